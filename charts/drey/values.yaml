@@ -69,6 +69,7 @@ operatorPod:
     container:
       env: []
 
+# On OpenShift, set both to null, so that it can assign the user.
 podSecurityContext:
   runAsUser: 9999
   runAsGroup: 9999
@@ -91,6 +92,11 @@ webhook:
   # `validator: {create: ...}` and `mutator: {create: ...}` take precedence for their own hook.
   create: true
   serviceLabels: {}
+  # Drey: the container's port. On a private GKE cluster the API server reaches only 443 and 10250.
+  port: 9443
+  # Drey: annotations of both webhook configurations. On AKS with `watchNamespaces`, set
+  # `admissions.enforcer/disabled: "true"`.
+  annotations: {}
   # Drey.
   certificate:
     # `drey`, `cert-manager` or `secret`. Empty means `drey`, or `cert-manager` if the chart may
@@ -107,7 +113,8 @@ defaultConfiguration:
   create: true
   # Put the built-in files before the text below.
   append: true
-  # To use `config.yaml`, set that and set this to null.
+  # The operator's options, as `key: value` lines or as YAML. A value `config.yaml` replaces this
+  # default. If you set both, both apply, and `config.yaml` wins for a key that both have.
   flink-conf.yaml: |
     kubernetes.operator.metrics.reporter.slf4j.factory.class: org.apache.flink.metrics.slf4j.Slf4jReporterFactory
     kubernetes.operator.metrics.reporter.slf4j.interval: 5 MINUTE

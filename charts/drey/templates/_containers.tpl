@@ -47,9 +47,13 @@
 {{- end }}
 {{- end }}
 
+{{- define "drey.webhookPort" -}}
+{{ .Values.webhook.port | default 9443 | int }}
+{{- end }}
+
 {{- define "drey.webhookEnv" -}}
 {{ include "drey.commonEnv" . }}
-- { name: WEBHOOK_SERVER_PORT, value: "9443" }
+- { name: WEBHOOK_SERVER_PORT, value: {{ include "drey.webhookPort" . | quote }} }
 {{- with (.Values.jvmArgs).webhook }}
 - { name: JVM_ARGS, value: {{ toJson . }} }
 {{- end }}
@@ -122,7 +126,7 @@ image: {{ include "drey.image" . | quote }}
 imagePullPolicy: {{ .Values.image.pullPolicy }}
 command: [/docker-entrypoint.sh, webhook]
 ports:
-  - { name: webhook, containerPort: 9443, protocol: TCP }
+  - { name: webhook, containerPort: {{ include "drey.webhookPort" . }}, protocol: TCP }
 env: {{- include "drey.env" (list (include "drey.webhookEnv" .) ($values.container).env) | nindent 2 }}
 resources: {{- $values.resources | default (dict "requests" (dict "cpu" "5m" "memory" "16Mi")) | toYaml | nindent 2 }}
 securityContext: {{- include "drey.securityContext" (list . .Values.webhookSecurityContext) | nindent 2 }}

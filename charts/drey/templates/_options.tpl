@@ -1,14 +1,63 @@
-{{/* The options file that is mounted, chosen as the Java chart does. */}}
+{{/*
+Whether the value `flink-conf.yaml` is to be read as YAML. The Java chart reads it as `key: value`
+lines up to 1.15, and as YAML since. So it is YAML if it is valid as such, and has something that
+the lines cannot say: nesting, a block of text, or a value in quotes.
+*/}}
+{{- define "drey.linesAreYaml" -}}
+{{- $text := get .Values.defaultConfiguration "flink-conf.yaml" | default "" | replace "\r\n" "\n" }}
+{{- $bare := regexReplaceAll "(?m)(^|[ \t])#.*$" $text "" }}
+{{- $isNested := regexMatch "(?m)^[^\\s:]+:[ \t]*\n(\\s*\n)?([ \t]+\\S|- )|^[^\\s:]+: +[|>][-+]?[ \t]*$" $bare }}
+{{- $isInline := regexMatch "(?m)^[\"']|^[^\\s:]+: +(\".*\"|'.*'|\\{.*\\})[ \t]*$" $bare }}
+{{- $keys := regexFindAll "(?m)^[^\\s:-][^\\s:]*:" $bare -1 }}
+{{- $isValid := and (not (hasKey (fromYaml $text) "Error")) (eq (len $keys) (len (uniq $keys))) }}
+{{- if and $isValid (or $isNested $isInline) }}true{{ end }}
+{{- end }}
+
+{{/* The name under which the options are mounted, which tells the operator their format. */}}
 {{- define "drey.optionsFile" -}}
-{{ hasKey .Values.defaultConfiguration "flink-conf.yaml" | ternary "flink-conf.yaml" "config.yaml" }}
+{{- $given := .Values.defaultConfiguration }}
+{{- if or (get $given "config.yaml") (not (hasKey $given "flink-conf.yaml")) (include "drey.linesAreYaml" .) -}}
+config.yaml
+{{- else -}}
+flink-conf.yaml
+{{- end }}
+{{- end }}
+
+{{/* The options of the value `flink-conf.yaml` as lines, unless they are only the default of both charts. */}}
+{{- define "drey.editedLines" -}}
+{{- $text := get .Values.defaultConfiguration "flink-conf.yaml" | default "" }}
+{{- if include "drey.linesAreYaml" . }}
+{{- $text = include "drey.flatten" (list "" (fromYaml $text)) }}
+{{- else }}
+{{- $text = regexReplaceAll "#.*" $text "" }}
+{{- end }}
+{{- $default := "(?m)^ *kubernetes\\.operator\\.(metrics\\.reporter\\.slf4j\\.(factory\\.class: \\S+|interval: 5 MINUTE)|reconcile\\.interval: 15 s|observer\\.progress-check\\.interval: 5 s)\\s*$" }}
+{{- if regexReplaceAll $default $text "" | trim }}{{ $text }}{{ end }}
+{{- end }}
+
+{{/* The user's options, in the mounted file's format. If both values are set, `config.yaml` wins key by key. */}}
+{{- define "drey.userText" -}}
+{{- $yaml := get .Values.defaultConfiguration "config.yaml" | default "" | replace "\r\n" "\n" }}
+{{- if $yaml }}
+{{- with (fromYaml $yaml).Error }}{{ fail (printf "defaultConfiguration.config.yaml: it is not a YAML mapping: %s" .) }}{{ end }}
+{{- $above := include "drey.flatten" (list "" (fromYaml $yaml)) }}
+{{- $below := dict }}
+{{- range regexFindAll "(?m)^.+: +\\S.*$" (include "drey.editedLines" .) -1 }}
+{{- $entry := splitn ": " 2 . }}
+{{- if not (contains (printf "\n%s: " (trim $entry._0)) $above) }}{{ $_ := set $below (trim $entry._0) (trim $entry._1) }}{{ end }}
+{{- end }}
+{{- range $key, $value := $below }}{{ printf "%s: %s\n" $key (toJson $value) }}{{ end }}
+{{- $yaml }}
+{{- else }}
+{{- get .Values.defaultConfiguration "flink-conf.yaml" | default "" | replace "\r\n" "\n" }}
+{{- end }}
 {{- end }}
 
 {{/* The user's options as `key: value` lines, without comments. */}}
 {{- define "drey.userOptions" -}}
-{{- $file := include "drey.optionsFile" . }}
-{{- $text := get .Values.defaultConfiguration $file | default "" }}
-{{- if eq $file "config.yaml" }}
-{{- include "drey.flatten" (list "" (fromYaml $text)) }}
+{{- $text := include "drey.userText" . }}
+{{- if eq (include "drey.optionsFile" .) "config.yaml" }}
+{{- include "drey.flatten" (list "" (regexReplaceAll "(?m)^--- *$" $text "" | fromYaml)) }}
 {{- else }}
 {{- regexReplaceAll "#.*" $text "" }}
 {{- end }}
@@ -18,7 +67,11 @@
 {{- range $key, $value := last . }}
 {{- if kindIs "map" $value }}
 {{- include "drey.flatten" (list (printf "%s%s." (first $) $key) $value) }}
-{{- else }}
+{{- else if kindIs "slice" $value }}
+{{ first $ }}{{ $key }}: {{ join ";" $value }}
+{{- else if kindIs "float64" $value }}
+{{ first $ }}{{ $key }}: {{ toJson $value }}
+{{- else if not (kindIs "invalid" $value) }}
 {{ first $ }}{{ $key }}: {{ $value }}
 {{- end }}
 {{- end }}
@@ -86,7 +139,8 @@ the chart's, and a built-in line to the user's.
 */}}
 {{- define "drey.options" -}}
 {{- $file := include "drey.optionsFile" . }}
-{{- $text := get .Values.defaultConfiguration $file | default "" }}
+{{- $text := include "drey.userText" . }}
+{{- $rest := eq $file "config.yaml" | ternary "(\n([ \t]|- ).*)*" "" }}
 {{- $own := include "drey.chartOptions" . | fromYaml }}
 {{- if .Values.defaultConfiguration.append }}
 {{- range list "taskmanager.numberOfTaskSlots" "parallelism.default" }}
@@ -94,7 +148,7 @@ the chart's, and a built-in line to the user's.
 {{- end }}
 {{- end }}
 {{- range $key, $_ := $own }}
-{{- $text = regexReplaceAll (printf "(?m)^%s *: .*$" (regexQuoteMeta $key)) $text "" }}
+{{- $text = regexReplaceAll (printf "(?m)^[\"']?%s[\"']? *:( .*)?%s$" (regexQuoteMeta $key) $rest) $text "" }}
 {{- end }}
 {{- regexReplaceAll "(?m)^--- *$" $text "" | trimSuffix "\n" }}
 {{- range $key, $value := $own }}

@@ -42,10 +42,13 @@ spec:
         - name: flink-operator-config-volume
           configMap:
             name: flink-operator-config
+            {{- /* A ConfigMap of the user's own may have its options under either name. */}}
+            {{- if or .Values.defaultConfiguration.create (eq (include "drey.optionsFile" .) "config.yaml" | and (not (include "drey.linesAreYaml" .))) }}
             items:
               {{- range include "drey.files" . | fromYaml | keys | sortAlpha }}
               - { key: {{ . }}, path: {{ . }} }
               {{- end }}
+            {{- end }}
         {{- if .Values.operatorVolumes.create }}
         {{- range .Values.operatorVolumes.data }}
         - {{ toJson . }}

@@ -9,7 +9,7 @@ metadata:
 spec:
   selector: {{- include "drey.selector" . | nindent 4 }}
   ports:
-    - { port: 443, targetPort: 9443 }
+    - { port: 443, targetPort: {{ include "drey.webhookPort" . }} }
 {{- end }}
 
 {{- $validator := dict "kind" "Validating" "name" "validationwebhook" "path" "/validate" "resources" (list "flinkdeployments" "flinksessionjobs" "flinkstatesnapshots" "flinkbluegreendeployments") }}
@@ -22,9 +22,13 @@ kind: {{ $hook.kind }}WebhookConfiguration
 metadata:
   name: {{ include "drey.webhookConfiguration" $ }}
   labels: {{- include "drey.labels" $ | nindent 4 }}
+  {{- $annotations := dict }}
+  {{- range $name, $value := $.Values.webhook.annotations }}{{ $_ := set $annotations $name (toString $value) }}{{ end }}
   {{- if eq $certificate "cert-manager" }}
-  annotations:
-    cert-manager.io/inject-ca-from: {{ $.Release.Namespace }}/flink-operator-serving-cert
+  {{- $_ := set $annotations "cert-manager.io/inject-ca-from" (printf "%s/flink-operator-serving-cert" $.Release.Namespace) }}
+  {{- end }}
+  {{- with $annotations }}
+  annotations: {{- toYaml . | nindent 4 }}
   {{- end }}
 webhooks:
   - name: {{ $hook.name }}.flink.apache.org

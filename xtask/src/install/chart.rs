@@ -27,6 +27,8 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     copies_are_current()?;
     namespaced_release_has_no_wide_rights()?;
     options_reach_the_operator()?;
+    options_are_read_from_either_value()?;
+    managed_clusters_have_their_values()?;
     jvm_values_get_notices()?;
     bad_values_are_named()?;
     if let Some(java) = &options.java_chart {
@@ -99,6 +101,7 @@ fn options_reach_the_operator() -> Result<()> {
     for (values, key, expected) in [
         ("{}", "kubernetes.operator.leader-election.enabled", None),
         ("replicas: 2", "kubernetes.operator.leader-election.enabled", Some("true")),
+        ("replicas: '2'", "kubernetes.operator.leader-election.enabled", Some("true")),
         ("strategy: {type: RollingUpdate}", "kubernetes.operator.leader-election.enabled", Some("true")),
         ("watchNamespaces: ['007']", "kubernetes.operator.watched.namespaces", Some("007")),
         ("defaultConfiguration: {append: false}", "parallelism.default", None),
@@ -115,6 +118,66 @@ fn options_reach_the_operator() -> Result<()> {
             settings.warnings
         );
     }
+    Ok(())
+}
+
+fn options_are_read_from_either_value() -> Result<()> {
+    const INTERVAL: &str = "kubernetes.operator.reconcile.interval";
+    const NAMESPACES: &str = "kubernetes.operator.watched.namespaces";
+    let nested = "# Ours\nkubernetes.operator:\n  # Often\n  reconcile.interval: 7 s\n  watched.namespaces: b\n";
+    let listed = format!("{NAMESPACES}:\n  - b\n  - c\na: 1\n");
+    let both = json!({"flink-conf.yaml": format!("{INTERVAL}: 9 s\na: x: \"y\" # z"), "config.yaml": format!("---\n{nested}")});
+    for (files, key, expected) in [
+        (json!({"config.yaml": nested}), INTERVAL, Some("7 s")),
+        (json!({"config.yaml": nested}), NAMESPACES, Some("a")),
+        (json!({"config.yaml": "a: 1"}), INTERVAL, None),
+        (json!({"config.yaml": listed}), NAMESPACES, Some("a")),
+        (json!({"config.yaml": ""}), INTERVAL, Some("15 s")),
+        (json!({"flink-conf.yaml": nested}), INTERVAL, Some("7 s")),
+        (json!({"flink-conf.yaml": nested.replace('\n', "\r\n")}), INTERVAL, Some("7 s")),
+        (json!({"flink-conf.yaml": "a:\n- x\n- y"}), "a", Some("x;y")),
+        (json!({"flink-conf.yaml": "a: >-\n  x\n  y"}), "a", Some("x y")),
+        (json!({"flink-conf.yaml": "a: \"x\""}), "a", Some("x")),
+        // These are lines, and either are not YAML or mean something else as YAML.
+        (json!({"flink-conf.yaml": "a: 1.10"}), "a", Some("1.10")),
+        (json!({"flink-conf.yaml": "a: x: y\nb: 'z'"}), "a", Some("x: y")),
+        (json!({"flink-conf.yaml": "a: 1\nb: 'z'\na: 2"}), "a", Some("2")),
+        (both.clone(), INTERVAL, Some("7 s")),
+        (both.clone(), "a", Some("x: \"y\"")),
+    ] {
+        let release = render(&json!({"watchNamespaces": ["a"], "defaultConfiguration": files}).to_string())?;
+        let settings = release.settings().with_context(|| files.to_string())?;
+        let found = settings.defaults.base().raw(key);
+        ensure!(
+            found == expected && settings.warnings.is_empty(),
+            "with {files}, {key} is {found:?}: {:?}",
+            settings.warnings
+        );
+        ensure!(release.notes.contains("NOTICE") == (files == both), "with {files}: {}", release.notes);
+    }
+    let mount = render("defaultConfiguration: {create: false}")?.pod()["volumes"][0]["configMap"].clone();
+    ensure!(
+        mount == json!({"name": "flink-operator-config"}),
+        "a ConfigMap of one's own must have these keys: {mount}"
+    );
+    Ok(())
+}
+
+fn managed_clusters_have_their_values() -> Result<()> {
+    let release = render(
+        "{webhook: {port: 10250, annotations: {admissions.enforcer/disabled: true}}, \
+        podSecurityContext: {runAsUser: null, runAsGroup: null}}",
+    )?;
+    let hooks = release.objects.iter().filter(|object| object["webhooks"].is_array());
+    let annotations: Vec<_> =
+        hooks.map(|hook| &hook["metadata"]["annotations"]["admissions.enforcer/disabled"]).collect();
+    ensure!(annotations == ["true", "true"], "the webhook configurations have {annotations:?}");
+    let (pod, service) = (release.pod().to_string(), release.get("Service ops/flink-operator-webhook-service"));
+    ensure!(
+        service["spec"]["ports"][0]["targetPort"] == 10250 && !pod.contains("9443"),
+        "the port did not move: {pod}"
+    );
+    ensure!(!pod.contains("runAsUser") && !pod.contains("runAsGroup"), "OpenShift would refuse {pod}");
     Ok(())
 }
 
@@ -135,6 +198,8 @@ fn bad_values_are_named() -> Result<()> {
         "kubernetes.operator.metrics.reporter.a.class: org.apache.flink.metrics.prometheus.PrometheusReporter";
     for (values, expected) in [
         ("watchNamespaces: ['a,b']", "watchNamespaces"),
+        ("replicas: two", "replicas"),
+        ("defaultConfiguration: {config.yaml: 'a: b: c'}", "defaultConfiguration.config.yaml"),
         ("webhook: {certificate: {sorce: drey}}", "sorce"),
         ("webhook: {certificate: {source: secret, caBundle: a}}", "webhook.certificate.secretName"),
         ("postStart: {exec: {command: [cp, /a/validator.jar, /opt/flink/plugins/a]}}", "drey.plugins.ignored"),
