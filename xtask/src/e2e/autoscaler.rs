@@ -17,7 +17,7 @@ use crate::{lab, shell};
 
 /// Records a second. One worker can take 50.
 const QUIET: u64 = 10;
-const BUSY: u64 = 100;
+pub(crate) const BUSY: u64 = 100;
 /// A decision takes a minute, and there may be two in a row.
 const PATIENCE: Duration = Duration::from_mins(8);
 
@@ -40,7 +40,7 @@ const SCALING: [(&str, &str); 8] = [
 
 pub(super) async fn autoscaler_follows_the_load(stage: &mut Stage) -> Result<()> {
     stage.start_operator(&[OFTEN]).await?;
-    let mut load = stage.deploy_throttled().await?;
+    let mut load = stage.deploy_throttled(json!({})).await?;
     let pods = stage.pods(JOB).await?;
     stage.scaled_up_under(&mut load).await?;
     stage.event(JOB, "ScalingReport").await?;
@@ -128,7 +128,7 @@ impl Drop for Process {
 
 /// Each rate, with the time from which it holds.
 #[derive(Default)]
-struct Load(Vec<(u64, u64)>);
+pub(crate) struct Load(Vec<(u64, u64)>);
 
 impl Load {
     fn arrived(&self) -> Result<u64> {
@@ -149,15 +149,17 @@ impl Stage {
         Ok(jar)
     }
 
-    async fn deploy_throttled(&self) -> Result<Load> {
+    pub(crate) async fn deploy_throttled(&self, changes: Value) -> Result<Load> {
         let mut spec = json!({"flinkConfiguration": settings(&ADAPTIVE), "job": {"jarURI": "local:///data/job.jar"}});
         merge(&mut spec, throttled());
+        merge(&mut spec, changes);
         let manifest = self.manifest(JOB, "last-state", spec)?;
         self.build_jar()?;
         let mut load = Load::default();
         self.set_rate(&mut load, QUIET)?;
         self.cluster.apply(&manifest)?;
-        self.next_run(0, Restored::Nothing).await?;
+        self.next_run_of(JOB, 0, Restored::Nothing).await?;
+        self.in_state(JOB, "STABLE").await?;
         Ok(load)
     }
 
@@ -168,7 +170,7 @@ impl Stage {
         request.and_then(|text| text.parse::<Quantity>().ok()?.whole()).context("no TaskManager asks for memory")
     }
 
-    fn set_rate(&self, load: &mut Load, rate: u64) -> Result<()> {
+    pub(crate) fn set_rate(&self, load: &mut Load, rate: u64) -> Result<()> {
         load.0.push((millis()?, rate));
         let lines: Vec<_> = load.0.iter().map(|(from, rate)| format!("{from} {rate}")).collect();
         let next = self.volume().join("next");
@@ -176,7 +178,7 @@ impl Stage {
         Ok(fs::rename(next, self.volume().join(format!("{JOB}.rates")))?)
     }
 
-    fn lines(&self, ending: &str) -> Vec<String> {
+    pub(crate) fn lines(&self, ending: &str) -> Vec<String> {
         let text = fs::read_to_string(self.volume().join(format!("{JOB}.{ending}"))).unwrap_or_default();
         text.lines().map(Into::into).collect()
     }
@@ -186,7 +188,7 @@ impl Stage {
     }
 
     /// Waits for the next run, checks its state, and gives its number of workers.
-    async fn rescaled(&self) -> Result<usize> {
+    pub(crate) async fn rescaled(&self) -> Result<usize> {
         let (runs, workers) = (self.trace(JOB)?.runs.len(), self.lines("workers").len());
         let has_restarted = async || Ok((self.trace(JOB)?.runs.len() > runs).then_some(()));
         eventually("the job is rescaled", PATIENCE, has_restarted).await?;

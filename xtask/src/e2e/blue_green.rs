@@ -7,8 +7,12 @@ use crate::harness::{BLUE_GREEN, DEPLOYMENT, Stage, Trace, eventually};
 
 impl Stage {
     async fn deploy_pair(&mut self, options: Value) -> Result<()> {
-        let template = self.manifest(JOB, "savepoint", json!({}))?["spec"].take();
         self.start_operator(&[]).await?;
+        self.create_pair(options).await
+    }
+
+    pub(crate) async fn create_pair(&self, options: Value) -> Result<()> {
+        let template = self.manifest(JOB, "savepoint", json!({}))?["spec"].take();
         self.cluster.apply(&json!({
             "apiVersion": drey_api::API_VERSION,
             "kind": "FlinkBlueGreenDeployment",
@@ -18,7 +22,7 @@ impl Stage {
         self.serves("blue", "green").await
     }
 
-    async fn edit_pair(&self, spec: Value) -> Result<()> {
+    pub(crate) async fn edit_pair(&self, spec: Value) -> Result<()> {
         self.cluster.patch(BLUE_GREEN, JOB, &json!({"spec": {"template": {"spec": spec}}})).await.map(drop)
     }
 
@@ -26,7 +30,7 @@ impl Stage {
         self.until(BLUE_GREEN, JOB, &format!("is {state}"), |pair| pair["status"]["blueGreenState"] == state).await
     }
 
-    async fn serves(&self, colour: &str, other: &str) -> Result<()> {
+    pub(crate) async fn serves(&self, colour: &str, other: &str) -> Result<()> {
         self.pair_enters(&format!("ACTIVE_{}", colour.to_uppercase())).await?;
         self.gone(DEPLOYMENT, &format!("{JOB}-{other}")).await?;
         let leads_there = |ingress: &Value| {
@@ -36,7 +40,7 @@ impl Stage {
         self.until(ObjectKind::Ingress, JOB, &format!("leads to {colour}"), leads_there).await.map(drop)
     }
 
-    fn trace_of_both(&self) -> Result<Trace> {
+    pub(crate) fn trace_of_both(&self) -> Result<Trace> {
         Trace::parse_overlapping(&std::fs::read_to_string(self.volume().join(format!("{JOB}.trace")))?)
     }
 }

@@ -1,7 +1,7 @@
 //! The real binary, a real kubelet and real Flink. State is judged by the count that the job itself
 //! restores, and never by Drey's status.
 
-mod autoscaler;
+pub(crate) mod autoscaler;
 mod blue_green;
 mod cli;
 mod endings;

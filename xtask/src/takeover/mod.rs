@@ -6,6 +6,7 @@ mod at_rest;
 mod check;
 mod in_motion;
 mod lease;
+mod modes;
 mod relay;
 mod sessions;
 
@@ -51,6 +52,9 @@ impl Takeover {
             in_motion::mid_last_state_stop,
             in_motion::mid_launch,
             sessions::session_job,
+            modes::standalone_job,
+            modes::blue_green_deployment,
+            modes::autoscaled_job,
             lease::shared_lease,
         ];
         Lab::enter(Shape::Node(&[self.flink]), crate::shell::build_drey, || harness::run_suite(&scenarios, &options))

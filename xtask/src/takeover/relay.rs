@@ -14,7 +14,7 @@ use tempfile::NamedTempFile;
 use super::accounts::{account, set_namespace};
 use super::{JOB, check, checkout};
 use crate::e2e::Restored;
-use crate::harness::{DEPLOYMENT, JavaOperator, SESSION_JOB, SNAPSHOT, Stage, eventually};
+use crate::harness::{BLUE_GREEN, DEPLOYMENT, JavaOperator, SESSION_JOB, SNAPSHOT, Stage, eventually};
 use crate::shell;
 
 pub(super) const JAVA_ACCOUNT: &str = "java-operator";
@@ -114,7 +114,7 @@ impl<'s> Relay<'s> {
             }
         }
         self.turns += 1;
-        let kinds = "flinkdeployments,flinksessionjobs,flinkstatesnapshots,deployments,pods";
+        let kinds = "flinkbluegreendeployments,flinkdeployments,flinksessionjobs,flinkstatesnapshots,deployments,pods";
         let file = self.evidence.join(format!("{}-left-by-{who:?}.json", self.turns));
         Ok(fs::write(file, self.cluster.kubectl(&["get", kinds, "-o", "json"])?)?)
     }
@@ -168,6 +168,7 @@ impl<'s> Relay<'s> {
         };
         let mut resources = self.cluster.list(SESSION_JOB, "").await?;
         resources.extend(self.cluster.list(DEPLOYMENT, "").await?);
+        resources.extend(self.cluster.list(BLUE_GREEN, "").await?);
         let selector = if resources.first().is_some_and(has_ended) { "component=jobmanager" } else { "" };
         let of_resource = |resource: &Value| {
             let (status, job) = (&resource["status"], &resource["status"]["jobStatus"]);
@@ -175,13 +176,15 @@ impl<'s> Relay<'s> {
                 "state": status["lifecycleState"],
                 "job": [job["jobId"], job["state"], job["upgradeSavepointPath"]],
                 "record": status["reconciliationStatus"],
+                "pair": [status["blueGreenState"], status["lastReconciledSpec"]],
                 "finalizers": resource["metadata"]["finalizers"],
             })
         };
+        let is_pair = |resource: &Value| resource["status"]["blueGreenState"].is_string();
         Ok(Standing {
             pods: self.cluster.list(ObjectKind::Pod, selector).await?.iter().map(of_pod).collect(),
             resources: resources.iter().map(of_resource).collect(),
-            runs: self.runs()?,
+            runs: if resources.iter().any(is_pair) { self.trace_of_both()?.runs.len() } else { self.runs()? },
         })
     }
 
