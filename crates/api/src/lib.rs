@@ -14,6 +14,7 @@ mod quantity;
 pub mod record;
 mod resource;
 mod schedule;
+pub mod size;
 pub mod spec;
 pub mod status;
 mod time;

@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::resource::decode;
+use crate::size::Size;
 use crate::spec::{DesiredState, SavepointFormat, SnapshotType};
 use crate::status::TriggerType;
 use crate::{API_VERSION, Problem, Time, TriggerId};
@@ -112,6 +113,7 @@ impl<Spec: Serialize + DeserializeOwned> Record<Spec> {
             resource_metadata: Option<serde::de::IgnoredAny>,
         }
 
+        Size::MAX_STORED.check(field, json)?;
         match decode::<Envelope<Spec>>(field, json) {
             Ok(Envelope { spec, resource_metadata, drey }) => {
                 Ok(Self { spec, first_deployment: resource_metadata.first_deployment, intents: drey })

@@ -1,9 +1,13 @@
 //! Whole resources, decoded part by part so that a fault in one part leaves the others usable.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
+use crate::config::is_operator_key;
+use crate::size::{Size, for_each_field, rename_reserved_keys};
 use crate::spec::{BlueGreenSpec, DeploymentSpec, FlinkConfiguration, FlinkSpec, SessionJobSpec, SnapshotSpec};
 use crate::status::{BlueGreenStatus, CommonStatus, DeploymentStatus, SnapshotStatus};
 use crate::{Metadata, Problem};
@@ -21,7 +25,7 @@ pub struct Resource<Spec, Status> {
     pub status: Result<Option<Status>, Problem>,
 }
 
-/// A spec that does not fit our types, which a laxer CRD can let through.
+/// A spec that does not fit our types, which a laxer CRD can let through, or that is too large to decode.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Undecodable {
     pub problem: Problem,
@@ -46,9 +50,10 @@ where
             status: Option<&'a RawValue>,
         }
 
-        let Parts { metadata, spec, status } = serde_json::from_str(json)?;
+        let json = rename_reserved_keys(json);
+        let Parts { metadata, spec, status } = serde_json::from_str(&json)?;
         let spec = spec.map_or_else(|| Ok(Spec::default()), |raw| decode_spec(raw.get()));
-        let status = status.map(|raw| decode("status", raw.get())).transpose();
+        let status = status.map(|raw| decode_within(Size::MAX_STORED, "status", raw.get())).transpose();
         Ok(Self { metadata, spec, status })
     }
 }
@@ -72,16 +77,37 @@ impl<Spec: FlinkSpec, Status> Resource<Spec, Status> {
 }
 
 fn decode_spec<Spec: DeserializeOwned>(json: &str) -> Result<Spec, Undecodable> {
-    #[derive(Default, Deserialize)]
-    #[serde(default, rename_all = "camelCase")]
-    struct Salvage {
-        flink_configuration: FlinkConfiguration,
-    }
-
-    decode("spec", json).map_err(|problem| {
-        let Salvage { flink_configuration } = serde_json::from_str(json).unwrap_or_default();
+    decode_within(Size::MAX_SPEC, "spec", json).map_err(|problem| {
+        let mut flink_configuration = FlinkConfiguration::default();
+        for_each_field(json, |key, options| {
+            if key == "flinkConfiguration" {
+                flink_configuration = salvage_options(options.get());
+            }
+        });
         Undecodable { problem, flink_configuration }
     })
+}
+
+/// As many options as a spec may hold. The operator's own go first.
+fn salvage_options(json: &str) -> FlinkConfiguration {
+    let is_own = |key: &str| key == "kubernetes" || is_operator_key(&format!("{key}."));
+    let (mut kept, mut room) = (BTreeMap::new(), Size::MAX_SPEC);
+    for wants_own in [true, false] {
+        for_each_field(json, |key, value| {
+            if is_own(&key) == wants_own && room.check("", value.get()).is_ok() {
+                let size = Size::of(value.get());
+                room.values -= size.values;
+                room.maps -= size.maps;
+                kept.insert(key, value);
+            }
+        });
+    }
+    serde_json::to_string(&kept).and_then(|json| serde_json::from_str(&json)).unwrap_or_default()
+}
+
+fn decode_within<T: DeserializeOwned>(limit: Size, root: &str, json: &str) -> Result<T, Problem> {
+    limit.check(root, json)?;
+    decode(root, json)
 }
 
 /// Decodes `json`, naming the field at fault under `root`.

@@ -6,25 +6,34 @@ use serde_json::Value;
 
 /// The most YAML that Drey reads from one file.
 pub const MAX_BYTES: usize = 16 << 20;
+const MAX_NODES: usize = 250_000;
 
 /// Reads every document in `text` that is not empty, by the YAML 1.2 core schema.
 pub fn documents(text: &str) -> Result<Vec<Value>, String> {
-    let documents: Vec<Value> = read(text, serde_saphyr::options! { strict_booleans: true })?;
+    documents_within(text, MAX_NODES)
+}
+
+pub(crate) fn documents_within(text: &str, max_nodes: usize) -> Result<Vec<Value>, String> {
+    let documents: Vec<Value> = read(text, max_nodes, serde_saphyr::options! { strict_booleans: true })?;
     Ok(documents.into_iter().filter(|document| !document.is_null()).collect())
 }
 
 /// Reads every document as kubectl does, by YAML 1.1: `yes` is a boolean, and `0644` is octal.
 pub fn manifests<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, String> {
-    read(text, serde_saphyr::options! { legacy_octal_numbers: true })
+    read(text, MAX_NODES, serde_saphyr::options! { legacy_octal_numbers: true })
 }
 
-fn read<T: DeserializeOwned>(text: &str, mut options: serde_saphyr::Options) -> Result<Vec<T>, String> {
+fn read<T: DeserializeOwned>(
+    text: &str,
+    max_nodes: usize,
+    mut options: serde_saphyr::Options,
+) -> Result<Vec<T>, String> {
     if text.len() > MAX_BYTES {
         return Err(format!("larger than the limit of {} MiB", MAX_BYTES >> 20));
     }
     // Only aliases can take a document past these, and each option's text may be read as YAML.
     options.budget = serde_saphyr::budget! {
-        max_nodes: (text.len() + 10_000).min(250_000),
+        max_nodes: (text.len() + 10_000).min(max_nodes),
         max_total_scalar_bytes: text.len() + (1 << 20),
     };
     // A snippet would copy the user's text, secrets included, into the error.

@@ -29,6 +29,7 @@ pub mod redact;
 mod resource;
 pub mod risks;
 mod session_job;
+mod size;
 mod snapshot;
 mod step;
 mod summary;

@@ -2,6 +2,8 @@
 //! text that they were given.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::ops::Bound;
 
 use drey_api::config::Config;
 use drey_api::spec::{DeploymentSpec, FlinkSpec, JobSpec};
@@ -9,6 +11,10 @@ use drey_api::spec::{DeploymentSpec, FlinkSpec, JobSpec};
 use crate::AnyResource;
 
 const MASK: &str = "******";
+/// A longer secret is looked for in pieces, which bounds the work at each place in a text.
+const PIECE_BYTES: usize = 128;
+/// The rest of a longer text is left out. No message shows this much.
+const MAX_TEXT_BYTES: usize = 256 << 10;
 const SENSITIVE_WORDS: [&str; 14] = [
     "password",
     "passwd",
@@ -31,7 +37,7 @@ const NAMES_ONLY: [&str; 3] =
 
 #[derive(Debug, Default)]
 pub struct Redactor {
-    secrets: Vec<String>,
+    secrets: BTreeSet<String>,
     /// A spec, its record and its options mostly repeat each other.
     learnt: Vec<Config>,
 }
@@ -69,7 +75,6 @@ impl Redactor {
             let flag = index.checked_sub(1).map(|before| &args[before]).filter(|flag| flag.starts_with('-'));
             self.learn_setting(flag.filter(|flag| !flag.contains('=')).map_or("", String::as_str), arg);
         }
-        self.secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
     }
 
     fn learn_setting(&mut self, name: &str, value: &str) {
@@ -86,15 +91,48 @@ impl Redactor {
 
     /// Masking a very short or common value would garble every message and hide nothing.
     fn add(&mut self, name: &str, value: &str) {
-        if value.len() >= 4 && !["true", "false"].contains(&value) && is_sensitive(name) {
-            self.secrets.push(value.into());
+        if value.len() < 4 || ["true", "false"].contains(&value) || !is_sensitive(name) {
+            return;
         }
+        let mut rest = value;
+        while rest.len() > PIECE_BYTES {
+            let (piece, after) = rest.split_at(rest.floor_char_boundary(PIECE_BYTES));
+            self.secrets.insert(piece.into());
+            rest = after;
+        }
+        // The last piece overlaps the one before it, since a short one would match harmless text.
+        self.secrets.insert(value[value.floor_char_boundary(value.len().saturating_sub(PIECE_BYTES))..].into());
     }
 
+    /// Masks in one pass over `text`. Secrets that touch or overlap get one mask.
     pub fn clean<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        self.secrets.iter().fold(text.into(), |text, secret| {
-            if text.contains(secret) { text.replace(secret, MASK).into() } else { text }
-        })
+        if self.secrets.is_empty() {
+            return text.into();
+        }
+        let end = text.floor_char_boundary(MAX_TEXT_BYTES);
+        // All of `text` before `done` has been copied or masked.
+        let (mut cleaned, mut done) = (String::new(), 0);
+        for (start, _) in text[..end].char_indices() {
+            let Some(length) = self.longest_secret_at(&text[start..]) else { continue };
+            if start > done || cleaned.is_empty() {
+                cleaned.extend([&text[done..start], MASK]);
+            }
+            done = done.max(start + length);
+        }
+        if cleaned.is_empty() { text[..end].into() } else { (cleaned + &text[done.min(end)..end]).into() }
+    }
+
+    /// The length of the longest secret that `text` starts with.
+    fn longest_secret_at(&self, mut text: &str) -> Option<usize> {
+        loop {
+            let nearest = self.secrets.range::<str, _>((Bound::Unbounded, Bound::Included(text))).next_back()?;
+            if text.starts_with(nearest) {
+                return Some(nearest.len());
+            }
+            // Any secret that `text` starts with sorts before `nearest`, and so is a prefix of both.
+            let shared = nearest.bytes().zip(text.bytes()).take_while(|(a, b)| a == b).count();
+            text = &text[..text.floor_char_boundary(shared)];
+        }
     }
 }
 
@@ -146,6 +184,31 @@ mod tests {
             redactor.clean("AKIA1 hunter1 hunter2 hunter3 hunter4 orders mine:/mnt"),
             "****** ****** ****** ****** ****** orders mine:/mnt"
         );
+    }
+
+    fn knowing(secrets: &[&str]) -> Redactor {
+        let options = secrets.iter().enumerate().map(|(index, secret)| (format!("db{index}.password"), secret));
+        let mut redactor = Redactor::default();
+        redactor.learn(&options.collect(), &[]);
+        redactor
+    }
+
+    #[test]
+    fn a_mask_is_not_masked_again() {
+        assert_eq!(knowing(&["****"; 60]).clean("`drey.****` is not an option"), "`drey.******` is not an option");
+    }
+
+    #[test]
+    fn no_part_of_overlapping_or_long_secrets_shows() {
+        assert_eq!(knowing(&["abcd", "cdef", "abcdx", "abcdeg"]).clean("abcdef abcdx abc"), "****** ****** abc");
+        let long = format!("{}end", "sécret".repeat(100));
+        assert_eq!(knowing(&[&long]).clean(&format!("<{long}> end")), "<******> end");
+    }
+
+    #[test]
+    fn a_secret_at_the_cut_of_a_long_text_is_masked() {
+        let start = "x".repeat(MAX_TEXT_BYTES - 3);
+        assert!(knowing(&["hunter2"]).clean(&format!("{start}hunter2 hunter2")) == start + MASK);
     }
 
     #[test]

@@ -9,10 +9,10 @@ use drey_flink::cluster::{Blueprint, ingress};
 use drey_flink::ha::{self, HaMode};
 use drey_flink::{artifact, keys, layered, names, parallelism};
 
-use crate::AnyResource;
 pub use crate::blue_green::problems as blue_green;
 use crate::diff::{Class, Comparable};
 use crate::ledger::{Carry, Ledger, Phase};
+use crate::{AnyResource, size};
 
 /// Flink's own limit.
 const MAX_PARALLELISM: i64 = 32768;
@@ -40,9 +40,13 @@ pub fn deployment(
     defaults: &Defaults,
     status: Option<&DeploymentStatus>,
 ) -> Problems {
+    if let Err(problem) = size::recordable(spec) {
+        return problem.into();
+    }
     let mut problems = Problems::default();
     let blueprint = Blueprint::new(metadata, spec, defaults);
     let config = blueprint.config();
+    problems.check(size::pod_items(config));
 
     if !names::is_valid_cluster_id(&metadata.name) {
         problems.add("metadata.name", "Flink cannot name a cluster so", NAME_RULE);
@@ -235,6 +239,9 @@ pub fn session_job(
     defaults: &Defaults,
     status: Option<&CommonStatus>,
 ) -> Problems {
+    if let Err(problem) = size::recordable(spec) {
+        return problem.into();
+    }
     let mut problems = Problems::default();
     if !spec.deployment_name.as_deref().is_some_and(names::is_valid_cluster_id) {
         problems.add(
@@ -286,6 +293,7 @@ pub fn session_job(
 
 pub fn snapshot(spec: &SnapshotSpec) -> Problems {
     let mut problems = Problems::default();
+    problems.check(size::recordable(spec));
     if spec.savepoint.is_some() == spec.checkpoint.is_some() {
         problems.add(
             "spec",

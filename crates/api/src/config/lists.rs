@@ -8,6 +8,9 @@ use super::{Config, ConfigValue, scalar_text};
 
 pub type StringMap = BTreeMap<String, String>;
 
+/// In one list or map.
+const MAX_ITEMS: usize = 10_000;
+
 impl<T: ConfigValue> ConfigValue for Vec<T> {
     fn type_name() -> String {
         "list".into()
@@ -16,7 +19,8 @@ impl<T: ConfigValue> ConfigValue for Vec<T> {
     fn parse(text: &str) -> Result<Self, String> {
         let items = match flow_yaml(text, '[') {
             Some(Value::Array(items)) => items.iter().map(item_text).collect(),
-            _ => split(text, ';').ok_or("a list such as `a;b`, with every quote closed")?,
+            _ => split(text, ';')
+                .ok_or_else(|| unless_too_long(text, "a list such as `a;b`, with every quote closed"))?,
         };
         items.iter().map(|item| T::parse(item)).collect()
     }
@@ -32,7 +36,10 @@ impl ConfigValue for StringMap {
             return Ok(fields.iter().map(|(key, value)| (key.clone(), scalar_text(value))).collect());
         }
         parse_map(text).ok_or_else(|| {
-            "a map such as `a:1,b:'http://x'`, with each key once and quotes around any `:` or `,`".into()
+            unless_too_long(
+                text,
+                "a map such as `a:1,b:'http://x'`, with each key once and quotes around any `:` or `,`",
+            )
         })
     }
 
@@ -44,6 +51,11 @@ impl ConfigValue for StringMap {
             (!map.is_empty()).then_some(Ok(map))
         })
     }
+}
+
+/// What to ask for in place of a list or map that does not parse.
+fn unless_too_long(text: &str, syntax: &str) -> String {
+    if text.matches([';', ',']).count() < MAX_ITEMS { syntax.into() } else { format!("at most {MAX_ITEMS} items") }
 }
 
 fn parse_map(text: &str) -> Option<StringMap> {
@@ -59,7 +71,9 @@ fn parse_map(text: &str) -> Option<StringMap> {
 
 /// Flink tries YAML first when its own file is `config.yaml`.
 fn flow_yaml(text: &str, opening: char) -> Option<Value> {
-    text.trim_start().starts_with(opening).then(|| crate::yaml::documents(text).ok()?.pop())?
+    text.trim_start()
+        .starts_with(opening)
+        .then(|| crate::yaml::documents_within(text, 2 * MAX_ITEMS + 1).ok()?.pop())?
 }
 
 /// One item of a YAML sequence in the older syntax.
@@ -74,6 +88,9 @@ fn split(text: &str, delimiter: char) -> Option<Vec<String>> {
     let mut items = Vec::new();
     let mut rest = text.trim_start();
     while let Some(first) = rest.chars().next() {
+        if items.len() == MAX_ITEMS {
+            return None;
+        }
         let (item, after) = if first == '\'' || first == '"' {
             unquote(&rest[1..], first)?
         } else {

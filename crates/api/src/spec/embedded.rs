@@ -5,9 +5,10 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value};
 
 use crate::Quantity;
@@ -27,13 +28,19 @@ const MAP_FIELDS: [&str; 9] = [
 const QUANTITY_MAPS: [&str; 3] = ["limits", "overhead", "requests"];
 const QUANTITY_FIELDS: [&str; 2] = ["divisor", "sizeLimit"];
 
-/// A pod's `metadata` and `spec` as plain JSON, so that fields newer than Drey survive.
-#[derive(Clone, Debug, Default, Serialize)]
-pub struct PodTemplate(Map<String, Value>);
+/// A pod's `metadata` and `spec` as plain JSON, so that fields newer than Drey survive. Copies share it.
+#[derive(Clone, Debug, Default)]
+pub struct PodTemplate(Arc<Map<String, Value>>);
 
 impl PodTemplate {
     pub fn fields(&self) -> &Map<String, Value> {
         &self.0
+    }
+}
+
+impl Serialize for PodTemplate {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        self.fields().serialize(to)
     }
 }
 
@@ -42,7 +49,7 @@ impl<'de> Deserialize<'de> for PodTemplate {
         let mut fields = Map::deserialize(from)?;
         fields.retain(|key, _| key == "metadata" || key == "spec");
         drop_empty(&mut fields);
-        Ok(Self(fields))
+        Ok(Self(Arc::new(fields)))
     }
 }
 

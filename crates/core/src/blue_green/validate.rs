@@ -10,6 +10,9 @@ use super::template::child_spec;
 const MAX_NAME_LENGTH: usize = 39;
 
 pub fn problems(metadata: &Metadata, spec: &BlueGreenSpec, defaults: &Defaults) -> Problems {
+    if let Err(problem) = crate::size::recordable_by_each_side(spec) {
+        return problem.into();
+    }
     let mut problems = Problems::default();
     if metadata.name.len() > MAX_NAME_LENGTH {
         problems.add(

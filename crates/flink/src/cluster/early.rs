@@ -3,6 +3,7 @@
 
 use drey_api::config::Config;
 use drey_api::options::EARLY_TASK_MANAGERS;
+use drey_api::size::Size;
 use drey_api::spec::Mode;
 use serde_json::{Value, json};
 
@@ -13,7 +14,10 @@ use crate::object::{append, fields};
 use crate::{Object, ObjectKind, Role, keys};
 
 /// Flink asks for the rest. All are rendered at once, so this bounds what a spec can cost.
-const MOST: i64 = 32;
+const MOST: usize = 32;
+/// For all of the pods together, so there are fewer of a very large pod.
+const MAX_VALUES: usize = 16_000;
+const MAX_BYTES: usize = 2 << 20;
 /// Settings that only Flink's own pods get.
 const ONLY_FLINK_APPLIES: [&str; 2] = ["external-resources", "kubernetes.taskmanager.entrypoint.args"];
 
@@ -29,7 +33,7 @@ impl Blueprint<'_> {
 
     /// `model` is the pod of their role.
     pub(super) fn early_task_managers(&self, model: &Value, config: &Config) -> Vec<Object> {
-        let cores = self.task_manager.size.cores(Role::TaskManager, config);
+        let cores = self.task_manager.cores(Role::TaskManager, config);
         let pod = |index| {
             // Flink numbers its own attempts from 1.
             let (name, mut pod) = (format!("{}-taskmanager-0-{index}", self.name), model.clone());
@@ -46,7 +50,9 @@ impl Blueprint<'_> {
             ]);
             Object::new(ObjectKind::Pod, &name, pod)
         };
-        (1..=self.task_manager_count().min(MOST)).map(pod).collect()
+        let json = model.to_string();
+        let most = MOST.min(MAX_VALUES / Size::of(&json).values).min(MAX_BYTES / json.len());
+        (1..=self.task_manager_count()).take(most).map(pod).collect()
     }
 
     /// Or Flink would ask for new pods while these boot.

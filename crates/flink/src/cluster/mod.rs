@@ -36,14 +36,9 @@ pub struct Blueprint<'a> {
     config: Config,
     /// Under the names that the user gave.
     untranslated: Config,
-    job_manager: Process,
-    task_manager: Process,
+    job_manager: Size,
+    task_manager: Size,
     problems: Problems,
-}
-
-struct Process {
-    size: Size,
-    template: Option<Value>,
 }
 
 /// What differs between two launches of one spec.
@@ -72,10 +67,8 @@ impl<'a> Blueprint<'a> {
         let mut config = layered(defaults.resolve(namespace, Some(version)), &spec.flink_configuration);
 
         settings::apply(&mut config, metadata, spec, version, &mut problems);
-        let [job_manager, task_manager] = Role::ALL.map(|role| Process {
-            size: resources::apply(&mut config, spec, role, version, &mut problems),
-            template: template::of(spec, role, &config, &files, &mut problems),
-        });
+        let [job_manager, task_manager] =
+            Role::ALL.map(|role| resources::apply(&mut config, spec, role, version, &mut problems));
         mounts::check(&config, spec, &files, &mut problems);
         let untranslated = config.clone();
         dialect::translate(&mut config, version);
@@ -85,6 +78,9 @@ impl<'a> Blueprint<'a> {
     /// Everything that would keep this cluster from starting as its spec says.
     pub fn problems(&self) -> Problems {
         let mut problems = self.problems.clone();
+        for role in Role::ALL {
+            template::of(self.spec, role, &self.untranslated, &self.files, &mut problems);
+        }
         // A bad value does no harm where a field of the spec has replaced it.
         problems.extend(bad_values(keys::FLINK_OPTIONS, &self.untranslated).map(Problem::from));
         config_file::check(&self.untranslated, self.spec, self.version, &mut problems);
@@ -108,14 +104,19 @@ impl<'a> Blueprint<'a> {
     /// The limits of the whole cluster when it has `task_managers` TaskManagers.
     pub fn totals(&self, task_managers: u32) -> Totals {
         let job_managers = self.config.get(&keys::JM_REPLICAS).0.try_into().unwrap_or(1);
-        Totals::of([(&self.job_manager.size, job_managers), (&self.task_manager.size, task_managers)])
+        Totals::of([(&self.job_manager, job_managers), (&self.task_manager, task_managers)])
+    }
+
+    /// Made anew each time. It can be large, and most users of a blueprint need only its configuration.
+    fn template(&self, role: Role) -> Option<Value> {
+        template::of(self.spec, role, &self.untranslated, &self.files, &mut Problems::default())
     }
 
     fn mode(&self) -> Mode {
         self.spec.mode()
     }
 
-    fn process(&self, role: Role) -> &Process {
+    fn size(&self, role: Role) -> &Size {
         match role {
             Role::JobManager => &self.job_manager,
             Role::TaskManager => &self.task_manager,

@@ -56,8 +56,10 @@ impl Blueprint<'_> {
             mounts.extend(self.krb5_mount(&config));
         }
         mounts.push(self.config_mount(&config));
-        if let (Mode::Native, Some(template)) = (self.mode(), &self.task_manager.template) {
-            let files = [(TEMPLATE_FILE.into(), yaml::to_string(template))];
+        if self.mode() == Mode::Native
+            && let Some(template) = self.template(Role::TaskManager)
+        {
+            let files = [(TEMPLATE_FILE.into(), yaml::to_string(&template))];
             mounts.push(self.files_mount("pod-template", "/opt/flink/pod-template", files.into()).for_job_manager());
         }
         mounts

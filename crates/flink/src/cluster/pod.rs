@@ -17,8 +17,8 @@ const USER_LIB: &str = "/opt/flink/usrlib";
 impl Blueprint<'_> {
     /// `metadata` and `spec`. Flink's container comes last.
     pub(super) fn pod(&self, role: Role, config: &Config, mounts: &[Mount]) -> Value {
-        let mut pod = self.process(role).template.clone().unwrap_or_default();
-        let mut main = template::main_container(&mut pod).clone();
+        let mut pod = self.template(role).unwrap_or_default();
+        let mut main = std::mem::replace(template::main_container(&mut pod), json!({"name": MAIN_CONTAINER}));
         let metadata = object(&mut pod, "metadata");
         overlay(metadata, "labels", self.role_labels(role));
         overlay(metadata, "annotations", config.get(&role.keys().annotations));
@@ -27,7 +27,7 @@ impl Blueprint<'_> {
         self.place(spec, role, config);
         self.set_image(&mut main, role);
         self.set_command(&mut main, role, config);
-        for (name, request, limit) in self.process(role).size.quantities(role, config) {
+        for (name, request, limit) in self.size(role).quantities(role, config) {
             let resources = object(&mut main, "resources");
             fields(resources, "requests").insert(name.into(), request.into());
             fields(resources, "limits").insert(name.into(), limit.into());

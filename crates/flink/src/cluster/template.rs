@@ -22,19 +22,16 @@ pub(super) fn of(
 ) -> Option<Value> {
     let role_spec = RoleSpec::of(spec, role);
     let in_spec = [("spec", spec.pod_template.as_ref()), (role.field(), role_spec.template)];
-    let layers: Vec<_> = in_spec
-        .into_iter()
-        .filter_map(|(parent, template)| Some((format!("{parent}.podTemplate"), template?.fields().clone().into())))
-        .collect();
-    let mut template = layers.iter().map(|(_, layer)| Value::clone(layer)).reduce(|mut base, overlay| {
-        merge(&mut base, overlay, config.get(&options::MERGE_ARRAYS_BY_NAME));
-        base
-    });
-    for (field, layer) in &layers {
-        check_shapes(layer, field, problems);
+    let (mut template, mut origins) = (None, Origins::new());
+    for (parent, layer) in in_spec {
+        let Some(layer) = layer else { continue };
+        let layer = Value::Object(layer.fields().clone());
+        check_shapes(&layer, &format!("{parent}.podTemplate"), problems);
+        origins.extend(containers(&layer).map(|(index, container)| (name_of(container), (parent, index))));
+        merge(template.get_or_insert(Value::Null), layer, config.get(&options::MERGE_ARRAYS_BY_NAME));
     }
     if let Some(merged) = &template {
-        check_images(merged, &layers, problems);
+        check_images(merged, &origins, problems);
     }
 
     for (list, name, amount) in other_resources(&role_spec) {
@@ -167,19 +164,22 @@ fn check_shapes(template: &Value, field: &str, problems: &mut Problems) {
     }
 }
 
+/// By each container's name: the field whose template names it last, and its index there.
+type Origins = BTreeMap<Option<String>, (&'static str, usize)>;
+
+fn name_of(container: &Value) -> Option<String> {
+    container["name"].as_str().map(str::to_owned)
+}
+
 /// A container may get its image from either layer. The fault is shown where its name came from.
-fn check_images(merged: &Value, layers: &[(String, Value)], problems: &mut Problems) {
-    let mut origins = BTreeMap::new();
-    for (field, layer) in layers {
-        origins.extend(containers(layer).map(|(index, container)| (container["name"].as_str(), (field, index))));
-    }
+fn check_images(merged: &Value, origins: &Origins, problems: &mut Problems) {
     for (_, container) in containers(merged).filter(|(_, container)| container.is_object()) {
         if container["name"] != MAIN_CONTAINER
             && container["image"].is_null()
-            && let Some((field, index)) = origins.get(&container["name"].as_str())
+            && let Some((parent, index)) = origins.get(&name_of(container))
         {
             problems.add(
-                format!("{field}.spec.containers[{index}]"),
+                format!("{parent}.podTemplate.spec.containers[{index}]"),
                 "the container has no image",
                 format!("give it one, or name it `{MAIN_CONTAINER}` if it is meant to be Flink's"),
             );

@@ -9,7 +9,7 @@ use crate::Failure;
 #[derive(Debug, Deserialize)]
 pub struct CheckpointStatistics {
     latest: Latest,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "super::bounded::history")]
     history: Vec<Entry>,
 }
 

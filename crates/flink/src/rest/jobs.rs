@@ -7,13 +7,15 @@ use drey_api::config::StringMap;
 use drey_api::status::JobState;
 use serde::{Deserialize, Serialize};
 
+use super::bounded;
 use crate::Failure;
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub struct ServerInfo {
+    #[serde(deserialize_with = "bounded::name")]
     pub flink_version: String,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "bounded::name")]
     pub flink_revision: String,
 }
 
@@ -31,6 +33,7 @@ pub struct Jobs {
 #[serde(rename_all = "kebab-case")]
 pub struct JobOverview {
     pub jid: JobId,
+    #[serde(deserialize_with = "bounded::name")]
     pub name: String,
     state: JobState,
     pub start_time: i64,
@@ -88,6 +91,7 @@ pub struct Exceptions {
 
 #[derive(Debug, Deserialize)]
 struct ExceptionHistory {
+    #[serde(deserialize_with = "bounded::history")]
     entries: Vec<ExceptionEntry>,
 }
 
@@ -107,6 +111,7 @@ pub struct ExceptionEntry {
     pub task_name: Option<String>,
     pub endpoint: Option<String>,
     pub task_manager_id: Option<String>,
+    #[serde(deserialize_with = "bounded::labels")]
     pub failure_labels: Option<StringMap>,
 }
 

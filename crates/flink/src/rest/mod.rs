@@ -3,6 +3,7 @@
 //! Replies are untrusted. Unknown fields are ignored, and a reply that lacks a field which a
 //! decision rests on is an error and never an empty answer.
 
+mod bounded;
 mod checkpoints;
 mod jobs;
 mod requests;
@@ -13,6 +14,7 @@ pub use checkpoints::{
     SavepointOutcome,
 };
 use drey_api::config::Config;
+use drey_api::size::Size;
 pub use jobs::{
     Bounds, ClusterOverview, ExceptionEntry, Exceptions, JobMetrics, JobOverview, JobResult, Jobs, Requirements,
     ServerInfo,
@@ -23,6 +25,9 @@ use serde::de::DeserializeOwned;
 pub use submission::{Submission, UploadedJar};
 
 use crate::{Failure, keys, names};
+
+/// Enough for 15,000 jobs in a session cluster, or 200,000 metric names.
+const MAX_REPLY_VALUES: usize = 400_000;
 
 /// A cluster's REST Service.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -109,6 +114,10 @@ impl Reply {
             errors: Vec<String>,
         }
 
+        // Each value takes at least two bytes.
+        if self.body.len() > 2 * MAX_REPLY_VALUES && Size::of(&self.body).values > MAX_REPLY_VALUES {
+            return Err(RestError::Malformed(format!("it has more than {MAX_REPLY_VALUES} values")));
+        }
         if (200..300).contains(&self.status) {
             return Ok(&self.body);
         }
