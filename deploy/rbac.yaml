@@ -30,9 +30,10 @@ rules:
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [get, list, create, update, patch, delete]
+  # Changing an object's owner takes `delete` where `OwnerReferencesPermissionEnforcement` is on.
   - apiGroups: [""]
     resources: [services, secrets]
-    verbs: [get, create, update]
+    verbs: [get, create, update, delete]
   - apiGroups: [""]
     resources: [events]
     verbs: [get, list, create, patch]
