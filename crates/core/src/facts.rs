@@ -1,10 +1,13 @@
 //! What Drey keeps of the Kubernetes objects around a resource.
 
+mod admission;
+
+pub use admission::{Admission, Alteration, undone_field};
 use drey_api::config::StringMap;
 use drey_api::spec::SnapshotType;
 use drey_api::status::{SnapshotState, TriggerType};
 use drey_api::{Digest, FlinkSessionJob, JobId, OwnerReference, Time, wire_enum};
-use drey_flink::{Object, ObjectKind, Role, names};
+use drey_flink::{ObjectKind, Role, names};
 
 use crate::{ActionError, AnyResource};
 
@@ -208,44 +211,6 @@ impl SessionJobSummary {
     }
 }
 
-/// The API server's answer to a dry run.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Admission {
-    Accepted,
-    Rejected(String),
-    OverQuota(String),
-    NamespaceTerminating,
-    /// Drey's own account may not ask.
-    NotAllowed,
-}
-
-impl Admission {
-    /// `None` if the error says nothing about `object`.
-    pub fn of_refusal(code: u16, message: &str, object: &Object) -> Option<Self> {
-        let message = without_generated_name(message, object);
-        Some(match code {
-            403 if message.contains("because it is being terminated") => Self::NamespaceTerminating,
-            403 if message.contains("cannot create resource") => Self::NotAllowed,
-            403 if message.contains("exceeded quota") => Self::OverQuota(message),
-            400 if message.contains("does not support dry run") => Self::NotAllowed,
-            400 | 403 | 413 | 422 => Self::Rejected(message),
-            _ => return None,
-        })
-    }
-}
-
-/// Each dry run gets another random suffix, which would make one refusal look like many.
-fn without_generated_name(message: &str, object: &Object) -> String {
-    let Some(stem) = object.body["metadata"]["generateName"].as_str() else {
-        return message.into();
-    };
-    let mut parts = message.split(stem);
-    let first = parts.next().unwrap_or_default().to_owned();
-    parts.fold(first, |text, part| {
-        format!("{text}{stem}*{}", part.trim_start_matches(|c: char| c.is_ascii_alphanumeric()))
-    })
-}
-
 /// Whether an object that has the name of one of `resource`'s may be replaced or deleted.
 pub fn belongs_to(labels: &StringMap, owners: &[OwnerReference], resource: &AnyResource) -> bool {
     let name = &resource.metadata().name;
@@ -257,6 +222,8 @@ pub fn belongs_to(labels: &StringMap, owners: &[OwnerReference], resource: &AnyR
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Presence {
     Present,
+    /// It exists, and is not the resource's own.
+    Foreign,
     Absent,
     NotAllowed,
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use drey_api::{Digest, JobId, Problems, Time};
 use drey_scaler::Overrides;
 
-use crate::deployment::Health;
+use crate::deployment::{Check, Health, Repair};
 use crate::{Action, ActionError, Target};
 
 const MAX_RECEIPTS: usize = 16;
@@ -34,8 +34,9 @@ pub struct Memory {
     /// Whether this process has given a Warning for the error in the status.
     pub(crate) has_warned: bool,
     pub(crate) restarts_in_a_row: u32,
-    /// For which generation, and when.
-    pub(crate) preflight_passed: Option<(i64, Time)>,
+    pub(crate) preflight: Option<Box<Check>>,
+    /// Set while the cluster is unwell.
+    pub(crate) repair: Option<Box<Repair>>,
     /// The pod that pulls the images of that generation.
     pub(crate) puller: Option<Box<(i64, Target)>>,
     /// When a spec that has since been restarted was first deployed. A rollback counts from then.
@@ -121,6 +122,7 @@ impl Memory {
 
     pub(crate) fn forget_run(&mut self) {
         self.puller = None;
+        self.preflight = None;
         self.silent_since = None;
         self.end_seen = None;
         self.exceptions.newest = None;

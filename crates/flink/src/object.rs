@@ -74,6 +74,15 @@ impl Object {
         fields(&mut self.body["metadata"], "annotations").insert(key.into(), value.into());
     }
 
+    /// For a dry run, which gives its result only under a name that is free.
+    pub fn with_generated_name(mut self) -> Self {
+        let stem = format!("{}-", self.name());
+        let metadata = fields(&mut self.body, "metadata");
+        metadata.remove("name");
+        metadata.insert("generateName".into(), stem.into());
+        self
+    }
+
     pub fn owned_by(mut self, owner: &OwnerReference) -> Self {
         self.body["metadata"]["ownerReferences"] = json!([owner]);
         self

@@ -328,8 +328,11 @@ impl Simulation {
             Effect::Delete { target, .. } if target.kind == ObjectKind::Pod => {
                 self.sites.get_mut(name).pullers.delete(target)
             }
+            Effect::Create(object) if !matches!(object.kind, ObjectKind::Flink(_)) => {
+                self.sites.get_mut(name).apply(object, true)
+            }
             Effect::Create(object) => {
-                let ObjectKind::Flink(kind) = object.kind else { unreachable!("other objects are applied") };
+                let ObjectKind::Flink(kind) = object.kind else { unreachable!("other objects are matched above") };
                 let made =
                     AnyResource::from_json(kind, &object.body.to_string()).expect("the operator makes valid resources");
                 if self.resources.create(made.clone(), self.now) {

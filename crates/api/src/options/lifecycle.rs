@@ -14,6 +14,8 @@ declare_options! {
     Resource READINESS_TIMEOUT: Duration = "kubernetes.operator.deployment.readiness.timeout", "5 min";
     /// Before stopping a running job, check that the API server would accept its new pods.
     Resource PREFLIGHT: bool = "drey.upgrade.preflight.enabled", "true";
+    /// How long that check holds an upgrade when it cannot tell whether the new pods would start.
+    Resource PREFLIGHT_TIMEOUT: Duration = "drey.upgrade.preflight.timeout", "1 min";
     /// How long a running cluster is kept while a new image is pulled. `0 s` pulls nothing ahead.
     Resource IMAGE_PULL_TIMEOUT: Duration = "drey.upgrade.image-pull.timeout", "5 min";
     /// How long a `last-state` upgrade waits for a fresh checkpoint. `0 s` asks for none.

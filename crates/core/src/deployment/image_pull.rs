@@ -1,19 +1,20 @@
 //! Pulls a cluster's next images with a placeholder pod, while the cluster still runs.
 //!
 //! The pod belongs to the JobManager Deployment, and so goes with the upgrade. Only a failed pull
-//! holds an upgrade back for good: a pod that cannot be had, or placed, is done without.
+//! holds an upgrade back for good, and only if the real pod would pull in the same way. The upgrade
+//! goes on without a pod that is refused or finds no node.
 
 use std::time::Duration;
 
 use drey_api::options::{self, Propagation};
 use drey_api::spec::DeploymentSpec;
 use drey_api::{Digest, OwnerReference};
-use drey_flink::ObjectKind;
 use drey_flink::cluster::ClusterObjects;
+use drey_flink::{Object, ObjectKind};
 
-use super::preflight;
-use crate::facts::Pull;
-use crate::pass::{Flow, Pass, Receipt};
+use super::{preflight, probe};
+use crate::facts::{Admission, Alteration, Deployment, Pull, Puller};
+use crate::pass::{Flow, Interruption, Pass, Receipt};
 use crate::progress::{Activity, Pace, Progress, Trouble};
 use crate::{ActionError, Component, Effect, Event, Freshness, Target};
 
@@ -40,10 +41,11 @@ pub(super) fn objection(
         match &puller.pull {
             Pull::UnderWay if !pass.has_come(puller.since + timeout) => {}
             Pull::UnderWay | Pull::Over => return Ok(None),
+            Pull::Failed(_) if proves_nothing(pass, running, next, (pod, puller))? => return Ok(None),
             Pull::Failed(problem) => {
                 let message = format!(
                     "The running cluster is left as it is, because a new image could not be pulled: {}: {}. \
-                     Mend that, or undo the edit. To try again at once, delete the pod {}. To upgrade all the \
+                     Fix that, or undo the edit. To try again at once, delete the pod {}. To upgrade all the \
                      same, set `{}` to `0 s`.",
                     problem.reason,
                     problem.message,
@@ -56,9 +58,7 @@ pub(super) fn objection(
         }
     } else {
         let Some(owner) = &pass.cluster(name, running.mode(), Freshness::Cached)?.job_manager else { return Ok(None) };
-        // The old cluster's removal must not wait for it.
-        let owner = OwnerReference { controller: false, block_owner_deletion: false, ..owner.as_owner() };
-        let creation = Effect::Create(pod.clone().owned_by(&owner));
+        let creation = Effect::Create(owned(pod, owner));
         if matches!(pass.last_error(&creation), Some(ActionError::Refused(_))) || pass.keeps_failing(&creation) {
             return Ok(None);
         }
@@ -66,6 +66,51 @@ pub(super) fn objection(
     }
     pass.has_come(pass.now + POLL);
     Ok(Some(Activity::new(Pace::Watch, "PullingImage", "Pulling the new image while the cluster runs.").into()))
+}
+
+/// The old cluster's removal must not wait for the pod.
+fn owned(pod: &Object, owner: &Deployment) -> Object {
+    pod.clone().owned_by(&OwnerReference { controller: false, block_owner_deletion: false, ..owner.as_owner() })
+}
+
+/// Whether admission gives the real pod an image or a pull secret that the placeholder, which has
+/// no labels, does not get. The answer is remembered.
+fn proves_nothing(
+    pass: &mut Pass<'_>,
+    running: &DeploymentSpec,
+    next: &ClusterObjects,
+    (pod, puller): (&Object, &Puller),
+) -> Flow<bool> {
+    let receipt = |answer: bool| Digest::derive(&[&"pull", &puller.uid, &answer]);
+    if let Some(answer) = [false, true].into_iter().find(|answer| pass.has_receipt(receipt(*answer))) {
+        return Ok(answer);
+    }
+    let Some(owner) = &pass.cluster(&pass.metadata.name, running.mode(), Freshness::Cached)?.job_manager else {
+        return Ok(false);
+    };
+    let alterations = |pod| match pass.dry_run(pod) {
+        Err(Interruption::Unknown(_)) => Ok(&[][..]),
+        admission => admission.map(Admission::alterations),
+    };
+    let Some((_, real)) = probe::sample_pods(next, running.mode(), Some(owner)).into_iter().next() else {
+        return Ok(false);
+    };
+    let (of_real, of_placeholder) = (alterations(real)?, alterations(owned(pod, owner).with_generated_name().into())?);
+    let is_pulled =
+        |name: &str| pod.body["spec"]["containers"].as_array().into_iter().flatten().any(|it| it["name"] == name);
+    let difference = of_real.iter().filter(|it| !of_placeholder.contains(it)).find(|it| match it {
+        Alteration::Image { container, .. } => is_pulled(container),
+        other => matches!(other, Alteration::AddedPullSecret(_)),
+    });
+    if let Some(difference) = difference {
+        let message = format!(
+            "The pod {} could not pull a new image. The upgrade goes on, since admission {difference} only in the real pod.",
+            pod.name()
+        );
+        pass.emit(Event::warning(Component::Operator, preflight::INCONCLUSIVE, message));
+    }
+    pass.memory.keep_receipt(receipt(difference.is_some()));
+    Ok(difference.is_some())
 }
 
 /// Deletes the pod of an edit that has been replaced, which might go on trying for a long time.

@@ -9,7 +9,10 @@ mod health;
 mod image_pull;
 mod ingress;
 mod preflight;
+mod probe;
+mod repair;
 mod session;
+mod staging;
 mod workload;
 
 use application::Application;
@@ -20,6 +23,8 @@ use drey_api::{FlinkDeployment, Problems};
 use drey_flink::cluster::Blueprint;
 use drey_flink::rest::Endpoint;
 pub(crate) use health::Health;
+pub(crate) use preflight::Check;
+pub(crate) use repair::Repair;
 use workload::Workload;
 
 use crate::job::Job;
@@ -81,6 +86,7 @@ fn plan<'a>(
         return Ok(if pass.metadata.is_deleting() { pass.release() } else { Progress::Idle("Nothing is deployed.") });
     };
     let is_application = spec.job.is_some();
+    repair::restore_dependents(pass, ledger, status.job_manager_deployment_status, desired)?;
     let mut workload = Workload::new(spec.mode(), status);
     ingress::converge(pass, ledger, desired);
     image_pull::drop_outdated(pass);

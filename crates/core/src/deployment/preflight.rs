@@ -1,21 +1,61 @@
 //! Checks, before a healthy cluster is stopped, that its successor could be created.
+//!
+//! A fault is certain, and holds the upgrade until it is fixed. A doubt holds it only for a while.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use drey_api::spec::DeploymentSpec;
-use drey_api::{Digest, JobId, options};
-use drey_flink::Object;
+use drey_api::{Digest, JobId, Time, options};
 use drey_flink::cluster::{Blueprint, ClusterObjects, JobLaunch, Launch};
 
 use super::image_pull;
-use crate::facts::{Admission, Presence};
+use super::probe::{Finding, Probes};
 use crate::pass::{Flow, Pass};
-use crate::progress::{Progress, Trouble};
+use crate::progress::{Activity, Pace, Progress, Trouble};
 use crate::{Component, Event};
 
-/// How long a check that has passed counts, since the waits that follow it look often.
-const VALIDITY: Duration = Duration::from_secs(10);
+pub(super) const INCONCLUSIVE: &str = "PreflightInconclusive";
+/// How long a check that has passed counts, while the upgrade waits for something else.
+const VALIDITY: Duration = Duration::from_mins(10);
+/// What is missing is often applied a moment after the edit, and is not watched.
+const FIRST_PAUSE: Duration = Duration::from_secs(2);
+const LONGEST_PAUSE: Duration = Duration::from_mins(2);
+/// How long a doubt may last before it is an error.
+const QUIET_DOUBT: Duration = Duration::from_secs(5);
+/// A check ends at this many findings.
+const MAX_FINDINGS: usize = 5;
+
+/// The last check of one generation.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Check {
+    generation: i64,
+    /// Since when checks have had findings of this weight.
+    since: Time,
+    next_at: Time,
+    /// Each with the index of its probe.
+    findings: Vec<(usize, Finding)>,
+}
+
+impl Check {
+    fn has_fault(&self) -> bool {
+        has_fault(&self.findings)
+    }
+
+    /// The gravest findings, in words.
+    fn causes(&self) -> String {
+        let gravest = self.findings.iter().filter(|(_, finding)| finding.is_fault() == self.has_fault());
+        let mut causes: Vec<_> = gravest.map(|(_, finding)| finding.cause().trim_end_matches('.')).collect();
+        causes.dedup();
+        if self.findings.len() == MAX_FINDINGS {
+            causes.push("there may be more");
+        }
+        causes.join("; ")
+    }
+}
+
+fn has_fault(findings: &[(usize, Finding)]) -> bool {
+    findings.iter().any(|(_, finding)| finding.is_fault())
+}
 
 pub(super) fn objection(
     pass: &mut Pass<'_>,
@@ -23,52 +63,91 @@ pub(super) fn objection(
     next: &DeploymentSpec,
 ) -> Flow<Option<Progress>> {
     let objects = pass.observation.once("next objects", || sample(pass, next));
-    let generation = pass.metadata.generation;
-    let has_passed =
-        pass.memory.preflight_passed.is_some_and(|(checked, at)| checked == generation && pass.now < at + VALIDITY);
-    if pass.options.get(&options::PREFLIGHT) && !has_passed {
-        if let Some(trouble) = refusal(pass, &objects)? {
-            return Ok(Some(Progress::Stalled(trouble)));
+    if pass.options.get(&options::PREFLIGHT) {
+        let earlier = pass.memory.preflight.clone().filter(|check| check.generation == pass.metadata.generation);
+        let check = match earlier {
+            Some(check) if pass.now < check.next_at => check,
+            earlier => {
+                let probes = Probes::new(pass, running, next, &objects)?;
+                Box::new(check(pass, &probes, earlier.as_deref())?)
+            }
+        };
+        let progress = verdict(pass, &check);
+        pass.memory.preflight = Some(check);
+        if progress.is_some() {
+            return Ok(progress);
         }
-        pass.memory.preflight_passed = Some((generation, pass.now));
     }
     image_pull::objection(pass, running, &objects)
 }
 
-fn refusal(pass: &mut Pass<'_>, next: &ClusterObjects) -> Flow<Option<Trouble>> {
-    let rendered = pass.observation.once("preflight", || (all_of(next), next.references()));
-    let (objects, references) = &*rendered;
+/// While what failed last time still fails, nothing else is asked.
+fn check(pass: &mut Pass<'_>, probes: &Probes<'_>, earlier: Option<&Check>) -> Flow<Check> {
+    let mut run = |indexes: &mut dyn Iterator<Item = usize>| -> Flow<_> {
+        let mut findings = Vec::new();
+        for index in indexes {
+            findings.extend(probes.run(pass, index)?.map(|finding| (index, finding)));
+            if findings.len() == MAX_FINDINGS {
+                break;
+            }
+        }
+        Ok(findings)
+    };
+    let earlier = earlier.filter(|earlier| !earlier.findings.is_empty());
+    let mut findings = run(&mut earlier.iter().flat_map(|earlier| &earlier.findings).map(|(index, _)| *index))?;
+    if findings.is_empty() || earlier.is_some_and(Check::has_fault) && !has_fault(&findings) {
+        findings = run(&mut (0..probes.count()))?;
+    }
 
-    let (mut causes, mut quota) = (Vec::new(), None);
-    for object in objects {
-        match pass.dry_run(object.clone())? {
-            Admission::Rejected(why) if !causes.contains(why) => causes.push(why.clone()),
-            // The old pods still count against it.
-            Admission::OverQuota(why) => quota = Some(why),
-            _ => {}
+    let since = earlier.filter(|it| it.has_fault() == has_fault(&findings)).map_or(pass.now, |it| it.since);
+    let mut check =
+        Check { generation: pass.metadata.generation, since, next_at: pass.now + pause(pass, since), findings };
+    if !check.findings.is_empty() && !check.has_fault() {
+        let deadline = since + pass.options.get(&options::PREFLIGHT_TIMEOUT);
+        check.next_at = check.next_at.min(deadline);
+        if pass.now >= deadline {
+            let message = format!("The upgrade goes on, although the new cluster may not start: {}.", check.causes());
+            pass.emit(Event::warning(Component::Operator, INCONCLUSIVE, message));
+            check.findings.clear();
         }
     }
-    for reference in references {
-        if pass.exists(reference.clone())? == Presence::Absent {
-            causes.push(format!("{} {} does not exist", reference.kind, reference.name));
-        }
+    if check.findings.is_empty() {
+        check.next_at = pass.now + VALIDITY;
     }
-    if let Some(why) = quota {
-        let generation = pass.metadata.generation;
-        let message = format!("The new cluster fits the quota only if the old one frees enough: {why}");
-        pass.emit_once(&format_args!("quota {generation}"), || {
-            Event::warning(Component::Operator, "QuotaTight", message)
-        });
+    Ok(check)
+}
+
+/// Each pause is as long as the whole wait before it.
+pub(super) fn pause(pass: &Pass<'_>, since: Time) -> Duration {
+    pass.now.since(since).clamp(FIRST_PAUSE, LONGEST_PAUSE)
+}
+
+/// The causes come last, since a long error is cut short.
+fn verdict(pass: &mut Pass<'_>, check: &Check) -> Option<Progress> {
+    if check.findings.is_empty() {
+        return None;
     }
-    Ok((!causes.is_empty()).then(|| {
-        // What is missing is often applied a moment after the edit, and is not watched.
-        pass.has_come(pass.now + pass.options.get(&options::PROGRESS_INTERVAL).0);
+    pass.has_come(check.next_at);
+    let way_past = format!("To upgrade without this check, set `{}` to false.", options::PREFLIGHT.key());
+    if check.has_fault() {
         let message = format!(
-            "The running cluster is left as it is, because the new one could not start: {}. Mend that, or undo the edit.",
-            causes.join("; ")
+            "The running cluster is left as it is, because the new one could not start. Fix the cause, or undo \
+             the edit. {way_past} The cause: {}.",
+            check.causes()
         );
-        Trouble::upgrade("PreflightFailed", message)
-    }))
+        return Some(Progress::Stalled(Trouble::upgrade("PreflightFailed", message)));
+    }
+    let message = format!(
+        "Drey cannot tell whether the new cluster would start, and upgrades after `{}` unless the edit is undone. \
+         {way_past} The cause: {}.",
+        options::PREFLIGHT_TIMEOUT.key(),
+        check.causes()
+    );
+    Some(if pass.has_come(check.since + QUIET_DOUBT) {
+        Progress::Troubled(Trouble::upgrade(INCONCLUSIVE, message))
+    } else {
+        Activity::new(Pace::Watch, INCONCLUSIVE, message).into()
+    })
 }
 
 /// The objects of a launch that does not take place.
@@ -80,9 +159,4 @@ pub(super) fn sample(pass: &Pass<'_>, next: &DeploymentSpec) -> ClusterObjects {
         job: next.job.as_ref().map(|_| JobLaunch { id: JobId::derive(&[]), restore: None }),
     };
     Blueprint::new(pass.metadata, next, pass.defaults).objects(&launch)
-}
-
-fn all_of(objects: &ClusterObjects) -> Vec<Arc<Object>> {
-    let deployments = objects.deployments.iter().map(|(_, deployment)| deployment);
-    deployments.chain(&objects.dependents).chain(&objects.sample_pods).cloned().map(Arc::new).collect()
 }

@@ -17,8 +17,7 @@ use serde_json::json;
 
 use super::preflight;
 use crate::facts::{
-    Activity as Doing, Cluster, Deployment, HALT_ANNOTATION, Halt, History, LAUNCH_ANNOTATION, Owner, PodProblem,
-    Presence,
+    Activity as Doing, Cluster, Deployment, HALT_ANNOTATION, Halt, History, Owner, PodProblem, Presence,
 };
 use crate::job::{Reach, wants_deletion_savepoint};
 use crate::ledger::{Ledger, Phase};
@@ -153,9 +152,13 @@ impl<'s> Workload<'s> {
             // It is not this resource's to remove, and is in the way only of a launch.
             return Ok(spared.map(|_| name_taken(pass, other)));
         }
-        let is_spared = |d: &&Deployment| d.activity == Doing::Staged && spared.is_some() && d.launch == spared;
+        // One of this launch that is active has been unpaused by admission, or by somebody.
+        let is_spared = |d: &&Deployment| {
+            matches!(d.activity, Doing::Staged | Doing::Active) && spared.is_some() && d.launch == spared
+        };
+        let has_own_pods = cluster.deployments().filter(is_spared).any(|d| d.activity == Doing::Active);
         let mut doomed = cluster.deployments().filter(|d| !is_spared(d)).peekable();
-        if doomed.peek().is_none() && cluster.pods.is_empty() {
+        if doomed.peek().is_none() && (cluster.pods.is_empty() || has_own_pods) {
             self.note_missing(ledger);
             return Ok(None);
         }
@@ -184,8 +187,34 @@ impl<'s> Workload<'s> {
         }
     }
 
+    /// A Deployment that others have unpaused may run the job from the moment that it has its files.
+    fn finds_unpaused_launch(&mut self, pass: &mut Pass<'_>, ledger: &Ledger<DeploymentSpec>) -> Flow<bool> {
+        let (cluster, id) = (self.look(pass, Freshness::Fresh)?, launch_id(pass, ledger));
+        let is_unpaused =
+            cluster.job_manager.as_ref().is_some_and(|d| d.activity == Doing::Active && d.launch == Some(id));
+        let is_launched = is_unpaused && self.has_its_deployments(cluster) && !lacks_its_files(pass, ledger, cluster)?;
+        if is_launched {
+            self.begin_run(pass);
+        }
+        Ok(is_launched)
+    }
+
+    fn begin_run(&mut self, pass: &mut Pass<'_>) {
+        self.set_state(JobManagerState::Deploying);
+        pass.set_unsettled_since(pass.now);
+        pass.memory.forget_run();
+        self.status.cluster_info.remove(super::health::KEY);
+    }
+
     /// The Java operator creates a cluster first and records it afterwards.
-    pub(super) fn finds_unrecorded_launch(&mut self, pass: &Pass<'_>, ledger: &Ledger<DeploymentSpec>) -> Flow<bool> {
+    pub(super) fn finds_unrecorded_launch(
+        &mut self,
+        pass: &mut Pass<'_>,
+        ledger: &Ledger<DeploymentSpec>,
+    ) -> Flow<bool> {
+        if self.finds_unpaused_launch(pass, ledger)? {
+            return Ok(true);
+        }
         if ledger.restart_intent().is_some() || self.state().is_some_and(|state| state != JobManagerState::Missing) {
             return Ok(false);
         }
@@ -231,14 +260,8 @@ impl<'s> Workload<'s> {
         let staging = Activity::new(Pace::GoOn, "Deploying", "Creating the cluster.");
 
         let Some(job_manager) = cluster.job_manager.as_ref().filter(|_| self.has_its_deployments(cluster)) else {
-            for (_, mut deployment) in
-                objects().deployments.into_iter().filter(|(role, _)| cluster.deployment(*role).is_none())
-            {
-                deployment.body["spec"]["paused"] = true.into();
-                deployment.annotate(LAUNCH_ANNOTATION, &id.to_string());
-                pass.perform(Effect::Create(deployment));
-            }
-            return Ok(staging.into());
+            let has_ha = HaMode::of(blueprint().config()).is_on();
+            return Ok(super::staging::create(pass, cluster, &objects(), (id, has_ha))?.unwrap_or(staging.into()));
         };
         let owner = job_manager.as_owner();
         let dependents =
@@ -248,10 +271,7 @@ impl<'s> Workload<'s> {
         }
 
         ledger.mark_deployed(pass.now);
-        self.set_state(JobManagerState::Deploying);
-        pass.set_unsettled_since(pass.now);
-        pass.memory.forget_run();
-        self.status.cluster_info.remove(super::health::KEY);
+        self.begin_run(pass);
         if is_application {
             pass.emit(Event::normal(Component::JobManager, "Submit", "Starting deployment"));
         }
@@ -311,9 +331,11 @@ pub(super) fn launch_id(pass: &Pass<'_>, ledger: &Ledger<DeploymentSpec>) -> Dig
 
 /// A cluster with no owner is one that this resource has lost track of, or one that an earlier
 /// resource of this name left on purpose.
-fn is_ours(pass: &Pass<'_>, ledger: &Ledger<DeploymentSpec>, deployment: &Deployment) -> bool {
+pub(super) fn is_ours(pass: &Pass<'_>, ledger: &Ledger<DeploymentSpec>, deployment: &Deployment) -> bool {
     match &deployment.owner {
         Owner::Resource(uid) => *uid == pass.metadata.uid,
+        // Admission has removed the owner.
+        Owner::Nobody if deployment.launch == Some(launch_id(pass, ledger)) => true,
         Owner::Nobody => !ledger.is_first_deployment() || ledger.phase() == Phase::Live,
         Owner::Stranger => false,
     }

@@ -110,7 +110,26 @@ impl Blueprint<'_> {
 }
 
 impl ClusterObjects {
-    /// What the pods require and the launch does not create.
+    /// Those of the references without which a pod certainly cannot start. The kubelet skips a volume
+    /// that no container mounts, and the Secrets Store CSI driver creates Secrets once a pod mounts its volume.
+    pub fn needed_references(&self) -> BTreeSet<Reference> {
+        let (mut found, mut creates_secrets) = (BTreeSet::new(), false);
+        for pod in &self.sample_pods {
+            let list = |key: &str| pod.body["spec"][key].as_array().into_iter().flatten();
+            let containers = || list("initContainers").chain(list("containers"));
+            let mounts = containers().filter_map(|container| container["volumeMounts"].as_array()).flatten();
+            let mounted: BTreeSet<_> = mounts.map(|mount| mount["name"].as_str()).collect();
+            for volume in list("volumes").filter(|volume| mounted.contains(&volume["name"].as_str())) {
+                creates_secrets |= volume["csi"]["driver"].as_str().is_some_and(|it| it.starts_with("secrets-store"));
+                collect_references(volume, &mut found);
+            }
+            containers().for_each(|container| collect_references(container, &mut found));
+        }
+        found.retain(|wanted| !(creates_secrets && wanted.kind == ObjectKind::Secret));
+        &found & &self.references()
+    }
+
+    /// What the pods refer to and the launch does not create.
     pub fn references(&self) -> BTreeSet<Reference> {
         let mut found = BTreeSet::new();
         for pod in &self.sample_pods {

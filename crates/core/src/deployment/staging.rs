@@ -1,0 +1,89 @@
+//! Creates a launch's Deployments paused, unless admission would make them unusable.
+
+use drey_api::status::ErrorType;
+use drey_api::{Digest, options};
+use drey_flink::cluster::{ClusterObjects, Reference};
+use drey_flink::{Object, ObjectKind, Role};
+
+use super::preflight;
+use crate::Effect;
+use crate::facts::{Alteration, Cluster, LAUNCH_ANNOTATION, Presence};
+use crate::pass::{Flow, Interruption, Pass};
+use crate::progress::{Progress, Trouble};
+
+pub(super) fn staged(mut deployment: Object, launch: Digest) -> Object {
+    deployment.body["spec"]["paused"] = true.into();
+    deployment.annotate(LAUNCH_ANNOTATION, &launch.to_string());
+    deployment
+}
+
+pub(super) fn is_harmful(alteration: &Alteration, role: Role, has_ha: bool) -> bool {
+    match alteration {
+        Alteration::Unpaused | Alteration::LostLaunchAnnotation | Alteration::LostLabel(_) => true,
+        // Without HA, each JobManager would run the job.
+        Alteration::Replicas(count) => *count == 0 || role == Role::JobManager && *count > 1 && !has_ha,
+        Alteration::Image { .. } | Alteration::AddedPullSecret(_) => false,
+    }
+}
+
+pub(super) fn describe(alteration: &Alteration, role: Role) -> String {
+    let consequence = match alteration {
+        Alteration::Unpaused => "the cluster would start before its launch is recorded",
+        Alteration::Replicas(0) => "it would get no pod",
+        Alteration::Replicas(_) => "the job would run more than once, since it has no high availability",
+        _ => "Drey would not recognise it, with or without the preflight",
+    };
+    format!("an admission policy {alteration} in the {}'s Deployment, so {consequence}", role.title())
+}
+
+/// Creates the Deployments that `cluster` lacks, or says why it must not.
+pub(super) fn create(
+    pass: &mut Pass<'_>,
+    cluster: &Cluster,
+    objects: &ClusterObjects,
+    (launch, has_ha): (Digest, bool),
+) -> Flow<Option<Progress>> {
+    let mut creations = Vec::new();
+    for (role, deployment) in objects.deployments.iter().filter(|(role, _)| cluster.deployment(*role).is_none()) {
+        let deployment = staged(deployment.clone(), launch);
+        let creation = Effect::Create(deployment.clone());
+        // A creation that fails gives its own reason, and has its own pauses.
+        let is_failing = matches!(pass.last_error(&creation), Some(crate::ActionError::Refused(_)));
+        let alterations = match (!is_failing).then(|| pass.dry_run(deployment.into())) {
+            None | Some(Err(Interruption::Unknown(_))) => &[],
+            Some(admission) => admission?.alterations(),
+        };
+        for alteration in alterations.iter().filter(|it| is_harmful(it, *role, has_ha)) {
+            if let Some(advice) = advice_against(pass, alteration, objects)? {
+                pass.has_come(pass.now + preflight::pause(pass, pass.unsettled_since()));
+                let message = format!("The cluster is not created, because {}. {advice}", describe(alteration, *role));
+                return Ok(Some(Progress::Stalled(Trouble::new(
+                    ErrorType::DeploymentFailed,
+                    "AdmissionAltered",
+                    message,
+                ))));
+            }
+        }
+        creations.push(creation);
+    }
+    creations.into_iter().for_each(|creation| pass.perform(creation));
+    Ok(None)
+}
+
+/// `None` if the launch can go on all the same.
+fn advice_against(pass: &Pass<'_>, alteration: &Alteration, objects: &ClusterObjects) -> Flow<Option<String>> {
+    const EXEMPT: &str = "Exempt Flink's Deployments from that policy";
+    if *alteration != Alteration::Unpaused {
+        return Ok(Some(format!("{EXEMPT}.")));
+    }
+    if pass.options.get(&options::PREFLIGHT) {
+        return Ok(Some(format!("{EXEMPT}, or set `{}` to false.", options::PREFLIGHT.key())));
+    }
+    // The pod waits for its configuration. With an earlier launch's, it would restore an old state.
+    for map in objects.dependents.iter().filter(|it| it.kind == ObjectKind::ConfigMap) {
+        if pass.exists(Reference { kind: map.kind, name: map.name().into() })? != Presence::Absent {
+            return Ok(Some(format!("{EXEMPT}, or delete the ConfigMap {}.", map.name())));
+        }
+    }
+    Ok(None)
+}
