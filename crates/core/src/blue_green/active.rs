@@ -1,11 +1,11 @@
 //! One side serves. Edits are compared with the spec that this side has, and never with one that failed.
 
-use drey_api::spec::{DeploymentSpec, UpgradeMode};
+use drey_api::spec::{BlueGreenSpec, DeploymentSpec, UpgradeMode};
 use drey_api::status::JobState;
 
 use super::Pair;
 use super::record::{Note, Origin, Record};
-use super::side::{Colour, Side};
+use super::side::{Colour, Side, Uptake};
 use super::template::{child_spec, class_of_edit, is_suspended, with_change};
 use crate::diff::Class;
 use crate::pass::Flow;
@@ -49,7 +49,10 @@ impl Pair<'_, '_> {
             }
         }
 
-        let class = class_of_edit(side.spec, self.template, &self.pass.options);
+        // What admission has changed in the side is no edit.
+        let class_from = |old| class_of_edit(old, self.template, &self.pass.options);
+        let given = self.given_to(&side).and_then(BlueGreenSpec::deployment);
+        let class = class_from(side.spec).min(given.map_or(Class::SavepointRedeploy, class_from));
         if let Some(why) = self.failed_edit().filter(|_| class > Class::Ignore) {
             self.enter(colour.active());
             return Ok(self.hold_failed_edit(&side, &why));
@@ -76,17 +79,17 @@ impl Pair<'_, '_> {
         self.enter(side.colour.active());
         self.pass.memory.failed_attempts = None;
         let spec = self.spec_in_place(side);
-        if !side.converge(self.pass, self.spec, &spec) {
+        if !self.pass_on(side, &spec) {
             self.show(JobState::Reconciling);
             return Activity::new(Pace::GoOn, "Updating", format!("Passing the edit on to {}.", side.name())).into();
         }
-        *self.record = Some(Record { spec: self.spec.clone(), note: None });
+        self.record.iter_mut().for_each(|record| record.note = None);
         self.mirror(side)
     }
 
     /// Why the transition to this very spec was given up, if it was.
     fn failed_edit(&self) -> Option<String> {
-        let Some(Record { spec, note: Some(Note::Aborted { why }) }) = &self.record else { return None };
+        let Some(Record { spec, note: Some(Note::Aborted { why }), .. }) = &self.record else { return None };
         (class_of_edit(spec.deployment()?, self.template, &self.pass.options) == Class::Ignore).then(|| why.clone())
     }
 
@@ -100,7 +103,7 @@ impl Pair<'_, '_> {
             .unwrap_or_else(|| side.spec.clone());
         // A suspension may have been waiting for the end of the transition.
         spec.job.iter_mut().zip(&self.template.job).for_each(|(job, wanted)| job.state = wanted.state);
-        if side.converge(self.pass, self.spec, &spec) {
+        if side.converge(self.pass, self.spec, &spec) != Uptake::Pending {
             self.record.iter_mut().for_each(|record| record.spec = self.spec.clone());
         }
         let serving = self.mirror(side);
@@ -112,7 +115,7 @@ impl Pair<'_, '_> {
         }
         self.show(JobState::Failing);
         let message = format!(
-            "{why} {} keeps its spec. Mend the edit, undo it, or change `restartNonce` to try it again.",
+            "{why} {} keeps its spec. Fix the edit, undo it, or change `restartNonce` to try it again.",
             side.name()
         );
         Progress::Stalled(Trouble::upgrade("TransitionAborted", message))

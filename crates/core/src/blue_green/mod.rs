@@ -27,7 +27,7 @@ use drey_flink::keys;
 use record::Record;
 pub use record::hand_over_path;
 pub use side::Colour;
-use side::Side;
+use side::{Side, Uptake};
 pub use validate::problems;
 
 use crate::pass::{Flow, Need, Pass, Receipt};
@@ -170,6 +170,26 @@ impl Pair<'_, '_> {
         }
         side::keep_scaling(self.pass, side.spec, &mut spec);
         spec
+    }
+
+    /// The spec that `side` was given, if admission has made something else of it.
+    fn given_to(&self, side: &Side<'_>) -> Option<&BlueGreenSpec> {
+        let record = self.record.as_ref()?;
+        (record.altered.as_ref() == Some(&side.resource.metadata.uid)).then_some(&record.spec)
+    }
+
+    /// Gives `side` its form of the current spec, and records that it has it. Whether that is done.
+    fn pass_on(&mut self, side: &Side<'_>, spec: &DeploymentSpec) -> bool {
+        if self.given_to(side) == Some(self.spec) {
+            return true;
+        }
+        let uptake = side.converge(self.pass, self.spec, spec);
+        if uptake != Uptake::Pending {
+            let note = self.record.take().and_then(|record| record.note);
+            let altered = (uptake == Uptake::Altered).then(|| side.resource.metadata.uid.clone());
+            *self.record = Some(Record { altered, ..Record::new(self.spec, note) });
+        }
+        uptake != Uptake::Pending
     }
 
     fn show(&mut self, state: JobState) {

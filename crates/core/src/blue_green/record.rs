@@ -11,6 +11,9 @@ pub(super) struct Record {
     pub(super) spec: BlueGreenSpec,
     #[serde(default, rename = "drey", skip_serializing_if = "Option::is_none")]
     pub(super) note: Option<Note>,
+    /// The uid of a side that was given `spec`, and whose own spec admission has made different.
+    #[serde(default, rename = "dreyAltered", skip_serializing_if = "Option::is_none")]
+    pub(super) altered: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -40,6 +43,10 @@ pub(super) enum Origin {
 }
 
 impl Record {
+    pub(super) fn new(spec: &BlueGreenSpec, note: Option<Note>) -> Self {
+        Self { spec: spec.clone(), note, altered: None }
+    }
+
     /// One that cannot be read is as good as none, since the sides hold their own specs.
     pub(super) fn of(status: &BlueGreenStatus) -> Option<Self> {
         let mut record: Self = serde_json::from_str(status.last_reconciled_spec.as_deref()?).ok()?;

@@ -3,17 +3,19 @@
 use drey_api::config::{Config, StringMap};
 use drey_api::options::{self, Propagation};
 use drey_api::spec::{BlueGreenSpec, DeploymentSpec, DesiredState, JobKind};
-use drey_api::status::{BlueGreenState, Condition, JobManagerState, JobState, JobStatus, LifecycleState, StatusError};
-use drey_api::{Digest, FlinkDeployment, FlinkVersion, JobId, Kind, TriggerId, json, wire_enum};
+use drey_api::status::{BlueGreenState, ErrorType, JobManagerState, JobState, JobStatus, LifecycleState, StatusError};
+use drey_api::{Digest, FlinkDeployment, FlinkVersion, JobId, Kind, Time, TriggerId, json, wire_enum};
 use drey_flink::rest::{Command, Endpoint, read};
 use drey_flink::{Object, ObjectKind, keys};
 use serde_json::json;
 
 use super::template::{child_spec, is_suspended, with_state};
 use crate::deployment::config_of;
+use crate::diff::Comparable;
 use crate::ledger::Ledger;
-use crate::pass::{Flow, Interruption, Pass};
-use crate::{AnyResource, Effect, Freshness, Target};
+use crate::pass::{Flow, Interruption, Pass, Receipt};
+use crate::progress::MANUAL_RESTORE;
+use crate::{AnyResource, Component, Effect, Event, Freshness, Target};
 
 const KIND: ObjectKind = ObjectKind::Flink(Kind::Deployment);
 /// How often a side that has no checkpoint yet is asked for one.
@@ -85,6 +87,16 @@ impl Colour {
     }
 }
 
+/// How far a side has taken the spec that it is given.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Uptake {
+    Pending,
+    Exact,
+    /// The API server accepted the spec and stored another. Sending it again would not help.
+    Altered,
+}
+
+/// A side is judged without its conditions, which the CRDs of the Java operator 1.14 do not store.
 pub(super) struct Side<'a> {
     pub(super) colour: Colour,
     pub(super) resource: &'a FlinkDeployment,
@@ -93,6 +105,8 @@ pub(super) struct Side<'a> {
     pub(super) deployed: Option<DeploymentSpec>,
     pub(super) config: Config,
     pub(super) job: JobStatus,
+    /// Whether it has had the readiness timeout to recover from an error.
+    is_overdue: bool,
 }
 
 impl<'a> Side<'a> {
@@ -112,7 +126,10 @@ impl<'a> Side<'a> {
         let job = status.job_status.clone();
         let deployed = Ledger::open(status).map_err(|_| unusable("has a status that cannot be read"))?.deployed();
         let config = config_of(pass, deployed.as_ref().unwrap_or(spec));
-        Ok(Some(Self { colour, resource, spec, deployed, config, job }))
+        let changed = resource.stored_status().map(|it| it.common.reconciliation_status.reconciliation_timestamp);
+        let since = Time::from_millis(changed.unwrap_or_default()).max(pass.unsettled_since());
+        let is_overdue = pass.now >= since + pass.options.get(&options::READINESS_TIMEOUT);
+        Ok(Some(Self { colour, resource, spec, deployed, config, job, is_overdue }))
     }
 
     pub(super) fn name(&self) -> &str {
@@ -128,18 +145,37 @@ impl<'a> Side<'a> {
         is_suspended(self.spec) && self.deployed.is_none()
     }
 
-    fn condition(&self, name: &str) -> Option<&'a Condition> {
-        let is_current =
-            |condition: &&Condition| condition.observed_generation == Some(self.resource.metadata.generation);
-        self.resource.stored_status()?.condition(name).filter(is_current)
+    /// `None` until its status describes its current generation.
+    fn lifecycle(&self) -> Option<LifecycleState> {
+        let status = &self.resource.stored_status()?.common;
+        (status.observed_generation == Some(self.resource.metadata.generation)).then_some(status.lifecycle_state)
     }
 
+    fn stored_error(&self) -> Option<StatusError> {
+        self.resource.stored_status()?.common.error.as_deref().map(StatusError::parse)
+    }
+
+    fn has_error_of(&self, types: &[ErrorType]) -> bool {
+        self.stored_error().is_some_and(|error| types.iter().any(|it| it.as_str() == error.error_type))
+    }
+
+    /// Its current generation runs. Beside a refused edit, the state describes the run before it.
     pub(super) fn is_ready(&self) -> bool {
-        self.condition("Ready").is_some_and(Condition::holds) && !self.is_leaving()
+        self.lifecycle() == Some(LifecycleState::Stable)
+            && self.runs()
+            && self.job_manager() == Some(JobManagerState::Ready)
+            && !self.has_error_of(&[ErrorType::Validation, ErrorType::UpgradeFailure])
     }
 
+    /// It has an error that will not go away until somebody acts.
     pub(super) fn is_stalled(&self) -> bool {
-        self.condition("Stalled").is_some()
+        let (Some(lifecycle), Some(error)) = (self.lifecycle(), self.error()) else { return false };
+        let stays_failed = self.job.state == Some(JobState::Failed) && !self.config.get(&options::RESTART_FAILED);
+        lifecycle == LifecycleState::RolledBack
+            || lifecycle == LifecycleState::Failed && stays_failed
+            || error.contains(MANUAL_RESTORE)
+            || self.has_error_of(&[ErrorType::Validation, ErrorType::MissingJobManager])
+            || self.is_overdue && !self.is_ready() && !self.has_come_to_rest()
     }
 
     /// Some generation of it runs, as far as its status knows.
@@ -180,25 +216,30 @@ impl<'a> Side<'a> {
 
     /// It is suspended or finished, at its current generation.
     pub(super) fn rests(&self) -> bool {
-        self.resource.stored_status().is_some_and(|status| {
-            status.common.observed_generation == Some(self.resource.metadata.generation)
-                && status.condition("Ready").is_none()
-                && (status.common.lifecycle_state == LifecycleState::Suspended || self.job.has_ended())
-        })
+        self.has_come_to_rest() && !self.is_stalled()
+    }
+
+    fn has_come_to_rest(&self) -> bool {
+        match self.lifecycle() {
+            Some(LifecycleState::Suspended) => true,
+            Some(LifecycleState::Stable | LifecycleState::Deployed) => self.job.has_ended(),
+            _ => false,
+        }
     }
 
     pub(super) fn error(&self) -> Option<String> {
-        Some(StatusError::parse(self.resource.stored_status()?.common.error.as_deref()?).message)
+        self.stored_error().map(|error| error.message)
     }
 
-    /// How it stands, in its own words.
+    /// How it stands: its error, or else its states.
     pub(super) fn account(&self) -> String {
-        let words = self.error().or_else(|| Some(self.condition("Ready")?.message.clone()));
-        format!(
-            "{}: {}.",
-            self.name(),
-            words.as_deref().unwrap_or("It has not been looked at yet").trim_end_matches('.')
-        )
+        let words = self.error().unwrap_or_else(|| match (self.lifecycle(), self.job_manager(), self.job.state) {
+            (None, ..) => "It has not been reconciled yet".into(),
+            (_, Some(JobManagerState::Ready), Some(job)) => format!("Its job is {job}"),
+            (_, Some(job_manager), _) => format!("Its JobManager is {job_manager}"),
+            (Some(lifecycle), None, _) => format!("It is {lifecycle}"),
+        });
+        format!("{}: {}.", self.name(), words.trim_end_matches('.'))
     }
 
     pub(super) fn endpoint(&self) -> Endpoint {
@@ -234,19 +275,37 @@ impl<'a> Side<'a> {
         Ok(has_one)
     }
 
-    /// Whether it has this spec and its labels already.
-    pub(super) fn converge(&self, pass: &mut Pass<'_>, parent: &BlueGreenSpec, spec: &DeploymentSpec) -> bool {
+    /// Gives it this spec and its labels.
+    pub(super) fn converge(&self, pass: &mut Pass<'_>, parent: &BlueGreenSpec, spec: &DeploymentSpec) -> Uptake {
         let labels = self.colour.labels(pass, parent);
         let has_labels = labels.iter().all(|(key, value)| self.resource.metadata.label(key) == Some(value));
-        if self.spec != spec || !has_labels {
+        let sent = Digest::derive(&[&self.resource.metadata.uid, &pass.metadata.generation, &json!(spec)]);
+        if self.spec == spec && has_labels {
+            // A later difference is somebody's edit of the side, which is to be undone.
+            pass.memory.receipts.retain(|receipt| *receipt != sent);
+            return Uptake::Exact;
+        }
+        let update = || {
             let change = json!({
                 "metadata": {"labels": labels, "annotations": parent.template_metadata("annotations")},
                 "spec": json::merge_patch(&json!(self.spec), json!(spec)),
             });
             let target = self.target().at(&self.resource.metadata.resource_version);
-            pass.perform(Effect::Patch { target, change, purpose: "update" });
+            vec![Effect::Patch { target, change, purpose: "update" }]
+        };
+        if pass.perform_once(sent, update) == Receipt::Pending {
+            return Uptake::Pending;
         }
-        self.spec == spec && has_labels
+        pass.emit_once(&format_args!("altered {sent}"), || {
+            let fields: Vec<_> = spec.diff(self.spec).changes().iter().map(|it| format!("`{}`", it.path)).collect();
+            let what = if fields.is_empty() { "labels or operator options".into() } else { fields.join(", ") };
+            let message = format!(
+                "{} differs from the template in {what}, probably because of an admission policy. Drey leaves it so.",
+                self.name()
+            );
+            Event::warning(Component::Operator, "SideAltered", message)
+        });
+        Uptake::Altered
     }
 
     /// The job goes on elsewhere, so this side must neither wait for a savepoint nor be drained.

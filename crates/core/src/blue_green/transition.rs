@@ -8,7 +8,7 @@ use drey_api::status::JobState;
 
 use super::Pair;
 use super::record::{self, Note, Origin, Record};
-use super::side::{Colour, Side, keep_scaling};
+use super::side::{Colour, Side, Uptake, keep_scaling};
 use super::template::{child_spec, class_of_edit, is_suspended, with_state};
 use crate::diff::Class;
 use crate::pass::Flow;
@@ -28,7 +28,7 @@ impl Pair<'_, '_> {
             Origin::Savepoint(path) | Origin::Fallback(path) => format!(" from {path}"),
         };
         self.emit("TransitionStarted", format!("Starting {}{state}", incoming.name(self.pass)));
-        *self.record = Some(Record { spec: self.spec.clone(), note: Some(Note::Starting { from }) });
+        *self.record = Some(Record::new(self.spec, Some(Note::Starting { from })));
         self.pass.memory.failed_attempts = None;
         Activity::new(Pace::GoOn, "Transitioning", "The transition is recorded.").into()
     }
@@ -41,7 +41,7 @@ impl Pair<'_, '_> {
         let new = Side::find(self.pass, colour)?;
         // The Java operator also comes here to edit one side in place, beside one that it has aborted.
         let old = Side::find(self.pass, colour.other())?.filter(|old| !old.is_leaving() && !is_suspended(old.spec));
-        let record = self.record.get_or_insert_with(|| Record { spec: self.spec.clone(), note: None }).clone();
+        let record = self.record.get_or_insert_with(|| Record::new(self.spec, None)).clone();
         let template = record.spec.deployment().unwrap_or(self.template);
         self.show(JobState::Reconciling);
         if let Some(Note::Starting { from: Origin::Fallback(path) } | Note::Started { from: Origin::Fallback(path) }) =
@@ -72,10 +72,27 @@ impl Pair<'_, '_> {
             (None, _, Some(old)) => return Ok(self.abort(colour, old, "It was deleted.")),
             (None, _, None) => return Ok(self.finish(colour)),
         };
+        if let Some(Note::Starting { from: Origin::Savepoint(path) | Origin::Fallback(path) }) = &record.note
+            && new.spec.job.as_ref().and_then(|job| job.initial_savepoint()) != Some(path)
+            && let Some(old) = &old
+        {
+            let why = "It started without the old side's state. Check that no admission policy changes its \
+                       `job.state` or `job.initialSavepointPath`.";
+            return Ok(self.abort(colour, old, why));
+        }
         if let Some(Note::Starting { from }) = record.note.clone()
             && !matches!(&from, Origin::Savepoint(path) if !self.track_savepoint(colour, path, new.resource.metadata.creation_timestamp.unwrap_or_default()))
         {
             self.record.iter_mut().for_each(|record| record.note = Some(Note::Started { from: from.clone() }));
+        }
+        // Unless a difference is known to come from admission, it would start the next transition.
+        if matches!(record.note, Some(Note::Starting { .. } | Note::Started { .. }))
+            && record.spec == *self.spec
+            && !is_suspended(self.template)
+            && class_of_edit(new.spec, template, &self.pass.options) > Class::Ignore
+            && !self.pass_on(&new, &self.spec_in_place(&new))
+        {
+            return Ok(Activity::new(Pace::GoOn, "Updating", format!("Passing the spec on to {}.", new.name())).into());
         }
         let is_unproved = self.is_past_deadline() && self.status.deployment_ready_timestamp.is_none();
         match old.as_ref() {
@@ -83,8 +100,8 @@ impl Pair<'_, '_> {
             Some(_) if is_edited && (is_unproved || !new.may_serve()) => {
                 // There is no way back, and no take-over that the edit could wait for.
                 let spec = with_state(self.spec_in_place(&new), DesiredState::Running);
-                if new.converge(self.pass, self.spec, &spec) {
-                    self.record.iter_mut().for_each(|record| record.spec = self.spec.clone());
+                if new.converge(self.pass, self.spec, &spec) != Uptake::Pending {
+                    *self.record = Some(Record::new(self.spec, self.record.take().and_then(|record| record.note)));
                     self.set_deadline();
                 }
                 Ok(Activity::new(Pace::GoOn, "Updating", format!("Passing the edit on to {}.", new.name())).into())
@@ -113,7 +130,20 @@ impl Pair<'_, '_> {
             _ if is_suspended(&spec) && *from == Origin::Template => {
                 self.enter(drey_api::status::BlueGreenState::InitializingBlue);
             }
-            Some(side) => drop(side.converge(self.pass, self.spec, &with_state(spec, DesiredState::Running))),
+            Some(side) => {
+                if side.converge(self.pass, self.spec, &with_state(spec, DesiredState::Running)) == Uptake::Altered {
+                    let why = format!(
+                        "{} stays suspended. Check that no admission policy changes its `job.state`.",
+                        side.name()
+                    );
+                    if let Some(old) = old {
+                        return self.abort(colour, old, &why);
+                    }
+                    // The next reconciliation tries again, since the policy may be gone by then.
+                    self.pass.memory.receipts.clear();
+                    return Progress::Stalled(Trouble::other("SideAltered", why));
+                }
+            }
             None => {
                 colour.create(self.pass, self.spec, template);
                 // Its name may still be taken by a side that is leaving.
@@ -211,7 +241,7 @@ impl Pair<'_, '_> {
         self.enter(old.colour.active());
         let mut spec = self.spec.clone();
         spec.template.get_or_insert_default().spec = Some(old.spec.clone());
-        *self.record = Some(Record { spec, note: None });
+        *self.record = Some(Record::new(&spec, None));
         self.emit("TransitionAbandoned", format!("{} is dropped, because {why}", old.colour.other().name(self.pass)));
         Activity::new(Pace::GoOn, "Transitioning", "The transition starts over.").into()
     }
