@@ -17,6 +17,8 @@ use crate::kube::ApiError;
 use crate::shared::Shared;
 
 const CLEAN_UP_DEADLINE: Duration = Duration::from_secs(10);
+/// With three JobManagers, this many calls all miss the one with the jar once in 400,000 submissions.
+const MAX_CALLS_FOR_JAR: usize = 32;
 
 pub(crate) struct Attempt {
     pub(super) job: JobId,
@@ -47,19 +49,46 @@ pub(super) async fn submit(shared: Arc<Shared>, endpoint: Endpoint, submission: 
     let uploaded = timeout_at(start + limit / 2, upload(&shared, &endpoint, &submission)).await;
     let jar = uploaded.unwrap_or_else(|_| Err(too_slow())).map_err(ActionError::Refused)?;
 
-    let result = if shared.fence.is_open() {
+    let run = || async {
+        if !shared.fence.is_open() {
+            return Err(ActionError::Refused(ApiError::NotLeader.to_string()));
+        }
         let (path, left) = (jar.run_path(), limit.saturating_sub(start.elapsed()));
-        outcome_of_main(shared.flink.call(&endpoint, Method::POST, &path, Some(&submission.run), left).await)
-    } else {
-        Err(ActionError::Refused(ApiError::NotLeader.to_string()))
+        let reply = shared.flink.call(&endpoint, Method::POST, &path, Some(&submission.run), left).await;
+        reply.map_err(|why| ActionError::Unknown(RestError::Unanswered(why).to_string()))
     };
+    let result = where_the_jar_is(run).await.and_then(|reply| outcome_of_main(&reply));
     // A `main` that may still be running needs its jar.
+    let path = jar.path();
+    let delete = || shared.flink.call(&endpoint, Method::DELETE, &path, None, CLEAN_UP_DEADLINE);
     if !matches!(result, Err(ActionError::Unknown(_)))
-        && let Err(error) = shared.flink.call(&endpoint, Method::DELETE, &jar.path(), None, CLEAN_UP_DEADLINE).await
+        && let Err(error) = where_the_jar_is(delete).await
     {
         tracing::warn!("Could not delete the uploaded jar: {error}");
     }
     result
+}
+
+/// An upload is on one JobManager's disk, and the REST Service sends each call to any of the
+/// standby JobManagers too. One that lacks the jar does nothing, so the call can be repeated.
+async fn where_the_jar_is<E, F: Future<Output = Result<Reply, E>>>(call: impl Fn() -> F) -> Result<Reply, E> {
+    for _ in 1..MAX_CALLS_FOR_JAR {
+        let reply = call().await?;
+        if !lacks_the_jar(&reply) {
+            return Ok(reply);
+        }
+    }
+    call().await
+}
+
+/// Flink's answers to a run and to a deletion. A `main` that fails in like words does not count.
+fn lacks_the_jar(reply: &Reply) -> bool {
+    let body: serde_json::Value = serde_json::from_str(&reply.body).unwrap_or_default();
+    let first_line = body["errors"][0].as_str().and_then(|error| error.lines().next()).unwrap_or_default();
+    let message = first_line.split_once("RestHandlerException: ").map_or(first_line, |(_, message)| message);
+    reply.status == 400
+        && (message.starts_with("Jar file ") || message.starts_with("File "))
+        && message.contains("job.jar does not exist")
 }
 
 async fn upload(shared: &Shared, endpoint: &Endpoint, submission: &Submission) -> Result<UploadedJar, String> {
@@ -81,12 +110,42 @@ async fn upload(shared: &Shared, endpoint: &Endpoint, submission: &Submission) -
     })
 }
 
-fn outcome_of_main(reply: Result<Reply, String>) -> Result<(), ActionError> {
-    reply.map_err(RestError::Unanswered).and_then(|reply| reply.success().map(drop)).map_err(|error| {
+fn outcome_of_main(reply: &Reply) -> Result<(), ActionError> {
+    reply.success().map(drop).map_err(|error| {
         if error.has_ended_main() {
             ActionError::Refused(error.to_string())
         } else {
             ActionError::Unknown(error.to_string())
         }
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use futures_util::FutureExt;
+    use serde_json::json;
+
+    use super::*;
+
+    /// The calls made, and the last status, if the first `misses` calls get `error`.
+    fn calls(misses: usize, error: &str) -> (usize, u16) {
+        let count = Cell::new(0);
+        let body = json!({"errors": [format!("org.apache.flink.runtime.rest.handler.RestHandlerException: {error}")]});
+        let call = || async {
+            count.set(count.get() + 1);
+            Ok::<_, ()>(Reply { status: if count.get() > misses { 200 } else { 400 }, body: body.to_string() })
+        };
+        let reply = where_the_jar_is(call).now_or_never().unwrap().unwrap();
+        (count.get(), reply.status)
+    }
+
+    #[test]
+    fn a_call_is_repeated_only_while_it_reaches_a_job_manager_without_the_jar() {
+        assert_eq!(calls(3, "Jar file /tmp/flink-web-upload/1_job.jar does not exist\n\tat x"), (4, 200));
+        assert_eq!(calls(1, "File 1_job.jar does not exist in /tmp/flink-web-upload."), (2, 200));
+        assert_eq!(calls(usize::MAX, "Jar file /tmp/1_job.jar does not exist"), (MAX_CALLS_FOR_JAR, 400));
+        assert_eq!(calls(1, "Could not execute application.\nCaused by: File job.jar does not exist"), (1, 400));
+    }
 }
