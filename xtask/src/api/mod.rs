@@ -1,5 +1,6 @@
 //! The real binary and a real API server, with a stand-in for the node and for Flink.
 
+mod admission;
 mod autoscaler;
 mod deletion;
 mod events;
@@ -35,6 +36,15 @@ pub(crate) fn scenarios() -> Vec<Scenario> {
         resources::mistyped_options_do_no_harm,
            resources::steady_job_costs_no_write,
            resources::bad_replies_hurt_only_their_resource,
+           admission::admission_guesses_hold_no_upgrade,
+           admission::admission_faults_spare_the_job,
+           admission::admission_changes_the_image_of_real_pods_only,
+           admission::admission_webhook_times_out_and_fails_open,
+           admission::admission_alters_deployments,
+           admission::admission_and_controllers_keep_their_ingress_fields,
+           admission::admission_of_leftover_and_vanishing_services,
+           admission::admission_of_a_name_that_another_cluster_uses,
+           admission::admission_alters_blue_green_sides,
            deletion::blocked_deletion_says_why_and_ends,
            deletion::savepoint_timeout_lets_it_go,
            deletion::foreground_deletion,
