@@ -1,5 +1,5 @@
 //! Calls to Flink's REST API. A cluster that is slow, or answers with anything at all, costs its
-//! own resource one deadline and a bounded amount of memory.
+//! own resource one deadline. Large replies share a budget of memory.
 
 use std::time::Duration;
 
@@ -10,30 +10,58 @@ use drey_flink::names;
 use drey_flink::rest::{Command, Endpoint, Method, Reply};
 use drey_jars::Chunks;
 use futures_util::{StreamExt, stream};
-use http_body_util::{BodyExt, LengthLimitError, Limited};
+use http_body_util::BodyExt;
 use reqwest::{header, redirect};
 use serde_json::Value;
 use url::{Position, Url};
 
+use crate::budget::{Budget, Reservation, Shares};
 use crate::describe;
 use crate::kube::{Api, Location};
 use crate::tls::{Tls, in_sentence};
 
 const MAX_REPLY_BYTES: usize = 8 << 20;
+/// Nearly all replies are smaller than this, and never wait for the budget.
+const SMALL_REPLY_BYTES: usize = 32 << 10;
+const LARGE_REPLY_BYTES: Shares = Shares { total: 32 << 20, namespace: 16 << 20, resource: 10 << 20 };
+/// Any number of snapshots and session jobs may name one cluster, and each connection has buffers.
+const READS_AT_ONCE: Shares = Shares { total: 1 << 20, namespace: 1 << 20, resource: 16 };
 const MAX_RELAYED_BYTES: usize = 64 << 20;
 
-pub(crate) enum FlinkClient {
+pub(crate) struct FlinkClient {
+    route: Route,
+    reads: Budget,
+    large_replies: Budget,
+}
+
+enum Route {
     Direct { plain: reqwest::Client, tls: Box<Tls> },
     ThroughApiServer(Api),
 }
 
 impl FlinkClient {
     pub(crate) fn new(api: &Api, options: &Config, tls: Tls) -> Result<Self, String> {
-        if options.get(&FLINK_ROUTE) == FlinkRoute::ApiServer {
-            return Ok(Self::ThroughApiServer(api.clone()));
-        }
-        let plain = builder().tls_certs_only([]).build().map_err(|error| describe(&error))?;
-        Ok(Self::Direct { plain, tls: Box::new(tls) })
+        let route = if options.get(&FLINK_ROUTE) == FlinkRoute::ApiServer {
+            Route::ThroughApiServer(api.clone())
+        } else {
+            let plain = builder().tls_certs_only([]).build().map_err(|error| describe(&error))?;
+            Route::Direct { plain, tls: Box::new(tls) }
+        };
+        Ok(Self { route, reads: Budget::new(READS_AT_ONCE), large_replies: Budget::new(LARGE_REPLY_BYTES) })
+    }
+
+    /// A GET. The caller keeps the reservation for as long as it keeps the reply.
+    pub(crate) async fn get(
+        &self,
+        endpoint: &Endpoint,
+        path: &str,
+        deadline: Duration,
+    ) -> Result<(Reply, Reservation), String> {
+        let get = async {
+            let _turn = self.reads.reserve(&endpoint.namespace, &endpoint.cluster, 1).await;
+            self.exchange(endpoint, http::Method::GET, path, Payload::Nothing).await
+        };
+        tokio::time::timeout(deadline, get).await.map_err(|_| "timed out")?
     }
 
     pub(crate) async fn call(
@@ -45,7 +73,8 @@ impl FlinkClient {
         deadline: Duration,
     ) -> Result<Reply, String> {
         let payload = body.map_or(Payload::Nothing, |body| Payload::Json(body.to_string()));
-        tokio::time::timeout(deadline, self.exchange(endpoint, method, path, payload)).await.map_err(|_| "timed out")?
+        let exchange = tokio::time::timeout(deadline, self.exchange(endpoint, method, path, payload));
+        Ok(exchange.await.map_err(|_| "timed out")??.0)
     }
 
     pub(crate) async fn send(
@@ -72,7 +101,7 @@ impl FlinkClient {
         );
         let text = |text: String| stream::iter([Ok(Bytes::from(text))]);
         let parts = text(head).chain(jar).chain(text(format!("\r\n--{boundary}--\r\n"))).boxed();
-        self.exchange(endpoint, http::Method::POST, "/jars/upload", Payload::Form { boundary, parts }).await
+        Ok(self.exchange(endpoint, http::Method::POST, "/jars/upload", Payload::Form { boundary, parts }).await?.0)
     }
 
     async fn exchange(
@@ -81,10 +110,10 @@ impl FlinkClient {
         method: http::Method,
         path: &str,
         payload: Payload,
-    ) -> Result<Reply, String> {
+    ) -> Result<(Reply, Reservation), String> {
         let (url, content_type) = (url(endpoint, path)?, payload.content_type());
-        match self {
-            Self::Direct { plain, tls } => {
+        match &self.route {
+            Route::Direct { plain, tls } => {
                 let secure = endpoint
                     .tls
                     .as_ref()
@@ -102,13 +131,13 @@ impl FlinkClient {
                     let problem = endpoint.tls.as_ref().and_then(|settings| drey_tls::explain(settings, &error));
                     problem.map_or_else(|| describe(&error.without_url()), |problem| in_sentence(&problem))
                 };
-                read(request.send().await.map_err(failure)?.into()).await
+                read(request.send().await.map_err(failure)?.into(), endpoint, &self.large_replies).await
             }
-            Self::ThroughApiServer(api) => {
+            Route::ThroughApiServer(api) => {
                 let service = format!("{}:{}:{}", url.scheme(), names::rest_service(&endpoint.cluster), endpoint.port);
                 let location = Location::service_proxy(&endpoint.namespace, &service, &url[Position::BeforePath..]);
                 let reply = api.relay(method, &location, &content_type, payload.into_bytes().await?).await;
-                read(reply.map_err(|error| error.to_string())?).await
+                read(reply.map_err(|error| error.to_string())?, endpoint, &self.large_replies).await
             }
         }
     }
@@ -163,19 +192,41 @@ pub fn url(endpoint: &Endpoint, path: &str) -> Result<Url, String> {
     Ok(url)
 }
 
-async fn read<B>(response: http::Response<B>) -> Result<Reply, String>
+/// A large reply reserves all that it can come to in one go, so two of them never wait for each other's half.
+async fn read<B>(
+    response: http::Response<B>,
+    endpoint: &Endpoint,
+    budget: &Budget,
+) -> Result<(Reply, Reservation), String>
 where
-    B: hyper::body::Body<Data = Bytes, Error: std::error::Error + Send + Sync + 'static>,
+    B: hyper::body::Body<Data = Bytes, Error: std::error::Error> + Unpin,
 {
-    let (head, body) = response.into_parts();
-    let body = Limited::new(body, MAX_REPLY_BYTES).collect().await.map_err(|error| {
-        if error.is::<LengthLimitError>() {
-            format!("the reply is larger than the limit of {} MiB", MAX_REPLY_BYTES >> 20)
-        } else {
-            describe(&*error)
+    let too_large = || format!("the reply is larger than the limit of {} MiB", MAX_REPLY_BYTES >> 20);
+    let (head, mut body) = response.into_parts();
+    let announced = body.size_hint().exact().map_or(Ok(MAX_REPLY_BYTES), usize::try_from);
+    let most = announced.ok().filter(|size| *size <= MAX_REPLY_BYTES).ok_or_else(too_large)?;
+    let (mut bytes, mut reservation) = (Vec::new(), Reservation::default());
+    while let Some(frame) = body.frame().await.transpose().map_err(|error| describe(&error))? {
+        let Ok(chunk) = frame.into_data() else { continue };
+        let size = bytes.len() + chunk.len();
+        if size > most {
+            return Err(too_large());
         }
-    })?;
-    Ok(Reply { status: head.status.as_u16(), body: String::from_utf8_lossy(&body.to_bytes()).into_owned() })
+        if size > SMALL_REPLY_BYTES && reservation.amount() == 0 {
+            reservation = budget.reserve(&endpoint.namespace, &endpoint.cluster, most).await;
+            bytes.reserve_exact(most - bytes.len());
+        }
+        bytes.extend_from_slice(&chunk);
+    }
+    bytes.shrink_to_fit();
+    reservation.shrink_to(bytes.len());
+    let body = match String::from_utf8(bytes) {
+        Ok(text) => text,
+        // A proxy's error page may be in another encoding. Each replacement takes three bytes.
+        Err(error) if error.as_bytes().len() <= SMALL_REPLY_BYTES => String::from_utf8_lossy(error.as_bytes()).into(),
+        Err(_) => return Err("the reply is not UTF-8".into()),
+    };
+    Ok((Reply { status: head.status.as_u16(), body }, reservation))
 }
 
 #[cfg(test)]

@@ -7,6 +7,7 @@
 //! [`run`] starts every task and stops it. Nothing is global, and no task is detached.
 
 mod autoscaling;
+mod budget;
 mod controller;
 mod environment;
 mod events;
@@ -16,6 +17,7 @@ pub mod kube;
 mod leader;
 pub mod logging;
 mod metrics;
+mod open_files;
 mod reloader;
 mod server;
 mod settings;
@@ -27,7 +29,7 @@ mod zookeeper;
 
 use drey_api::describe;
 pub use environment::Environment;
-pub use server::listen;
+pub use server::{Activity, Connections, listen};
 pub use settings::{Namespaces, Settings, SettingsError, check_election};
 pub use supervisor::{Fatal, run};
 

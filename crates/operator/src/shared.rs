@@ -8,6 +8,7 @@ use drey_metrics::SystemMetrics;
 use tokio::sync::Notify;
 
 use crate::autoscaling::NodeView;
+use crate::budget::Budget;
 use crate::controller::Queue;
 use crate::events::Recorder;
 use crate::flink_client::FlinkClient;
@@ -20,6 +21,9 @@ use crate::watch::{Change, Store};
 pub(crate) struct Shared {
     pub(crate) api: Api,
     pub(crate) flink: FlinkClient,
+    pub(crate) zookeeper_calls: Budget,
+    /// The memory of the large resources that are being reconciled.
+    pub(crate) large_resources: Budget,
     /// For the servers that hold jars.
     pub(crate) web_tls: rustls::ClientConfig,
     pub(crate) fence: Fence,

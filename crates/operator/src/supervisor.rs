@@ -14,6 +14,7 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use crate::autoscaling::NodeView;
+use crate::budget::Budget;
 use crate::controller::{self, Queue, RateLimit};
 use crate::events::{self, Recorder, Sink};
 use crate::flink_client::FlinkClient;
@@ -24,7 +25,7 @@ use crate::reloader::Reloader;
 use crate::shared::Shared;
 use crate::tls::{Tls, in_sentence};
 use crate::watch::{Store, WatchFailure, WatchSet};
-use crate::{Environment, Settings, health, lock, metrics, server};
+use crate::{Environment, Settings, health, lock, metrics, server, zookeeper};
 
 /// How long the API server may take to give its first answer.
 const CONTACT_DEADLINE: Duration = Duration::from_secs(8);
@@ -39,10 +40,8 @@ pub enum Fatal {
     Unreachable(String),
     #[error("the CRD of {0} is not installed; install it with `drey crds | kubectl apply --server-side -f -`")]
     MissingCrd(Kind),
-    #[error(
-        "cannot watch {watch}: {cause}; grant `list` and `watch` on them, or correct the watched namespaces and label selector"
-    )]
-    Watch { watch: String, cause: String },
+    #[error("cannot watch {watch}: {cause}; {}", watch_advice(.cause))]
+    Watch { watch: String, cause: ApiError },
     #[error("cannot listen on port {port}: {cause}; free the port, or change `{key}`")]
     Port { port: u16, key: String, cause: std::io::Error },
     #[error("bad option `{key}`: {cause}")]
@@ -55,6 +54,15 @@ pub enum Fatal {
     LostLease(String),
     #[error("{0} ended unexpectedly; this is a fault in Drey, and a restart is safe")]
     TaskDied(&'static str),
+}
+
+fn watch_advice(cause: &ApiError) -> &'static str {
+    match cause.code() {
+        Some(401) => "check the service account's token, or KUBECONFIG",
+        Some(403) => "grant `list` and `watch` on them, or correct the watched namespaces",
+        Some(400..=428) => "correct the watched namespaces and label selector",
+        _ => "check the health of the API server and the network, and start again",
+    }
 }
 
 /// Runs the operator until `shutdown`. When this returns, nothing that it started is left.
@@ -133,6 +141,8 @@ impl Operator {
         let elector = Elector::new(&api, fence.clone(), options, environment.hostname.clone());
         let shared = Arc::new(Shared {
             flink: FlinkClient::new(&api, options, tls).map_err(Fatal::Credentials)?,
+            zookeeper_calls: Budget::new(zookeeper::CALLS_AT_ONCE),
+            large_resources: Budget::new(controller::LARGE_RESOURCE_BYTES),
             web_tls,
             store: Mutex::new(Store::new(api.metrics.clone())),
             metrics: api.metrics.clone(),
@@ -167,7 +177,7 @@ impl Operator {
         let mut first_contacts = self.watches.cover(self.reloader.namespaces()).await;
         while let Some(contact) = first_contacts.recv().await {
             let Err(WatchFailure { watch, error }) = contact else { continue };
-            let fatal = Fatal::Watch { watch: watch.to_string(), cause: error.to_string() };
+            let fatal = Fatal::Watch { watch: watch.to_string(), cause: error };
             if options.get(&options::STOP_ON_WATCH_ERROR) {
                 return Err(fatal);
             }
@@ -291,4 +301,18 @@ async fn installed_kinds(api: &Api) -> Result<Vec<Kind>, Fatal> {
         tracing::warn!("The CRD of {kind} is not installed, so {consequence}");
     }
     Ok(installed)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_denied_watch_is_blamed_on_the_role() {
+        let blames_role = |code| {
+            let fatal = Fatal::Watch { watch: "pods".into(), cause: ApiError::from_reply(code, b"") };
+            fatal.to_string().contains("grant")
+        };
+        assert_eq!([403, 400, 429, 500, 504].map(blames_role), [true, false, false, false, false]);
+    }
 }

@@ -7,15 +7,25 @@ use drey_core::{ActionError, NodeEdit, Unknown};
 use drey_flink::ha::ZooKeeper;
 use drey_zookeeper::{Entry, Error, HaStore};
 
+use crate::budget::{Reservation, Shares};
+use crate::shared::Shared;
 use crate::tls::in_sentence;
 
 const DEADLINE: Duration = Duration::from_secs(10);
+/// Each call may receive a few MiB.
+pub(crate) const CALLS_AT_ONCE: Shares = Shares { total: 12, namespace: 4, resource: 1 };
+
+async fn turn(shared: &Shared, namespace: &str, zookeeper: &ZooKeeper) -> Result<Reservation, String> {
+    let turn = tokio::time::timeout(DEADLINE, shared.zookeeper_calls.reserve(namespace, &zookeeper.cluster, 1));
+    turn.await.map_err(|_| "other calls to ZooKeeper are slow, and this one got no turn".into())
+}
 
 fn store(zookeeper: &ZooKeeper) -> Result<HaStore, String> {
     HaStore::new(&zookeeper.settings, &zookeeper.cluster, DEADLINE).map_err(|problem| in_sentence(&problem))
 }
 
-pub(crate) async fn read(zookeeper: &ZooKeeper) -> Result<HaMetadata, Unknown> {
+pub(crate) async fn read(shared: &Shared, namespace: &str, zookeeper: &ZooKeeper) -> Result<HaMetadata, Unknown> {
+    let _turn = turn(shared, namespace, zookeeper).await.map_err(Unknown)?;
     let entries = store(zookeeper).map_err(Unknown)?.read().await.map_err(|error| Unknown(error.to_string()))?;
     let convert = |Entry { name, uid, resource_version, job, has_checkpoint, job_graph_keys, is_retained }| HaEntry {
         name,
@@ -30,7 +40,15 @@ pub(crate) async fn read(zookeeper: &ZooKeeper) -> Result<HaMetadata, Unknown> {
     Ok(HaMetadata { entries: entries.into_iter().map(convert).collect() })
 }
 
-pub(crate) async fn edit(zookeeper: &ZooKeeper, path: &str, uid: &str, edit: NodeEdit) -> Result<(), ActionError> {
+pub(crate) async fn edit(
+    shared: &Shared,
+    namespace: &str,
+    zookeeper: &ZooKeeper,
+    path: &str,
+    uid: &str,
+    edit: NodeEdit,
+) -> Result<(), ActionError> {
+    let _turn = turn(shared, namespace, zookeeper).await.map_err(ActionError::Unknown)?;
     let store = store(zookeeper).map_err(ActionError::Refused)?;
     let result = match edit {
         NodeEdit::Delete => store.delete(path, uid).await,

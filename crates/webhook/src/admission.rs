@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use drey_api::config::Defaults;
+use drey_api::size::Size;
 use drey_api::{Kind, Problem};
 use drey_core::{AnyResource, risks, validate};
 use serde::Deserialize;
@@ -27,8 +28,12 @@ impl Judge {
         };
         let Some(object) = request.object else { return Ok(Verdict::ADMIT) };
         // What is stored may have become invalid since, and its finalizer must still come off.
-        if request.old_object.map(spec_of).transpose()? == Some(spec_of(object)?) {
+        let (parts, old_parts) = (Parts::of(object)?, request.old_object.map(Parts::of).transpose()?);
+        if old_parts.as_ref().is_some_and(|old| old.has_spec_of(&parts)) {
             return Ok(Verdict::ADMIT);
+        }
+        if let Err(problem) = [&parts].into_iter().chain(&old_parts).try_for_each(Parts::check_metadata) {
+            return Ok(Verdict::Refuse(problem.to_string()));
         }
         let resource = AnyResource::from_json(kind, object.get())?;
         if resource.is_canary() {
@@ -93,25 +98,58 @@ fn named_by(resource: &AnyResource) -> Option<(&'static str, Kind, &str)> {
     }
 }
 
-fn spec_of(object: &RawValue) -> Result<Value, serde_json::Error> {
-    #[derive(Deserialize)]
-    struct Object {
-        #[serde(default)]
-        spec: Value,
+/// An object's parts as text. Decoded, they could take a hundred times the memory.
+#[derive(Deserialize)]
+struct Parts<'a> {
+    #[serde(borrow)]
+    metadata: Option<&'a RawValue>,
+    #[serde(borrow)]
+    spec: Option<&'a RawValue>,
+}
+
+impl<'a> Parts<'a> {
+    fn of(object: &'a RawValue) -> Result<Self, serde_json::Error> {
+        serde_json::from_str(object.get())
     }
 
-    serde_json::from_str(object.get()).map(|Object { spec }| spec)
+    /// The API server writes equal specs as equal text, so one that is too large to decode compares as text.
+    fn has_spec_of(&self, other: &Self) -> bool {
+        let [own, other] = [self.spec, other.spec].map(|spec| spec.map_or("null", RawValue::get));
+        let decode =
+            |json| Size::MAX_SPEC.check("spec", json).ok().and_then(|()| serde_json::from_str::<Value>(json).ok());
+        own == other || decode(own).is_some_and(|own| Some(own) == decode(other))
+    }
+
+    /// The managed fields have a map for each field of the spec, so maps are not counted here.
+    fn check_metadata(&self) -> Result<(), Problem> {
+        let limit = Size { maps: usize::MAX, depth: usize::MAX, ..Size::MAX_STORED };
+        self.metadata.map_or(Ok(()), |metadata| limit.check("metadata", metadata.get()))
+    }
 }
 
 /// Labels a session job with its cluster. A bad name is left for validation, which explains it.
 pub(crate) fn mutate(request: &Request<'_>) -> Result<Verdict, serde_json::Error> {
+    #[derive(Default, Deserialize)]
+    #[serde(default, rename_all = "camelCase")]
+    struct Fields {
+        labels: Option<Labels>,
+        deployment_name: Option<String>,
+    }
+    #[derive(Deserialize)]
+    struct Labels {
+        #[serde(rename = "target.session")]
+        session: Option<String>,
+    }
+
     let job = request.object.filter(|_| request.kind.kind == Kind::SessionJob.as_str());
-    let job: Value = job.map(|job| serde_json::from_str(job.get())).transpose()?.unwrap_or_default();
-    let labels = &job["metadata"]["labels"];
-    let cluster = job["spec"]["deploymentName"].as_str().filter(|name| drey_flink::names::is_valid_cluster_id(name));
-    let operation = cluster.filter(|name| labels[SESSION_LABEL] != *name).map(|name| match labels {
-        Value::Object(_) => json!({"op": "add", "path": format!("/metadata/labels/{SESSION_LABEL}"), "value": name}),
-        _ => json!({"op": "add", "path": "/metadata/labels", "value": {SESSION_LABEL: name}}),
+    let Some(job) = job.map(Parts::of).transpose()? else { return Ok(Verdict::Patch(Vec::new())) };
+    let fields = |part: Option<&RawValue>| part.and_then(|part| serde_json::from_str::<Fields>(part.get()).ok());
+    let labels = fields(job.metadata).and_then(|metadata| metadata.labels);
+    let cluster = fields(job.spec).and_then(|spec| spec.deployment_name);
+    let operation = cluster.filter(|name| drey_flink::names::is_valid_cluster_id(name)).and_then(|name| match labels {
+        Some(Labels { session }) if session.as_ref() == Some(&name) => None,
+        Some(_) => Some(json!({"op": "add", "path": format!("/metadata/labels/{SESSION_LABEL}"), "value": name})),
+        None => Some(json!({"op": "add", "path": "/metadata/labels", "value": {SESSION_LABEL: name}})),
     });
     Ok(Verdict::Patch(operation.into_iter().collect()))
 }

@@ -7,6 +7,7 @@ mod certificate;
 mod cluster;
 mod environment;
 mod review;
+mod room;
 mod routes;
 mod server;
 

@@ -1,6 +1,7 @@
 use std::time::Duration;
 
 use crate::keys::{AUTHORIZATION, QUORUM};
+use crate::relay::{MAX_CALL_BYTES, MAX_FRAME_BYTES};
 use crate::tree::MAX_NODES;
 
 /// After any of these, an edit may or may not have been made.
@@ -20,8 +21,17 @@ pub enum Error {
     Changed,
     #[error("the path is not such an entry of this cluster's HA metadata")]
     NoSuchEntry,
-    #[error("the HA metadata has more than {MAX_NODES} nodes; delete it with ZooKeeper's own client")]
+    #[error("the HA metadata has more than {MAX_NODES} nodes or 4 MiB of paths; delete it with ZooKeeper's own client")]
     TooLarge,
+    #[error(
+        "the server sent more than the limit of {} MiB for one reply or {} MiB for one call; check that `{}` names ZooKeeper",
+        MAX_FRAME_BYTES >> 20,
+        MAX_CALL_BYTES >> 20,
+        QUORUM.key()
+    )]
+    ReplyTooLarge,
+    #[error("`{}` has an address that is not `host:port`; correct it", QUORUM.key())]
+    BadAddress,
     #[error("a call to ZooKeeper failed: {0}")]
     Failed(String),
 }

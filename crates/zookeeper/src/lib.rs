@@ -6,6 +6,7 @@
 mod error;
 mod keys;
 mod layout;
+mod relay;
 mod session;
 mod tree;
 
@@ -18,7 +19,7 @@ use futures_util::future::try_join_all;
 pub use keys::ZOOKEEPER_OPTIONS;
 use layout::Layout;
 use session::Quorum;
-use tree::{MAX_NODES, children};
+use tree::{CALLS_AT_ONCE, MAX_NODES, children};
 use zookeeper_client::{Client, Stat};
 
 /// The data of a job's node. Flink reads only the nodes below it.
@@ -103,9 +104,10 @@ async fn read(client: &Client, layout: &Layout) -> Result<Vec<Entry>, Error> {
         return Err(Error::TooLarge);
     }
     jobs.sort();
-    let jobs =
-        jobs.iter().filter_map(|name| Some(job_entry(client, format!("{}/{name}", layout.jobs), name.parse().ok()?)));
-    entries.extend(try_join_all(jobs).await?.into_iter().flatten());
+    for names in jobs.chunks(CALLS_AT_ONCE) {
+        let entry = |name: &String| Some(job_entry(client, format!("{}/{name}", layout.jobs), name.parse().ok()?));
+        entries.extend(try_join_all(names.iter().filter_map(entry)).await?.into_iter().flatten());
+    }
     Ok(entries)
 }
 

@@ -11,7 +11,9 @@ use crate::Error;
 pub(crate) const MAX_NODES: usize = 100_000;
 /// Keeps a transaction well below ZooKeeper's limit of 1 MB. A job has a few dozen nodes.
 const TRANSACTION_NODES: usize = 1000;
-const CALLS_AT_ONCE: usize = 100;
+/// Each path repeats its parents, so short replies could add up to much more.
+const MAX_PATH_BYTES: usize = 4 << 20;
+pub(crate) const CALLS_AT_ONCE: usize = 100;
 
 pub(crate) fn uid(stat: &Stat) -> String {
     stat.czxid.to_string()
@@ -53,12 +55,14 @@ pub(crate) async fn delete(client: &Client, root: &str, uid: &str) -> Result<(),
 /// Paths and versions, parents first.
 async fn list(client: &Client, root: &str) -> Result<Vec<(String, i32)>, Error> {
     let (mut nodes, mut unread) = (Vec::new(), vec![root.to_owned()]);
+    let mut path_bytes = 0;
     while !unread.is_empty() {
         let paths = unread.split_off(unread.len().saturating_sub(CALLS_AT_ONCE));
         let replies = try_join_all(paths.iter().map(|path| children(client, path))).await?;
         for (path, reply) in paths.into_iter().zip(replies) {
             let Some((names, stat)) = reply else { continue };
-            if nodes.len() + unread.len() + names.len() >= MAX_NODES {
+            path_bytes += names.iter().map(|name| path.len() + name.len()).sum::<usize>();
+            if nodes.len() + unread.len() + names.len() >= MAX_NODES || path_bytes > MAX_PATH_BYTES {
                 return Err(Error::TooLarge);
             }
             unread.extend(names.iter().map(|name| format!("{path}/{name}")));

@@ -35,8 +35,12 @@ impl facts::Reader for Cluster {
         self.get(location).await
     }
 
-    async fn all<T: DeserializeOwned + Send>(&self, location: &Location) -> Result<Vec<T>, ApiError> {
-        self.list(location).await
+    async fn each<T: DeserializeOwned + Send>(
+        &self,
+        location: &Location,
+        take: impl FnMut(T) -> Result<(), ApiError> + Send,
+    ) -> Result<(), ApiError> {
+        self.list(location).await?.into_iter().try_for_each(take)
     }
 }
 

@@ -1,5 +1,6 @@
 //! The line of each field in a YAML document.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
@@ -7,18 +8,17 @@ use serde_saphyr::Spanned;
 
 /// A mapping's keys, or a sequence's indexes.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Outline(Vec<Entry>);
+pub(super) struct Outline(BTreeMap<String, Entry>);
 
 #[derive(Clone, Debug)]
 struct Entry {
-    key: String,
     line: u64,
     inner: Outline,
 }
 
 impl Outline {
     pub(super) fn child(&self, key: &str) -> Option<&Self> {
-        self.0.iter().find(|entry| entry.key == key).map(|entry| &entry.inner)
+        self.0.get(key).map(|entry| &entry.inner)
     }
 
     /// The line of `field`, or of as much of it as is written. Brackets count as dots, and a key may
@@ -29,11 +29,12 @@ impl Outline {
 
     /// With the length of what is left of the path.
     fn closest(&self, path: &str) -> Option<(usize, u64)> {
-        let below = |entry: &Entry| match path.strip_prefix(&entry.key)? {
-            "" => Some((0, entry.line)),
-            rest => entry.inner.closest(rest.strip_prefix('.')?).or(Some((rest.len(), entry.line))),
+        let below = |(key, rest): (&str, &str)| {
+            let entry = self.0.get(key)?;
+            rest.strip_prefix('.').and_then(|rest| entry.inner.closest(rest)).or(Some((rest.len(), entry.line)))
         };
-        self.0.iter().filter_map(below).min()
+        let ends = path.match_indices('.').map(|(index, _)| index).chain([path.len()]);
+        ends.map(|end| path.split_at(end)).filter_map(below).min()
     }
 }
 
@@ -70,14 +71,14 @@ impl<'de> Visitor<'de> for Outline {
 
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> Result<Self, A::Error> {
         while let Some(item) = items.next_element::<Spanned<Self>>()? {
-            self.0.push(Entry { key: self.0.len().to_string(), line: item.referenced.line(), inner: item.value });
+            self.0.insert(self.0.len().to_string(), Entry { line: item.referenced.line(), inner: item.value });
         }
         Ok(self)
     }
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut fields: A) -> Result<Self, A::Error> {
         while let Some((key, inner)) = fields.next_entry::<Spanned<String>, Self>()? {
-            self.0.push(Entry { key: key.value, line: key.defined.line(), inner });
+            self.0.insert(key.value, Entry { line: key.defined.line(), inner });
         }
         Ok(self)
     }

@@ -11,7 +11,6 @@ use drey_core::{ActionError, AnyResource, Assignment, Component, Event, Severity
 use drey_flink::rest::{Endpoint, Reply};
 use drey_metrics::{AutoscalerFigures, VertexFigures};
 use drey_scaler::{Counter, Gauges, Input, Overrides, Seen, Settings, State, Verdict};
-use http::Method;
 pub(crate) use nodes::NodeView;
 use storage::Stored;
 
@@ -180,6 +179,7 @@ struct JobManager<'a> {
 
 impl drey_autoscaler::Flink for JobManager<'_> {
     async fn get(&self, path: &str) -> Result<Reply, String> {
-        self.shared.flink.call(self.endpoint, Method::GET, path, None, std::time::Duration::MAX).await
+        // The collector decodes the reply at once, and drops it.
+        Ok(self.shared.flink.get(self.endpoint, path, std::time::Duration::MAX).await?.0)
     }
 }

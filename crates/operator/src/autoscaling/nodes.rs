@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::Mutex;
 
-use crate::kube::{Api, ApiError, List, Location};
+use crate::kube::{Api, ApiError, Detail, Location};
 use crate::shared::Shared;
 
 /// One view serves every job until it is too old. It is `None` if it could not be read.
@@ -56,16 +56,9 @@ async fn read(api: &Api) -> Result<Room, ApiError> {
 }
 
 async fn each<T: DeserializeOwned>(api: &Api, location: &Location, mut take: impl FnMut(T)) -> Result<(), ApiError> {
-    let mut page = String::new();
-    loop {
-        let reply = api.get(&location.page(&page)).await?;
-        let list = List::parse(&reply)?;
-        for json in list.items() {
-            take(serde_json::from_str(json)?);
-        }
-        page = list.metadata.next_page;
-        if page.is_empty() {
-            return Ok(());
-        }
-    }
+    let decode = |json: &str| {
+        take(serde_json::from_str(json)?);
+        Ok(())
+    };
+    api.list(location, Detail::Whole, decode).await.map(drop)
 }

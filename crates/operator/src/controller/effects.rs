@@ -35,7 +35,8 @@ impl LiveWorld<'_> {
             Effect::Flink { endpoint, command } => self.command(resource, endpoint, command).await?,
             Effect::Node { .. } if !self.shared.fence.is_open() => return Err(ApiError::NotLeader.into()),
             Effect::Node { zookeeper, path, uid, edit } => {
-                self.aside_if_slow(crate::zookeeper::edit(zookeeper, path, uid, *edit)).await?
+                let namespace = &resource.metadata().namespace;
+                self.aside_if_slow(crate::zookeeper::edit(self.shared, namespace, zookeeper, path, uid, *edit)).await?
             }
             Effect::Autoscale(assignment) => autoscaling::start_turn(self.shared, self.errands, resource, assignment),
             Effect::ResetAutoscaler => autoscaling::reset(self.shared, resource).await?,

@@ -17,6 +17,7 @@ use drey_api::{ResourceRef, options};
 use drey_core::driver::{Outcome, reconcile};
 use drey_core::{AnyResource, Standing, Wake};
 pub(crate) use errand::{Errand, Errands};
+use futures_util::FutureExt;
 use queue::Next;
 pub(crate) use queue::{Cause, Queue, RateLimit};
 pub(crate) use submission::Attempt;
@@ -26,12 +27,16 @@ use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 use world::LiveWorld;
 
+use crate::budget::{Reservation, Shares};
 use crate::shared::Shared;
 use crate::{lock, metrics};
 
 /// How often an idle loop shows that it is not stuck.
 const HEARTBEAT: Duration = Duration::from_secs(5);
 const LONGEST_SLEEP: Duration = Duration::from_hours(24);
+/// A resource that takes less memory than this to reconcile never waits for the budget.
+const SMALL_RESOURCE_BYTES: usize = 256 << 10;
+pub(crate) const LARGE_RESOURCE_BYTES: Shares = Shares { total: 24 << 20, namespace: 12 << 20, resource: 12 << 20 };
 
 /// Runs until `stop`, and then gives the work in flight `termination.timeout` to finish.
 pub(crate) async fn run(shared: Arc<Shared>, stop: CancellationToken) {
@@ -81,7 +86,28 @@ pub(crate) async fn run(shared: Arc<Shared>, stop: CancellationToken) {
     errands.end_all().await;
 }
 
+/// A large resource that has to wait for memory gives its turn to another.
+async fn reserve_memory(
+    shared: &Shared,
+    resource: &ResourceRef,
+    turn: &mut Option<OwnedSemaphorePermit>,
+) -> Reservation {
+    let bytes = lock(&shared.store).working_bytes(resource);
+    if bytes <= SMALL_RESOURCE_BYTES {
+        return Reservation::default();
+    }
+    let mut reserving = std::pin::pin!(shared.large_resources.reserve(&resource.namespace, &resource.name, bytes));
+    if let Some(reservation) = reserving.as_mut().now_or_never() {
+        return reservation;
+    }
+    *turn = None;
+    shared.queue_changed.notify_one();
+    reserving.await
+}
+
 async fn look(shared: Arc<Shared>, errands: Errands, reference: Arc<ResourceRef>, turn: OwnedSemaphorePermit) -> Next {
+    let mut turn = Some(turn);
+    let reservation = reserve_memory(&shared, &reference, &mut turn).await;
     let cached = lock(&shared.store)
         .get(&reference)
         .and_then(|item| item.resource())
@@ -99,7 +125,7 @@ async fn look(shared: Arc<Shared>, errands: Errands, reference: Arc<ResourceRef>
         cached.metrics.look_began(crate::now());
     }
     let defaults = shared.defaults();
-    let mut world = LiveWorld::new(&shared, &errands, &defaults, turn);
+    let mut world = LiveWorld::new(&shared, &errands, &defaults, turn, reservation);
     let outcome = reconcile(&mut world, &mut resource, &defaults, &mut memory).await;
     let ending = metrics::ending(&resource, &outcome, version != resource.metadata().resource_version);
     lock(&shared.store).look_ended(&resource, memory, ending, began.elapsed());

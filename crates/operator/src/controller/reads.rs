@@ -30,14 +30,16 @@ impl LiveWorld<'_> {
             }
             Query::HaMetadata { cluster } => Fact::HaMetadata(facts::ha_metadata(api, namespace, cluster).await?),
             Query::ZooKeeper(zookeeper) => {
-                Fact::HaMetadata(self.aside_if_slow(crate::zookeeper::read(zookeeper)).await?)
+                Fact::HaMetadata(self.aside_if_slow(crate::zookeeper::read(shared, namespace, zookeeper)).await?)
             }
             Query::Overrides => Fact::Overrides(
                 lock(&shared.store).entry_of(resource).and_then(|cached| cached.scaling.as_ref()?.overrides.clone()),
             ),
             Query::Flink { endpoint, path } => {
-                let call = shared.flink.call(endpoint, Method::GET, path, None, self.flink_deadline(resource));
-                Fact::Flink(self.aside_if_slow(call).await.map_err(Unknown)?)
+                let call = shared.flink.get(endpoint, path, self.flink_deadline(resource));
+                let (reply, reservation) = self.aside_if_slow(call).await.map_err(Unknown)?;
+                self.replies.push(reservation);
+                Fact::Flink(reply)
             }
             Query::Resource { kind, name, freshness } => {
                 let wanted = ResourceRef::new((*kind).into(), namespace, name);

@@ -15,6 +15,7 @@ use serde_json::{Value, json};
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::errand::Errands;
+use crate::budget::Reservation;
 use crate::kube::{ApiError, Location};
 use crate::shared::Shared;
 use crate::watch::Item;
@@ -27,6 +28,12 @@ pub(super) struct LiveWorld<'a> {
     pub(super) errands: &'a Errands,
     defaults: &'a Defaults,
     turn: Option<OwnedSemaphorePermit>,
+    /// For the memory that a large resource takes, until the first slow call.
+    working: Option<Reservation>,
+    /// What is left of that afterwards.
+    waiting: Reservation,
+    /// For the large replies that the planner holds.
+    pub(super) replies: Vec<Reservation>,
 }
 
 impl<'a> LiveWorld<'a> {
@@ -34,9 +41,18 @@ impl<'a> LiveWorld<'a> {
         shared: &'a Arc<Shared>,
         errands: &'a Errands,
         defaults: &'a Defaults,
-        turn: OwnedSemaphorePermit,
+        turn: Option<OwnedSemaphorePermit>,
+        memory: Reservation,
     ) -> Self {
-        Self { shared, errands, defaults, turn: Some(turn) }
+        Self {
+            shared,
+            errands,
+            defaults,
+            turn,
+            working: Some(memory),
+            waiting: Reservation::default(),
+            replies: Vec::new(),
+        }
     }
 
     pub(super) fn flink_deadline(&self, resource: &AnyResource) -> Duration {
@@ -49,11 +65,14 @@ impl<'a> LiveWorld<'a> {
     /// So that clusters which never answer delay no other.
     pub(super) async fn aside_if_slow<T>(&mut self, call: impl Future<Output = T>) -> T {
         let mut call = pin!(call);
-        if self.turn.is_some() {
+        if self.working.is_some() {
             if let Ok(reply) = tokio::time::timeout(SLOW_CALL, &mut call).await {
                 return reply;
             }
             self.turn = None;
+            // Most of the reservation is for rendering, which is over or has not begun.
+            self.waiting = self.working.take().unwrap_or_default();
+            self.waiting.shrink_to(self.waiting.amount() / 3);
             self.shared.queue_changed.notify_one();
         }
         call.await
@@ -101,11 +120,14 @@ impl World for LiveWorld<'_> {
     }
 
     async fn refresh(&mut self, resource: &AnyResource) -> Result<Option<AnyResource>, Unknown> {
+        self.replies.clear();
         let reply = self.shared.api.get_if_present(&location_of(resource)).await?;
         Ok(reply.map(|reply| self.take_in(resource.kind(), &reply)).transpose()?)
     }
 
     async fn write_status(&mut self, resource: &AnyResource, status: &AnyStatus) -> Result<AnyResource, ActionError> {
+        // The planner is done with its answers by now.
+        self.replies.clear();
         let stored = resource.status().filter(|_| !matches!(status, AnyStatus::ErrorOnly { .. }));
         let patch = json!({"status": merge_patch(&json!(stored), json!(status))});
         let written = self.patch_own(resource, location_of(resource).join("status"), patch).await?;

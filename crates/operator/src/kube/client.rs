@@ -12,13 +12,16 @@ use kube::client::Body;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::Location;
+use super::list::Splitter;
 use crate::leader::Fence;
 use crate::{Environment, describe};
 
 const DEADLINE: Duration = Duration::from_secs(10);
+/// A page of large objects may take this long, if it keeps coming. It is the API server's own limit.
+const PAGE_DEADLINE: Duration = Duration::from_mins(1);
 /// The one budget that protects the API server from a whole fleet that wakes at once.
 const MAX_IN_FLIGHT: usize = 32;
 const JSON: &str = "application/json";
@@ -34,6 +37,13 @@ pub(crate) struct Api {
     pub(crate) metrics: Arc<Mutex<SystemMetrics>>,
 }
 
+/// How much of each object a list has.
+#[derive(Clone, Copy)]
+pub(crate) enum Detail {
+    Whole,
+    Metadata,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ApiError {
     #[error("{message}")]
@@ -43,6 +53,10 @@ pub enum ApiError {
     Unanswered(String),
     #[error("this operator does not hold the Lease")]
     NotLeader,
+    #[error(
+        "what Drey reads of the objects with the cluster's labels comes to more than the limit of {limit_mib} MiB; remove those that are not Flink's"
+    )]
+    TooMuch { limit_mib: usize },
 }
 
 impl ApiError {
@@ -164,8 +178,36 @@ impl Api {
         self.exchange(Method::GET, location, METADATA_ONLY, None).await
     }
 
-    pub(crate) async fn list_metadata(&self, location: &Location) -> Result<Bytes, ApiError> {
-        self.exchange(Method::GET, location, METADATA_LIST, None).await
+    /// A consistent list, one object at a time. Returns the list's resource version.
+    pub(crate) async fn list(
+        &self,
+        location: &Location,
+        detail: Detail,
+        mut take: impl FnMut(&str) -> Result<(), ApiError>,
+    ) -> Result<String, ApiError> {
+        let accept = match detail {
+            Detail::Whole => JSON,
+            Detail::Metadata => METADATA_LIST,
+        };
+        let mut page = String::new();
+        loop {
+            let _turn = self.turn().await;
+            let (began, mut splitter) = (Instant::now(), Splitter::default());
+            let mut body = within_deadline(self.start(Method::GET, &location.page(&page), accept, None)).await?;
+            while let Some(frame) =
+                within_deadline(async { body.frame().await.transpose().map_err(|error| unanswered(&error)) }).await?
+            {
+                if began.elapsed() > PAGE_DEADLINE {
+                    return Err(ApiError::Unanswered(format!("timed out after {} s", PAGE_DEADLINE.as_secs())));
+                }
+                splitter.feed(&frame.into_data().unwrap_or_default(), &mut take)?;
+            }
+            let ListMetadata { resource_version, next_page } = List::parse(splitter.rest())?.metadata;
+            if next_page.is_empty() {
+                return Ok(resource_version);
+            }
+            page = next_page;
+        }
     }
 
     pub(crate) async fn send(&self, method: Method, location: &Location, body: &Value) -> Result<Bytes, ApiError> {
@@ -189,6 +231,10 @@ impl Api {
         within_deadline(self.start(Method::GET, location, JSON, None)).await
     }
 
+    async fn turn(&self) -> Option<SemaphorePermit<'_>> {
+        self.budget.as_ref()?.acquire().await.ok()
+    }
+
     async fn exchange(
         &self,
         method: Method,
@@ -196,10 +242,7 @@ impl Api {
         accept: &str,
         body: Option<&Value>,
     ) -> Result<Bytes, ApiError> {
-        let _turn = match &self.budget {
-            Some(budget) => budget.acquire().await.ok(),
-            None => None,
-        };
+        let _turn = self.turn().await;
         // Checked after the wait for a turn, as late as can be.
         if method != Method::GET && !self.fence.is_open() {
             return Err(ApiError::NotLeader);

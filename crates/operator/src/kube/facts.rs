@@ -1,5 +1,7 @@
 //! Fresh reads of the facts that planners ask for. The operator and the commands share them.
 
+use std::fmt::Debug;
+
 use drey_api::spec::Mode;
 use drey_core::facts::{Admission, Cluster, HaMetadata, PodProblem, Puller};
 use drey_flink::{Object, ObjectKind, Role, ha, names};
@@ -7,15 +9,20 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::decode::{ConfigMap, DeploymentObject, PodObject};
-use super::{Api, ApiError, List, Location};
+use super::{Api, ApiError, Detail, Location};
+
+/// Enough for more than 10,000 pods, or jobs with HA metadata, in one cluster.
+const MAX_FACT_BYTES: usize = 4 << 20;
 
 pub trait Reader: Sync {
     fn one<T: DeserializeOwned>(&self, location: &Location)
     -> impl Future<Output = Result<Option<T>, ApiError>> + Send;
-    fn all<T: DeserializeOwned + Send>(
+    /// Gives `take` each object of a list, until it fails.
+    fn each<T: DeserializeOwned + Send>(
         &self,
         location: &Location,
-    ) -> impl Future<Output = Result<Vec<T>, ApiError>> + Send;
+        take: impl FnMut(T) -> Result<(), ApiError> + Send,
+    ) -> impl Future<Output = Result<(), ApiError>> + Send;
 }
 
 impl Reader for Api {
@@ -23,9 +30,31 @@ impl Reader for Api {
         Ok(self.get_if_present(location).await?.map(|reply| serde_json::from_slice(&reply)).transpose()?)
     }
 
-    async fn all<T: DeserializeOwned + Send>(&self, location: &Location) -> Result<Vec<T>, ApiError> {
-        List::parse(&self.get(location).await?)?.items().map(|json| Ok(serde_json::from_str(json)?)).collect()
+    async fn each<T: DeserializeOwned + Send>(
+        &self,
+        location: &Location,
+        mut take: impl FnMut(T) -> Result<(), ApiError> + Send,
+    ) -> Result<(), ApiError> {
+        self.list(location, Detail::Whole, |json| take(serde_json::from_str(json)?)).await.map(drop)
     }
+}
+
+/// What `keep` makes of each object of a list. Anyone in the namespace can add objects to it, so the whole has a limit.
+async fn facts_of<T: DeserializeOwned + Send, F: Debug + Send>(
+    api: &impl Reader,
+    location: &Location,
+    keep: impl Fn(T) -> Option<F> + Sync,
+) -> Result<Vec<F>, ApiError> {
+    let (mut facts, mut bytes) = (Vec::new(), 0);
+    let take = |object| {
+        let Some(fact) = keep(object) else { return Ok(()) };
+        // The printed form has every text in the fact, and so stands in for its size.
+        bytes += format!("{fact:?}").len();
+        facts.push(fact);
+        if bytes > MAX_FACT_BYTES { Err(ApiError::TooMuch { limit_mib: MAX_FACT_BYTES >> 20 }) } else { Ok(()) }
+    };
+    api.each(location, take).await?;
+    Ok(facts)
 }
 
 /// Deployments come first: once they are seen gone, no pod can appear after the list.
@@ -38,20 +67,21 @@ pub async fn cluster(api: &impl Reader, namespace: &str, name: &str, mode: Mode)
     };
     let selector = format!("{},app={name}", names::ANY_CLUSTER);
     let pods = Location::collection(ObjectKind::Pod, Some(namespace)).with("labelSelector", &selector);
-    let pods = api.all(&pods).await?.iter().filter_map(PodObject::facts).collect();
+    let pods = facts_of(api, &pods, |pod: PodObject| pod.facts()).await?;
     Ok(Cluster { job_manager, task_managers, pods })
 }
 
 pub async fn ha_metadata(api: &impl Reader, namespace: &str, cluster: &str) -> Result<HaMetadata, ApiError> {
     let maps = Location::collection(ObjectKind::ConfigMap, Some(namespace));
-    let maps: Vec<ConfigMap> = api.all(&maps.with("labelSelector", &ha::selector(cluster))).await?;
-    Ok(HaMetadata { entries: maps.into_iter().filter_map(|map| map.ha_entry(cluster)).collect() })
+    let maps = maps.with("labelSelector", &ha::selector(cluster));
+    Ok(HaMetadata { entries: facts_of(api, &maps, |map: ConfigMap| map.ha_entry(cluster)).await? })
 }
 
 /// By a list, since the role need not allow a `get` of pods.
 pub async fn puller(api: &impl Reader, namespace: &str, pod: &str) -> Result<Option<Puller>, ApiError> {
     let pods = Location::collection(ObjectKind::Pod, Some(namespace));
-    Ok(api.all(&pods.with("fieldSelector", &format!("metadata.name={pod}"))).await?.first().map(PodObject::as_puller))
+    let pods = pods.with("fieldSelector", &format!("metadata.name={pod}"));
+    Ok(facts_of(api, &pods, |pod: PodObject| Some(pod.as_puller())).await?.pop())
 }
 
 pub async fn mount_failure(api: &impl Reader, namespace: &str, pod: &str) -> Result<Option<PodProblem>, ApiError> {
@@ -63,8 +93,8 @@ pub async fn mount_failure(api: &impl Reader, namespace: &str, pod: &str) -> Res
 
     let selector = format!("involvedObject.name={pod},reason=FailedMount");
     let events = Location::collection(ObjectKind::Event, Some(namespace)).with("fieldSelector", &selector);
-    let events: Vec<Event> = api.all(&events).await?;
-    Ok(events.into_iter().next().map(|event| PodProblem { reason: "FailedMount".into(), message: event.message }))
+    let problem = |event: Event| Some(PodProblem { reason: "FailedMount".into(), message: event.message });
+    Ok(facts_of(api, &events, problem).await?.into_iter().next())
 }
 
 /// What the reply to a dry run means. The server checks the name last, so "already exists" means that all else passed.

@@ -3,8 +3,10 @@
 mod client;
 pub mod decode;
 pub mod facts;
+mod list;
 mod location;
 
-pub(crate) use client::Api;
+pub(crate) use client::{Api, Detail};
 pub use client::{ApiError, List};
+pub(crate) use list::MAX_OBJECT_BYTES;
 pub use location::Location;

@@ -1,15 +1,13 @@
 //! The lines of a watch's stream.
 
+use drey_api::size::rename_reserved_keys;
 use http_body_util::BodyExt;
 use kube::client::Body;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use crate::describe;
-use crate::kube::ApiError;
-
-/// Well above etcd's limit on one object.
-const MAX_LINE_BYTES: usize = 16 << 20;
+use crate::kube::{ApiError, MAX_OBJECT_BYTES};
 
 #[derive(Deserialize)]
 pub(super) struct Frame {
@@ -31,21 +29,25 @@ pub(super) enum FrameType {
 pub(super) struct Frames {
     body: Body,
     buffer: Vec<u8>,
+    /// This much of the buffer is known to hold no end of a line.
+    searched: usize,
 }
 
 impl Frames {
     pub(super) fn new(body: Body) -> Self {
-        Self { body, buffer: Vec::new() }
+        Self { body, buffer: Vec::new(), searched: 0 }
     }
 
     /// `None` when the server ends the stream. Nothing is lost if the future is dropped.
     pub(super) async fn next(&mut self) -> Result<Option<Frame>, ApiError> {
         loop {
-            if let Some(end) = self.buffer.iter().position(|byte| *byte == b'\n') {
-                let rest = self.buffer.split_off(end + 1);
-                return Ok(Some(serde_json::from_slice(&std::mem::replace(&mut self.buffer, rest))?));
+            if let Some(offset) = self.buffer[self.searched..].iter().position(|byte| *byte == b'\n') {
+                let rest = self.buffer.split_off(std::mem::take(&mut self.searched) + offset + 1);
+                let line = std::mem::replace(&mut self.buffer, rest);
+                return Ok(Some(serde_json::from_str(&rename_reserved_keys(&String::from_utf8_lossy(&line)))?));
             }
-            if self.buffer.len() > MAX_LINE_BYTES {
+            self.searched = self.buffer.len();
+            if self.buffer.len() > MAX_OBJECT_BYTES {
                 return Err(ApiError::Unanswered("a line of the watch has no end".into()));
             }
             let Some(frame) = self.body.frame().await else { return Ok(None) };

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use drey_api::size::rename_reserved_keys;
 use drey_api::status::{JobManagerState, JobState, LifecycleState};
 use drey_api::{Digest, Kind, Metadata, Time};
 use drey_core::facts::{Deployment, Pod, SessionJobSummary, SnapshotSummary};
@@ -38,6 +39,8 @@ pub(super) enum Content {
 pub(crate) struct Cached {
     /// Text is several times smaller than the decoded resource.
     pub(crate) json: Arc<str>,
+    /// About how much memory it takes to reconcile the resource.
+    pub(super) working_bytes: usize,
     pub(super) demand: Demand,
     pub(crate) summary: Summary,
     pub(crate) memory: Memory,
@@ -75,6 +78,19 @@ pub(crate) enum Summary {
     },
     Nothing,
     Snapshot(Option<SnapshotSummary>),
+}
+
+/// A launch holds about this many copies of a spec, in templates, pods and Deployments.
+const SPEC_COPIES: usize = 9;
+
+/// An estimate. It counts inside strings too, since records are JSON and options are lists of maps.
+fn decoded_bytes(json: &str) -> usize {
+    let cost = |byte| match byte {
+        b'{' | b';' => 650,
+        b',' => 100,
+        _ => 1,
+    };
+    json.bytes().map(cost).sum()
 }
 
 impl Item {
@@ -116,7 +132,10 @@ impl Item {
             status: Option<&'a RawValue>,
         }
 
-        let json = serde_json::to_string(&serde_json::from_str::<Trimmed<'_>>(json)?)?;
+        let json = rename_reserved_keys(json);
+        let trimmed: Trimmed<'_> = serde_json::from_str(&json)?;
+        let spec_bytes = trimmed.spec.map_or(0, |spec| decoded_bytes(spec.get()));
+        let json = serde_json::to_string(&trimmed)?;
         let resource = AnyResource::from_json(kind, &json)?;
         let (parent, summary) = match &resource {
             AnyResource::Deployment(deployment) => {
@@ -167,6 +186,7 @@ impl Item {
             version: version(&metadata.resource_version),
             parent,
             content: Content::Resource(Box::new(Cached {
+                working_bytes: decoded_bytes(&json) + SPEC_COPIES * spec_bytes,
                 json: json.into(),
                 demand,
                 summary,

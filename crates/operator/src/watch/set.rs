@@ -44,6 +44,7 @@ impl WatchSet {
             self.kinds.iter().map(|kind| WatchId { kind: *kind, namespace: namespace.clone() }).collect::<Vec<_>>()
         };
         let wanted: BTreeSet<_> = scopes.iter().flat_map(of_scope).collect();
+        crate::open_files::make_room_for(wanted.len());
 
         // An old watch empties its part of the cache as it ends, so it has to end first.
         for (_, task) in self.running.extract_if(.., |id, _| !wanted.contains(id)) {

@@ -15,7 +15,7 @@ use super::frames::{Frame, FrameType, Frames};
 use super::store::Listing;
 use super::trust::{Sign, Trust};
 use super::{Item, WatchFailure, WatchId, version};
-use crate::kube::{ApiError, List, Location, decode};
+use crate::kube::{ApiError, Detail, Location, decode};
 use crate::lock;
 use crate::shared::Shared;
 
@@ -25,12 +25,17 @@ const RARE_AUDIT_FACTOR: u32 = 10;
 /// Their pauses add up to about 6 s at most.
 const BUSY_RETRIES: u32 = 5;
 const MAX_PAUSE: Duration = Duration::from_secs(15);
+/// The API server sends a bookmark as a stream ends, and a stream that was opened during a fault may stay
+/// silent after it. So short streams show soon that a watch in doubt works again.
+const STREAM_TIMEOUT_IN_DOUBT: Duration = Duration::from_secs(20);
 
 pub(super) struct Watcher {
     shared: Arc<Shared>,
     id: WatchId,
     location: Location,
     audit_interval: Duration,
+    longest_stream: Duration,
+    /// Of the stream that is open.
     stream_timeout: Duration,
     /// Watches often share their fate, so one that finds a gap has the others audited.
     gap_found: Arc<Notify>,
@@ -58,8 +63,9 @@ impl Watcher {
             location: selector.iter().fold(all, |location, selector| location.with("labelSelector", selector)),
             audit_interval: options.get(&options::AUDIT_INTERVAL).0.min(Duration::from_hours(24)) * factor,
             // A stream that ends on time is a sign of life even where no bookmarks are sent.
-            stream_timeout: (options.get(&options::WATCH_UNHEALTHY_AFTER).0 / 2)
+            longest_stream: (options.get(&options::WATCH_UNHEALTHY_AFTER).0 / 2)
                 .clamp(Duration::from_secs(1), Duration::from_mins(5)),
+            stream_timeout: Duration::ZERO,
             shared,
             id,
             gap_found,
@@ -105,7 +111,7 @@ impl Watcher {
             }
             failures += 1;
             let pause =
-                (Duration::from_millis(100) * 2_u32.pow(failures.min(10))).min(MAX_PAUSE).min(self.stream_timeout);
+                (Duration::from_millis(100) * 2_u32.pow(failures.min(10))).min(MAX_PAUSE).min(self.longest_stream);
             sleep(pause.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
         }
     }
@@ -115,31 +121,29 @@ impl Watcher {
             Some(position) => position,
             None => self.list().await?,
         };
+        let is_sound = lock(&self.shared.vitals).watches.get(&self.id) == Some(&Trust::Sound);
+        self.stream_timeout =
+            if is_sound { self.longest_stream } else { self.longest_stream.min(STREAM_TIMEOUT_IN_DOUBT) };
         let location = (self.location.clone().with("watch", "true").with("allowWatchBookmarks", "true"))
             .with("resourceVersion", &position.to_string())
             .with("timeoutSeconds", &self.stream_timeout.as_secs().to_string());
         Ok(Frames::new(self.shared.api.open_stream(&location).await?))
     }
 
-    /// Page by page, so that memory does not double.
     async fn list(&mut self) -> Result<u64, ApiError> {
         let mut seen = BTreeSet::new();
-        let mut page = String::new();
-        loop {
-            let reply = self.shared.api.get(&self.location.page(&page)).await?;
-            let list = List::parse(&reply)?;
-            for item in list.items().filter_map(|json| self.parse(json)) {
+        let take = |json: &str| {
+            if let Some(item) = self.parse(json) {
                 seen.insert(item.uid.clone());
                 self.shared.update_store(|store| store.put(self.id.kind, item));
             }
-            page = list.metadata.next_page;
-            if page.is_empty() {
-                self.shared.update_store(|store| store.retain(&self.id, &seen));
-                self.note(Sign::Listed);
-                self.audited();
-                return Ok(*self.position.insert(version(&list.metadata.resource_version)));
-            }
-        }
+            Ok(())
+        };
+        let listed_at = self.shared.api.list(&self.location, Detail::Whole, take).await?;
+        self.shared.update_store(|store| store.retain(&self.id, &seen));
+        self.note(Sign::Listed);
+        self.audited();
+        Ok(*self.position.insert(version(&listed_at)))
     }
 
     /// One object that cannot be read must not keep the others from being seen.
@@ -256,7 +260,12 @@ impl Watcher {
         }
         let mut vitals = lock(&self.shared.vitals);
         let Some(trust) = vitals.watches.get_mut(&self.id) else { return };
+        let is_bookmark = matches!(sign, Sign::Bookmark);
         let before = std::mem::replace(trust, trust.clone().after(sign, now));
+        // Only a clean audit is missing now, and the next regular one may be minutes away.
+        if is_bookmark && matches!(trust, Trust::Lagging { .. }) {
+            self.next_audit = now;
+        }
         match (&before, trust.doubt()) {
             (Trust::Sound, Some((_, why))) => {
                 tracing::warn!("The watch of {} is in doubt: {why}", self.id)
@@ -279,18 +288,12 @@ impl Drop for Watcher {
 
 async fn consistent_listing(shared: Arc<Shared>, location: Location) -> Result<(Listing, u64), ApiError> {
     let mut listing = Listing::new();
-    let mut page = String::new();
-    loop {
-        let reply = shared.api.list_metadata(&location.page(&page)).await?;
-        let list = List::parse(&reply)?;
-        for json in list.items() {
-            let metadata = serde_json::from_str::<decode::Object>(json)?.metadata;
-            listing.insert((metadata.namespace, metadata.name), (metadata.uid, version(&metadata.resource_version)));
-        }
-        page = list.metadata.next_page;
-        if page.is_empty() {
-            sleep(GRACE).await;
-            return Ok((listing, version(&list.metadata.resource_version)));
-        }
-    }
+    let take = |json: &str| {
+        let metadata = serde_json::from_str::<decode::Object>(json)?.metadata;
+        listing.insert((metadata.namespace, metadata.name), (metadata.uid, version(&metadata.resource_version)));
+        Ok(())
+    };
+    let listed_at = shared.api.list(&location, Detail::Metadata, take).await?;
+    sleep(GRACE).await;
+    Ok((listing, version(&listed_at)))
 }
