@@ -141,7 +141,7 @@ impl ReadOnly<'_> {
                         self.note(Gap::Check("that the pods' Secrets and ConfigMaps exist"));
                         Presence::NotAllowed
                     }
-                    reply => reply.map(|_| Presence::Present)?,
+                    reply => facts::presence(&serde_json::from_slice(&reply?)?, resource),
                 })
             }
             Query::Puller { pod } => Fact::Puller(facts::puller(cluster, namespace, pod).await?),

@@ -1,7 +1,7 @@
 //! Carries out a step's effects.
 
 use drey_api::options::Propagation;
-use drey_core::facts::belongs_to;
+use drey_core::facts::{Admission, Alteration, belongs_to, undone_field};
 use drey_core::{ActionError, AnyResource, Effect, Target};
 use drey_flink::rest::{Command, Endpoint, RestError};
 use drey_flink::{Object, ObjectKind};
@@ -12,6 +12,8 @@ use super::submission::{Attempt, submit};
 use super::world::{LiveWorld, location_of};
 use crate::kube::{ApiError, Location, decode};
 use crate::{autoscaling, lock};
+
+const EXEMPT: &str = "exempt Flink's objects from that policy";
 
 impl LiveWorld<'_> {
     pub(super) async fn carry_out(
@@ -29,7 +31,7 @@ impl LiveWorld<'_> {
             }
             Effect::Create(object) => self.create(namespace, object).await.map(drop)?,
             Effect::Apply(object) => self.apply(resource, object).await?,
-            Effect::Patch { target, change, .. } => self.patch(namespace, target, change.clone()).await?,
+            Effect::Patch { target, change, .. } => self.patch(namespace, target, change).await?,
             Effect::Delete { target, propagation } => self.delete(namespace, target, *propagation).await?,
             Effect::RemoveIngress => self.remove_ingress(resource).await?,
             Effect::Flink { endpoint, command } => self.command(resource, endpoint, command).await?,
@@ -57,67 +59,53 @@ impl LiveWorld<'_> {
     }
 
     /// `false` if the name is taken.
-    async fn create(&self, namespace: &str, object: &Object) -> Result<bool, ApiError> {
-        match self
-            .shared
-            .api
-            .send(Method::POST, &Location::collection(object.kind, Some(namespace)), &object.body)
-            .await
-        {
-            Err(error) if error.is_already_exists() => Ok(false),
-            reply => reply.map(|_| true),
-        }
-    }
-
-    /// A replacement carries the version that was read, so one that arrives late changes nothing.
-    async fn apply(&self, resource: &AnyResource, object: &Object) -> Result<(), ActionError> {
-        let namespace = &*resource.metadata().namespace;
-        // An Ingress outlives launches, so it is usually there, and a cluster's other objects are not.
-        if object.kind != ObjectKind::Ingress && self.create(namespace, object).await? {
-            return Ok(());
-        }
-        let location = Location::object(object.kind, namespace, object.name());
-        let Some(reply) = self.shared.api.get_if_present(&location).await? else {
-            return if self.create(namespace, object).await? { Ok(()) } else { Err(ActionError::Conflict) };
+    pub(super) async fn create(&self, namespace: &str, object: &Object) -> Result<bool, ActionError> {
+        let location = Location::collection(object.kind, Some(namespace));
+        let reply = match self.shared.api.send(Method::POST, &location, &object.body).await {
+            Err(error) if error.is_already_exists() => return Ok(false),
+            reply => reply?,
         };
-        let current: Value = serde_json::from_slice(&reply).map_err(ApiError::from)?;
-        let metadata = serde_json::from_slice::<decode::Object>(&reply).map_err(ApiError::from)?.metadata;
-        if !belongs_to(&metadata.labels, &metadata.owner_references, resource) {
-            return Err(ActionError::Refused(
-                "another application has one of that name; remove it, or rename this resource".into(),
-            ));
+        // A dry run came first, but a policy may treat one differently. As a failure, this gets growing pauses.
+        if object.kind == ObjectKind::Deployment {
+            let stored = serde_json::from_slice(&reply).map_err(ApiError::from)?;
+            let lost = Alteration::LostLaunchAnnotation;
+            if Admission::of_reply(object, &stored).alterations().contains(&lost) {
+                return Err(ActionError::Refused(format!("an admission policy {lost}; {EXEMPT}")));
+            }
         }
-        let same = |pointer: &str| current.pointer(pointer) == object.body.pointer(pointer);
-        if ["/metadata/labels", "/metadata/annotations", "/metadata/ownerReferences", "/spec", "/data"]
-            .into_iter()
-            .all(same)
-        {
+        Ok(true)
+    }
+
+    async fn patch(&self, namespace: &str, target: &Target, change: &Value) -> Result<(), ActionError> {
+        let mut body = change.clone();
+        for (field, value) in target.preconditions().as_object().into_iter().flatten() {
+            body["metadata"][field] = value.clone();
+        }
+        let location = Location::object(target.kind, namespace, &target.name);
+        let reply = match self.shared.api.send(Method::PATCH, &location, &body).await {
+            Err(error) if error.is_not_found() || error.to_string().contains("metadata.uid") => {
+                return Err(ActionError::Conflict);
+            }
+            reply => reply?,
+        };
+        // A blue/green parent reads its side back, and accepts what admission has made of it.
+        if matches!(target.kind, ObjectKind::Flink(_)) {
             return Ok(());
         }
-        let mut body = object.body.clone();
-        body["metadata"]["resourceVersion"] = metadata.resource_version.into();
-        body["metadata"]["finalizers"] = current["metadata"]["finalizers"].clone();
-        Ok(self.shared.api.send(Method::PUT, &location, &body).await.map(drop)?)
-    }
-
-    async fn patch(&self, namespace: &str, target: &Target, mut change: Value) -> Result<(), ActionError> {
-        for (field, value) in target.preconditions().as_object().into_iter().flatten() {
-            change["metadata"][field] = value.clone();
-        }
-        match self
-            .shared
-            .api
-            .send(Method::PATCH, &Location::object(target.kind, namespace, &target.name), &change)
-            .await
-        {
-            Err(error) if error.is_not_found() || error.to_string().contains("metadata.uid") => {
-                Err(ActionError::Conflict)
+        match undone_field(change, &serde_json::from_slice(&reply).map_err(ApiError::from)?) {
+            Some(field) => {
+                Err(ActionError::Refused(format!("an admission policy undoes the change of `{field}`; {EXEMPT}")))
             }
-            reply => Ok(reply.map(drop)?),
+            None => Ok(()),
         }
     }
 
-    async fn delete(&self, namespace: &str, target: &Target, propagation: Propagation) -> Result<(), ApiError> {
+    pub(super) async fn delete(
+        &self,
+        namespace: &str,
+        target: &Target,
+        propagation: Propagation,
+    ) -> Result<(), ApiError> {
         let policy = if propagation == Propagation::Foreground { "Foreground" } else { "Background" };
         let options = json!({"propagationPolicy": policy, "preconditions": target.preconditions()});
         match self

@@ -1,5 +1,6 @@
 //! Looks at each resource when it is due.
 
+mod apply;
 mod canary;
 mod effects;
 mod errand;

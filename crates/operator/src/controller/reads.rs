@@ -64,17 +64,19 @@ impl LiveWorld<'_> {
             }
             Query::DryRun(object) => {
                 let location = Location::collection(object.kind, Some(namespace)).with("dryRun", "All");
-                Fact::DryRun(facts::admission(api.send(Method::POST, &location, &object.body).await, object)?)
+                let reply = self.aside_if_slow(api.send(Method::POST, &location, &object.body)).await;
+                Fact::DryRun(facts::admission(reply.and_then(|reply| Ok(serde_json::from_slice(&reply)?)), object)?)
             }
-            Query::Exists(reference) => Fact::Exists(self.presence(namespace, reference).await?),
+            Query::Exists(reference) => Fact::Exists(self.presence(resource, reference).await?),
             Query::MountFailure { pod } => Fact::MountFailure(facts::mount_failure(api, namespace, pod).await?),
             Query::Puller { pod } => Fact::Puller(facts::puller(api, namespace, pod).await?),
         })
     }
 
-    async fn presence(&self, namespace: &str, reference: &Reference) -> Result<Presence, ApiError> {
+    async fn presence(&self, resource: &AnyResource, reference: &Reference) -> Result<Presence, ApiError> {
+        let namespace = &resource.metadata().namespace;
         match self.shared.api.get_metadata(&Location::object(reference.kind, namespace, &reference.name)).await {
-            Ok(_) => Ok(Presence::Present),
+            Ok(reply) => Ok(facts::presence(&serde_json::from_slice(&reply)?, resource)),
             Err(error) if error.is_not_found() => Ok(Presence::Absent),
             Err(error) if error.code() == Some(403) => Ok(Presence::NotAllowed),
             Err(error) => Err(error),

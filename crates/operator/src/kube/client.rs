@@ -20,6 +20,9 @@ use crate::leader::Fence;
 use crate::{Environment, describe};
 
 const DEADLINE: Duration = Duration::from_secs(10);
+/// A write passes admission webhooks, which may time out after up to 30 s and then let it through.
+/// The API server itself gives up after 34 s.
+const WRITE_DEADLINE: Duration = Duration::from_secs(35);
 /// A page of large objects may take this long, if it keeps coming. It is the API server's own limit.
 const PAGE_DEADLINE: Duration = Duration::from_mins(1);
 /// The one budget that protects the API server from a whole fleet that wakes at once.
@@ -247,7 +250,9 @@ impl Api {
         if method != Method::GET && !self.fence.is_open() {
             return Err(ApiError::NotLeader);
         }
-        within_deadline(async { collect(self.start(method, location, accept, body).await?).await }).await
+        // The Lease, which has no budget, is of no use that late.
+        let deadline = if method == Method::GET || self.budget.is_none() { DEADLINE } else { WRITE_DEADLINE };
+        within(deadline, async { collect(self.start(method, location, accept, body).await?).await }).await
     }
 
     async fn start(
@@ -307,8 +312,12 @@ async fn collect(body: Body) -> Result<Bytes, ApiError> {
 }
 
 async fn within_deadline<T>(request: impl Future<Output = Result<T, ApiError>>) -> Result<T, ApiError> {
-    let late = |_| ApiError::Unanswered(format!("timed out after {} s", DEADLINE.as_secs()));
-    tokio::time::timeout(DEADLINE, request).await.map_err(late)?
+    within(DEADLINE, request).await
+}
+
+async fn within<T>(deadline: Duration, request: impl Future<Output = Result<T, ApiError>>) -> Result<T, ApiError> {
+    let late = |_| ApiError::Unanswered(format!("timed out after {} s", deadline.as_secs()));
+    tokio::time::timeout(deadline, request).await.map_err(late)?
 }
 
 fn unanswered(error: &dyn std::error::Error) -> ApiError {
