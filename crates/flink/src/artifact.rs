@@ -41,10 +41,32 @@ pub fn locate(uri: &str, options: &Config) -> Result<Url, Problem> {
         Some(Host::Ipv6(address)) => Some(address.into()),
         _ => None,
     };
-    if options.get(&options::RESTRICT_ARTIFACT_HOSTS) && literal.is_some_and(is_restricted) {
+    if literal.is_some_and(is_restricted) && needs_public_host(uri, options) {
         return Err(restricted_host());
     }
     Ok(url)
+}
+
+/// Whether the rule on restricted hosts applies to `uri`, as it was written.
+pub fn needs_public_host(uri: &str, options: &Config) -> bool {
+    let is_trusted = |prefix: &options::UriPrefix| lies_below(uri, &prefix.0).unwrap_or(false);
+    options.get(&options::RESTRICT_ARTIFACT_HOSTS)
+        && !options.get(&options::TRUSTED_ARTIFACT_URIS).iter().any(is_trusted)
+}
+
+fn lies_below(uri: &str, prefix: &str) -> Option<bool> {
+    let (url, prefix) = (Url::parse(uri).ok()?, Url::parse(prefix).ok()?);
+    // A server may decode these, or drop what follows a semicolon, before it resolves the path.
+    let written = uri.split(['?', '#']).next()?.to_lowercase();
+    let decoded =
+        written.replace("%25", "%").replace("%2e", ".").replace("%2f", "/").replace("%5c", "/").replace("%3b", ";");
+    let has_dots = decoded.split(['/', '\\']).any(|segment| matches!(segment.split(';').next(), Some("." | "..")));
+    let has_user = !url.username().is_empty() || url.password().is_some();
+    let is_same_server = url.scheme() == prefix.scheme()
+        && url.host() == prefix.host()
+        && url.port_or_known_default() == prefix.port_or_known_default();
+    let rest = url.path().strip_prefix(prefix.path().trim_end_matches('/'))?;
+    Some(is_same_server && !has_user && !has_dots && (rest.is_empty() || rest.starts_with('/')))
 }
 
 /// The WebHDFS addresses of the file system that an `hdfs:` URI names.
@@ -61,10 +83,10 @@ pub fn namenodes(url: &Url, options: &Config) -> Result<Vec<Url>, Problem> {
 }
 
 pub fn restricted_host() -> Problem {
-    let key = options::RESTRICT_ARTIFACT_HOSTS.key();
+    let (trusted, key) = (options::TRUSTED_ARTIFACT_URIS.key(), options::RESTRICT_ARTIFACT_HOSTS.key());
     problem(
         "its host is a restricted address",
-        &format!("use a public host, or have the administrator set `{key}` to false"),
+        &format!("use a public host, or have the administrator list it in `{trusted}` or set `{key}` to false"),
     )
 }
 
@@ -105,6 +127,36 @@ mod tests {
             assert!(is_refused(host), "{host}");
         }
         assert!(!["example.com", "203.0.113.1", "[2001:db8::1]"].into_iter().any(is_refused));
+    }
+
+    #[test]
+    fn only_what_lies_below_a_trusted_prefix_is_exempt() {
+        let prefixes = "https://repo.test/releases/; ;http://other.test:8080";
+        let options = Config::from_iter([(options::TRUSTED_ARTIFACT_URIS.key(), prefixes)]);
+        for uri in
+            ["https://REPO.test:443/releases/a/b.jar?x=../y", "https://repo.test/releases", "http://other.test:8080/a"]
+        {
+            assert!(!needs_public_host(uri, &options), "{uri}");
+        }
+        for uri in [
+            "http://repo.test/releases/a.jar",
+            "https://repo.test:8443/releases/a.jar",
+            "https://repo.test.example.com/releases/a.jar",
+            "https://repo.test/releases-old/a.jar",
+            "https://user@repo.test/releases/a.jar",
+            "https://repo.test/releases/../a.jar",
+            "https://repo.test/releases/./a.jar",
+            "https://repo.test/releases/%2E%2e%2fa.jar",
+            "https://repo.test/releases/..;/a.jar",
+        ] {
+            assert!(needs_public_host(uri, &options), "{uri}");
+        }
+        for prefix in
+            ["repo.test/releases", "https://user@repo.test/", "https://repo.test/?a", "https://a.test,https://b.test"]
+        {
+            let options = Config::from_iter([(options::TRUSTED_ARTIFACT_URIS.key(), prefix)]);
+            assert!(options.try_get(&options::TRUSTED_ARTIFACT_URIS).is_err(), "{prefix}");
+        }
     }
 
     #[test]

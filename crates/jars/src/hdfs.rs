@@ -13,7 +13,7 @@ pub(crate) async fn open(uri: &Url, Given { options, environment, tls }: Given<'
     // The DataNodes of a NameNode that the administrator named are as private as it is.
     let (namenodes, reach) = match artifact::namenodes(uri, options) {
         Ok(named) => (named, Reach::Anywhere),
-        Err(_) => (vec![own_address(uri)?], Reach::of_tenant(options)),
+        Err(_) => (vec![own_address(uri)?], Reach::of_tenant(uri.as_str(), options)),
     };
     // A standby refuses every read, and it is the active one's answer that explains a failure.
     let mut failure = None;
@@ -35,11 +35,13 @@ async fn read(response: Response, reach: Reach, tls: &ClientConfig) -> Result<Do
     }
     match transport::redirection(&response)? {
         // A gateway sends the file itself.
-        None => transport::download(response),
+        None => transport::download(response, transport::failed),
         Some(datanode) if response.url().scheme() == "https" && datanode.scheme() != "https" => {
             Err(FetchError::Failed("the NameNode redirects from https to http".into()))
         }
-        Some(datanode) => transport::download(get(datanode, reach, tls).await.map_err(transport::after_redirect)?),
+        Some(datanode) => {
+            transport::download(get(datanode, reach, tls).await.map_err(transport::after_redirect)?, transport::failed)
+        }
     }
 }
 

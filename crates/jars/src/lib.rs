@@ -10,6 +10,7 @@ mod transport;
 mod web;
 
 use std::ffi::OsString;
+use std::time::Duration;
 
 use bytes::Bytes;
 use drey_api::config::{Config, StringMap};
@@ -24,8 +25,8 @@ pub type Chunks = BoxStream<'static, Result<Bytes, FetchError>>;
 pub enum FetchError {
     #[error("{0}")]
     NotAllowed(Problem),
-    #[error("the jar is larger than the limit of {limit} bytes; have the administrator raise `{}`", options::MAX_ARTIFACT_SIZE.key())]
-    TooLarge { limit: u64 },
+    #[error("the jar is larger than the limit of {limit} bytes; have the administrator raise `{option}`")]
+    TooLarge { limit: u64, option: &'static str },
     #[error("the jar could not be fetched: {0}")]
     Failed(String),
 }
@@ -66,22 +67,49 @@ pub fn environment() -> StringMap {
 pub async fn fetch(uri: &str, headers: &StringMap, given: Given<'_>) -> Result<Chunks, FetchError> {
     let url = drey_flink::artifact::locate(uri, given.options).map_err(FetchError::NotAllowed)?;
     let download = match url.scheme() {
-        "http" | "https" => web::open(url, headers, given).await?,
+        "http" | "https" => web::open(url, uri, headers, given).await?,
         "file" => file::open(&url).await?,
         "hdfs" | "webhdfs" | "swebhdfs" => hdfs::open(&url, given).await?,
         _ => store::open(&url, given).await?,
     };
-    limited(download, given.options.get(&options::MAX_ARTIFACT_SIZE).0)
+    limited(download, size_limit(uri, given.options))
 }
 
-fn limited(Download { announced_size, chunks }: Download, limit: u64) -> Result<Chunks, FetchError> {
+fn is_http(uri: &str) -> bool {
+    url::Url::parse(uri).is_ok_and(|url| ["http", "https"].contains(&url.scheme()))
+}
+
+/// With the option that sets it.
+fn size_limit(uri: &str, config: &Config) -> (u64, &'static str) {
+    let general = (config.get(&options::MAX_ARTIFACT_SIZE).0, options::MAX_ARTIFACT_SIZE.key());
+    let over_http = config.get(&options::MAX_HTTP_ARTIFACT_SIZE).filter(|_| is_http(uri));
+    match over_http.map(|size| (size.0, options::MAX_HTTP_ARTIFACT_SIZE.key())) {
+        Some(over_http) if config.has(&options::MAX_ARTIFACT_SIZE) => over_http.min(general),
+        over_http => over_http.unwrap_or(general),
+    }
+}
+
+/// How long the transfer of a jar may take, and which option says so.
+pub fn time_limit(uri: Option<&str>, config: &Config) -> (Duration, String) {
+    match config.get(&options::ARTIFACT_TOTAL_TIMEOUT).filter(|_| uri.is_some_and(is_http)) {
+        Some(limit) => (limit.0, format!("`{}`", options::ARTIFACT_TOTAL_TIMEOUT.key())),
+        None => {
+            (config.get(&options::SUBMISSION_TIMEOUT).0 / 2, format!("half of `{}`", options::SUBMISSION_TIMEOUT.key()))
+        }
+    }
+}
+
+fn limited(
+    Download { announced_size, chunks }: Download,
+    (limit, option): (u64, &'static str),
+) -> Result<Chunks, FetchError> {
     if announced_size.is_some_and(|size| size > limit) {
-        return Err(FetchError::TooLarge { limit });
+        return Err(FetchError::TooLarge { limit, option });
     }
     let mut size = 0;
     let counted = chunks.map(move |chunk| {
         size += chunk.as_ref().map_or(0, |chunk| chunk.len() as u64);
-        if size > limit { Err(FetchError::TooLarge { limit }) } else { chunk }
+        if size > limit { Err(FetchError::TooLarge { limit, option }) } else { chunk }
     });
     Ok(counted.boxed())
 }

@@ -4,10 +4,9 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use drey_api::config::Config;
-use drey_api::options;
 use drey_flink::artifact;
 use futures_util::{StreamExt, TryStreamExt};
-use reqwest::{Client, Response, header, redirect};
+use reqwest::{Client, ClientBuilder, Response, header, redirect};
 use rustls::ClientConfig;
 use url::{Host, Url};
 
@@ -25,15 +24,25 @@ pub(crate) enum Reach {
 }
 
 impl Reach {
-    /// For a host that a resource names.
-    pub(crate) fn of_tenant(options: &Config) -> Self {
-        if options.get(&options::RESTRICT_ARTIFACT_HOSTS) { Self::Public } else { Self::Anywhere }
+    /// For a URI that a resource names, or that such a URI redirects to.
+    pub(crate) fn of_tenant(uri: &str, options: &Config) -> Self {
+        if artifact::needs_public_host(uri, options) { Self::Public } else { Self::Anywhere }
     }
 }
 
 /// A client for `url` alone. It follows no redirect, and does not look the name up a second time.
 pub(crate) async fn client_for(url: &Url, reach: Reach, tls: &ClientConfig) -> Result<Client, FetchError> {
-    let mut builder = Client::builder().redirect(redirect::Policy::none()).connect_timeout(CONNECT_DEADLINE);
+    client_from(Client::builder().connect_timeout(CONNECT_DEADLINE), url, reach, tls).await
+}
+
+/// The same, with the timeouts of `builder`.
+pub(crate) async fn client_from(
+    builder: ClientBuilder,
+    url: &Url,
+    reach: Reach,
+    tls: &ClientConfig,
+) -> Result<Client, FetchError> {
+    let mut builder = builder.redirect(redirect::Policy::none());
     if reach == Reach::Public {
         let addresses: Vec<SocketAddr> = match url.host() {
             Some(Host::Domain(name)) => {
@@ -67,11 +76,12 @@ pub(crate) fn after_redirect(error: FetchError) -> FetchError {
     FetchError::NotAllowed(problem)
 }
 
-pub(crate) fn download(response: Response) -> Result<Download, FetchError> {
+/// `explain` words a failure in the body.
+pub(crate) fn download(response: Response, explain: fn(reqwest::Error) -> FetchError) -> Result<Download, FetchError> {
     if !response.status().is_success() {
         return Err(FetchError::Failed(format!("the server answered {}", response.status())));
     }
-    Ok(Download { announced_size: response.content_length(), chunks: response.bytes_stream().map_err(failed).boxed() })
+    Ok(Download { announced_size: response.content_length(), chunks: response.bytes_stream().map_err(explain).boxed() })
 }
 
 pub(crate) fn failed(error: reqwest::Error) -> FetchError {

@@ -1,6 +1,7 @@
 //! Jars over HTTP. Each hop is checked on its own.
 
 use drey_api::config::StringMap;
+use drey_api::options::ARTIFACT_SOCKET_TIMEOUT;
 use drey_flink::artifact;
 use reqwest::{Client, Response};
 use url::Url;
@@ -10,9 +11,30 @@ use crate::{Download, FetchError, Given};
 
 const MAX_REDIRECTS: usize = 10;
 
-pub(crate) async fn open(url: Url, headers: &StringMap, given: Given<'_>) -> Result<Download, FetchError> {
-    let client = transport::client_for(&url, Reach::of_tenant(given.options), given.tls).await?;
-    follow(client, url, headers, given).await
+/// `written` is `url` as the resource gives it.
+pub(crate) async fn open(
+    url: Url,
+    written: &str,
+    headers: &StringMap,
+    given: Given<'_>,
+) -> Result<Download, FetchError> {
+    follow(client_for(&url, written, given).await?, url, headers, given).await
+}
+
+async fn client_for(url: &Url, written: &str, given: Given<'_>) -> Result<Client, FetchError> {
+    let (mut builder, timeout) = (Client::builder(), given.options.get(&ARTIFACT_SOCKET_TIMEOUT));
+    if !timeout.is_zero() {
+        builder = builder.connect_timeout(timeout).read_timeout(timeout);
+    }
+    transport::client_from(builder, url, Reach::of_tenant(written, given.options), given.tls).await
+}
+
+fn failed(error: reqwest::Error) -> FetchError {
+    if error.is_timeout() {
+        FetchError::Failed(format!("the server was silent for longer than `{}`", ARTIFACT_SOCKET_TIMEOUT.key()))
+    } else {
+        transport::failed(error)
+    }
 }
 
 async fn follow(
@@ -24,10 +46,10 @@ async fn follow(
     let (origin, no_headers) = (url.origin(), StringMap::new());
     for _ in 0..=MAX_REDIRECTS {
         let response = get(&client, &url, if url.origin() == origin { headers } else { &no_headers }).await?;
-        let Some(target) = transport::redirection(&response)? else { return transport::download(response) };
+        let Some(target) = transport::redirection(&response)? else { return transport::download(response, failed) };
         let next = async {
             let url = artifact::locate(target.as_str(), given.options).map_err(FetchError::NotAllowed)?;
-            Ok((transport::client_for(&url, Reach::of_tenant(given.options), given.tls).await?, url))
+            Ok((client_for(&url, url.as_str(), given).await?, url))
         };
         (client, url) = next.await.map_err(transport::after_redirect)?;
     }
@@ -36,7 +58,7 @@ async fn follow(
 
 async fn get(client: &Client, url: &Url, headers: &StringMap) -> Result<Response, FetchError> {
     let request = headers.iter().fold(client.get(url.clone()), |request, (name, value)| request.header(name, value));
-    request.send().await.map_err(transport::failed)
+    request.send().await.map_err(failed)
 }
 
 #[cfg(test)]

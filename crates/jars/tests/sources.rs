@@ -10,8 +10,8 @@ use axum::body::Body;
 use axum::extract::Request;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Redirect, Response};
-use drey_api::options::{ARTIFACT_SCHEMES, MAX_ARTIFACT_SIZE, RESTRICT_ARTIFACT_HOSTS};
-use futures_util::stream;
+use drey_api::options::{self, ARTIFACT_SCHEMES, MAX_ARTIFACT_SIZE, RESTRICT_ARTIFACT_HOSTS};
+use futures_util::{StreamExt, stream};
 use support::Operator;
 
 const JAR: &str = "PK and so on";
@@ -117,6 +117,58 @@ async fn the_size_limit_holds_whether_or_not_the_size_is_announced() {
     let operator = unrestricted().option(MAX_ARTIFACT_SIZE.key(), "11 bytes");
     operator.refuses(&unannounced.url, MAX_ARTIFACT_SIZE.key()).await;
     assert!(operator.open(&Server::with_jar().await.url).await.is_err());
+}
+
+#[tokio::test]
+async fn the_java_operators_size_limit_holds_for_http_alone() {
+    let (server, key) = (Server::with_jar().await, options::MAX_HTTP_ARTIFACT_SIZE.key());
+    unrestricted().option(key, "11 bytes").refuses(&server.url, key).await;
+    let roomy = unrestricted().option(key, "12 bytes");
+    assert_eq!(roomy.text(&server.url).await.unwrap(), JAR);
+    roomy.option(MAX_ARTIFACT_SIZE.key(), "11 bytes").refuses(&server.url, MAX_ARTIFACT_SIZE.key()).await;
+    let files = tempfile::tempdir().unwrap();
+    std::fs::write(files.path().join("a.jar"), JAR).unwrap();
+    let on_disk = format!("file://{}/a.jar", files.path().display());
+    assert_eq!(Operator::new().option(key, "1 bytes").text(&on_disk).await.unwrap(), JAR);
+}
+
+#[tokio::test]
+async fn a_silent_server_meets_the_socket_timeout() {
+    let stalling = || stream::iter([Ok::<_, std::io::Error>(JAR)]).chain(stream::pending());
+    let in_body = Server::start(move |_| Body::from_stream(stalling()).into_response()).await;
+    let before_reply = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let key = options::ARTIFACT_SOCKET_TIMEOUT.key();
+    for url in [in_body.url, format!("http://{}", before_reply.local_addr().unwrap())] {
+        unrestricted().option(key, "200 ms").refuses(&url, key).await;
+    }
+}
+
+#[test]
+fn the_total_timeout_holds_for_http_alone() {
+    let set = [(options::ARTIFACT_TOTAL_TIMEOUT.key(), "20 min")].into_iter().collect();
+    let minutes = |uri, config| drey_jars::time_limit(Some(uri), config).0.as_secs() / 60;
+    assert_eq!([minutes("https://a.test/a.jar", &set), minutes("s3://a/a.jar", &set)], [20, 5]);
+    assert_eq!(options::submission_timeout(&set).as_secs() / 60, 25);
+}
+
+#[tokio::test]
+async fn a_trusted_prefix_opens_one_path_and_no_redirect_out_of_it() {
+    let (server, key) = (Server::with_jar().await, options::TRUSTED_ARTIFACT_URIS.key());
+    let leaving = Server::redirecting_to(format!("{}/private/a.jar", server.url)).await;
+    let operator = Operator::new().option(key, &format!("{}/releases/;{}", server.url, leaving.url));
+    operator.refuses(&format!("{}/private/a.jar", server.url), key).await;
+    operator.refuses(&format!("{}/a.jar", leaving.url), "it redirects, and there its host is a restricted").await;
+    assert_eq!(server.requests(), 0);
+    assert_eq!(operator.text(&format!("{}/releases/a.jar", server.url)).await.unwrap(), JAR);
+}
+
+#[tokio::test]
+async fn federated_google_credentials_are_refused_by_name() {
+    let (store, file) = (Server::with_jar().await, tempfile::NamedTempFile::new().unwrap());
+    std::fs::write(&file, r#"{"type": "external_account"}"#).unwrap();
+    let operator = Operator::new().option("gs.storage.root.url", &store.url);
+    let operator = operator.variable("GOOGLE_APPLICATION_CREDENTIALS", &file.path().to_string_lossy());
+    operator.refuses("gs://jars/a.jar", "workload identity federation").await;
 }
 
 #[tokio::test]

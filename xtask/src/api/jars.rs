@@ -65,6 +65,11 @@ pub(super) async fn stalled_jar_names_the_limit(stage: &mut Stage) -> Result<()>
     .await
 }
 
+pub(super) async fn slow_jar_names_the_total_timeout(stage: &mut Stage) -> Result<()> {
+    let limit = ("kubernetes.operator.user.artifacts.http.total-timeout", "1 s");
+    is_given_up(stage, || Body::from_stream(zeros(1).chain(stream::pending())), limit).await
+}
+
 async fn is_given_up(stage: &mut Stage, jar: fn() -> Body, limit: (&str, &str)) -> Result<()> {
     let flink = session(stage, &[limit]).await?;
     let _server = submit(stage, jar).await?;

@@ -213,7 +213,7 @@ impl Host for Guest<'_> {
             return Ok(LastLaunch::InDoubt(progress));
         }
         let waiting = Self::follow(pass, ledger)?;
-        let timeout = pass.options.get(&options::SUBMISSION_TIMEOUT).0;
+        let timeout = options::submission_timeout(&pass.options);
         Ok(match ledger.last_submission() {
             Some(submitted) if !pass.has_come(submitted + timeout) => {
                 LastLaunch::InDoubt(waiting.unwrap_or_else(|| Self::submitting(pass)))

@@ -48,7 +48,7 @@ pub(super) fn store(uri: &Url, given: Given) -> Result<Store, FetchError> {
         builder = builder.with_skip_signature(true).with_credentials(Arc::new(none));
     }
     // An account behind a private endpoint has a private address.
-    let is_guarded = !is_named && key.is_none() && Reach::of_tenant(given.options) == Reach::Public;
+    let is_guarded = !is_named && key.is_none() && Reach::of_tenant(uri.as_str(), given.options) == Reach::Public;
     let wire = Wire::new(given.tls, is_guarded.then_some(blobs));
     let builder = builder.with_account(account).with_container_name(container).with_retry(retries());
     let store = builder.with_http_connector(wire.clone()).build().map_err(|error| unusable(&error))?;

@@ -19,6 +19,12 @@ pub(super) fn store(uri: &Url, given: Given) -> Result<Store, FetchError> {
     if let Some(root) = given.option(&["gs.storage.root.url"]) {
         builder = builder.with_config(Key::BaseUrl, root.trim_end_matches('/'));
     }
+    if builder.get_config_value(&Key::ApplicationCredentials).is_some_and(|file| is_federated(&file)) {
+        let words = "the operator's Google credentials are of the type `external_account` (workload identity \
+            federation), which Drey cannot use; have the administrator give it a service account's key, or use GKE's \
+            workload identity, or serve the jar over https";
+        return Err(FetchError::Failed(words.into()));
+    }
     let credentials = [Key::ServiceAccount, Key::ServiceAccountKey, Key::ApplicationCredentials, Key::BearerToken];
     let access = given.access(credentials.iter().any(|key| builder.get_config_value(key).is_some()));
     if access == Access::Anonymous {
@@ -28,4 +34,9 @@ pub(super) fn store(uri: &Url, given: Given) -> Result<Store, FetchError> {
     let wire = Wire::new(given.tls, None);
     let store = builder.with_bucket_name(bucket(uri)?).with_retry(retries()).with_http_connector(wire.clone()).build();
     Ok(Store { objects: Box::new(store.map_err(|error| unusable(&error))?), access, wire })
+}
+
+/// The library would only say that it cannot read such a file.
+fn is_federated(file: &str) -> bool {
+    std::fs::read_to_string(file).is_ok_and(|json| json.contains("\"external_account\""))
 }

@@ -35,12 +35,28 @@ pub(super) fn amazon(uri: &Url, given: Given, region: Option<&str>) -> Result<St
         let in_host = style.is_some_and(|by_path| by_path.eq_ignore_ascii_case("false"));
         builder = at(builder, "s3.endpoint", endpoint, in_host.then_some(bucket(uri)?))?;
     }
+    builder = in_partition(builder);
     let has = |key| builder.get_config_value(&key).is_some();
     let has_keys = has(Key::AccessKeyId) || has(Key::SecretAccessKey);
     let has_role = has(Key::WebIdentityTokenFile) && has(Key::RoleArn);
     let has_pod_identity = has(Key::ContainerCredentialsFullUri) && has(Key::ContainerAuthorizationTokenFile);
     let access = given.access(has_keys || has_role || has_pod_identity);
     build(builder, uri, given, access)
+}
+
+/// The library knows only `amazonaws.com`, and the regions in China have a domain of their own.
+fn in_partition(mut builder: AmazonS3Builder) -> AmazonS3Builder {
+    let Some(region) = builder.get_config_value(&Key::Region).filter(|region| region.starts_with("cn-")) else {
+        return builder;
+    };
+    if builder.get_config_value(&Key::StsEndpoint).is_none() {
+        builder = builder.with_config(Key::StsEndpoint, format!("https://sts.{region}.amazonaws.com.cn"));
+    }
+    if [Key::Endpoint, Key::S3Endpoint].iter().all(|key| builder.get_config_value(key).is_none()) {
+        let endpoint = format!("https://s3.{region}.amazonaws.com.cn");
+        builder = builder.with_config(Key::S3Endpoint, endpoint).with_virtual_hosted_style_request(false);
+    }
+    builder
 }
 
 pub(super) fn alibaba(uri: &Url, given: Given) -> Result<Store, FetchError> {
@@ -96,4 +112,25 @@ fn build(mut builder: AmazonS3Builder, uri: &Url, given: Given, access: Access) 
     let wire = Wire::new(given.tls, None);
     let store = builder.with_bucket_name(bucket(uri)?).with_retry(retries()).with_http_connector(wire.clone()).build();
     Ok(Store { objects: Box::new(store.map_err(|error| unusable(&error))?), access, wire })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_region_in_china_has_its_own_hosts_unless_others_are_named() {
+        let hosts = |builder| {
+            let builder = in_partition(builder);
+            [Key::StsEndpoint, Key::S3Endpoint].map(|key| builder.get_config_value(&key).unwrap_or_default())
+        };
+        let china = || AmazonS3Builder::new().with_region("cn-north-1");
+        assert_eq!(
+            hosts(china()),
+            ["https://sts.cn-north-1.amazonaws.com.cn", "https://s3.cn-north-1.amazonaws.com.cn"]
+        );
+        let named = china().with_config(Key::StsEndpoint, "https://sts.test").with_endpoint("https://s3.test");
+        assert_eq!(hosts(named), ["https://sts.test", ""]);
+        assert_eq!(hosts(AmazonS3Builder::new().with_region("eu-west-1")), ["", ""]);
+    }
 }

@@ -40,13 +40,11 @@ impl Attempt {
 
 /// The error is `Refused` only if `main` is known not to be running.
 pub(super) async fn submit(shared: Arc<Shared>, endpoint: Endpoint, submission: Submission) -> Result<(), ActionError> {
-    let (start, limit) = (Instant::now(), shared.defaults().base().get(&options::SUBMISSION_TIMEOUT).0);
+    let (start, limit) = (Instant::now(), options::submission_timeout(shared.defaults().base()));
     let limit = limit.min(super::LONGEST_SLEEP);
-    let too_slow = || {
-        let key = options::SUBMISSION_TIMEOUT.key();
-        format!("the jar's transfer took more than {} s, which is half of `{key}`", limit.as_secs() / 2)
-    };
-    let uploaded = timeout_at(start + limit / 2, upload(&shared, &endpoint, &submission)).await;
+    let (transfer, source) = drey_jars::time_limit(submission.jar.as_deref(), shared.defaults().base());
+    let too_slow = || format!("the jar's transfer took more than {} s, which is {source}", transfer.as_secs());
+    let uploaded = timeout_at(start + transfer.min(limit), upload(&shared, &endpoint, &submission)).await;
     let jar = uploaded.unwrap_or_else(|_| Err(too_slow())).map_err(ActionError::Refused)?;
 
     let run = || async {
