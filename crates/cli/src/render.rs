@@ -52,8 +52,8 @@ impl Render {
         let errors: Vec<_> =
             check::findings(&manifests, namespace, &defaults).into_iter().filter(Finding::is_error).collect();
         output::say(&errors.iter().map(Finding::line).collect::<String>());
-        self.offline.mention_defaults();
         if !errors.is_empty() {
+            self.offline.mention_defaults();
             return Ok(Exit::Negative);
         }
 
@@ -72,6 +72,7 @@ impl Render {
         }
         let text = |rendering: &Rendering| if self.config { rendering.table() } else { rendering.stream() };
         self.output.print(&renderings, || renderings.iter().map(text).collect::<Vec<_>>().join("\n"))?;
+        self.offline.mention_defaults();
         Ok(Exit::Success)
     }
 }

@@ -3,13 +3,18 @@
 use drey_api::config::{Config, Defaults};
 use drey_api::spec::{DeploymentSpec, FlinkSpec, JobSpec, UpgradeMode};
 use drey_api::{FlinkDeployment, FlinkVersion, Problem, options};
+use drey_flink::cluster::Blueprint;
 use drey_flink::ha::HaMode;
 use drey_flink::{keys, layered};
 
-use crate::AnyResource;
+use crate::{AnyResource, overrides};
 
 /// Finding the nearest option costs time for each key.
 const MAX_KEYS_REPORTED: usize = 5;
+/// A spec can have something to warn of on each of its lines.
+const MAX_WARNINGS: usize = 50;
+/// The Java operator has deprecated the releases before this one.
+const OLDEST_CURRENT: FlinkVersion = FlinkVersion::V1_19;
 
 pub fn of(
     resource: &AnyResource,
@@ -20,26 +25,35 @@ pub fn of(
     let config_of = |spec: &DeploymentSpec| {
         layered(defaults.resolve(&resource.metadata().namespace, spec.flink_version), &spec.flink_configuration)
     };
+    let of_cluster = |spec: &DeploymentSpec| {
+        let mut risks = of_cluster(spec, &config_of(spec));
+        risks.extend(Blueprint::new(resource.metadata(), spec, defaults).ignored());
+        risks
+    };
     let mut risks = old
         .and_then(AnyResource::job_spec)
         .zip(resource.job_spec())
         .map(|(old, new)| of_edit(old, new))
         .unwrap_or_default();
     match resource {
-        AnyResource::Deployment(it) => risks.extend(it.spec.iter().flat_map(|spec| of_cluster(spec, &config_of(spec)))),
+        AnyResource::Deployment(it) => risks.extend(it.spec.iter().flat_map(of_cluster)),
         AnyResource::SessionJob(it) => {
             let below = cluster.and_then(|cluster| cluster.spec.as_ref().ok()).map(config_of).unwrap_or_default();
             let own_risks = |spec| of_spec(spec, &layered(below.clone(), it.own_options()));
             risks.extend(it.spec.iter().flat_map(own_risks));
+            let version = cluster.and_then(|cluster| cluster.spec.as_ref().ok()?.flink_version);
+            risks.extend(it.spec.iter().flat_map(|spec| overrides::in_session_job(spec, version)));
         }
         AnyResource::BlueGreen(it) => {
             let template = it.spec.iter().filter_map(|spec| spec.deployment());
             let in_template = |risk: Problem| Problem { field: format!("spec.template.{}", risk.field), ..risk };
-            risks.extend(template.flat_map(|spec| of_cluster(spec, &config_of(spec))));
+            risks.extend(template.flat_map(of_cluster));
             risks = risks.into_iter().map(in_template).collect();
+            risks.extend(it.spec.iter().flat_map(overrides::in_blue_green));
         }
         AnyResource::Snapshot(_) => {}
     }
+    risks.truncate(MAX_WARNINGS);
     risks
 }
 
@@ -72,7 +86,10 @@ fn of_edit(old: &JobSpec, new: &JobSpec) -> Vec<Problem> {
 fn of_spec(spec: &impl FlinkSpec, config: &Config) -> Vec<Problem> {
     let own = spec.flink_configuration().flatten();
     let mut risks: Vec<_> = own.iter().filter_map(|(key, _)| of_key(key)).take(MAX_KEYS_REPORTED).collect();
+    risks.extend(overrides::in_options(spec.flink_configuration(), config));
     let Some(job) = spec.job() else { return risks };
+    let parallelism = spec.cluster().map_or(job.parallelism, |cluster| drey_flink::parallelism(cluster, job, config));
+    risks.extend(refused_at_submission(parallelism, config));
     let takes_checkpoints = config.has(&keys::CHECKPOINT_INTERVAL) && config.has(&keys::CHECKPOINT_DIR);
     if job.upgrade_mode == UpgradeMode::Stateless && takes_checkpoints {
         risks.push(Problem::new(
@@ -86,6 +103,30 @@ fn of_spec(spec: &impl FlinkSpec, config: &Config) -> Vec<Problem> {
             "spec.job.allowNonRestoredState",
             "any upgrade silently drops state that no operator claims",
             "remove it after the upgrade that needs it",
+        ));
+    }
+    risks
+}
+
+/// These are no errors, since the job's code may set other values.
+fn refused_at_submission(parallelism: i64, config: &Config) -> Vec<Problem> {
+    const MAX_PARALLELISM: &str = "pipeline.max-parallelism";
+    const CONCURRENT: &str = "execution.checkpointing.max-concurrent-checkpoints";
+    let number = |key| config.raw(key)?.trim().parse::<i64>().ok();
+    let says = |key, word| config.raw(key).is_some_and(|value| value.trim().eq_ignore_ascii_case(word));
+    let mut risks = Vec::new();
+    if number(MAX_PARALLELISM).is_some_and(|limit| (1..parallelism).contains(&limit)) {
+        let cause = format!("it is below the parallelism of {parallelism}, so Flink refuses the job");
+        risks.push(Problem::in_config(MAX_PARALLELISM, cause, "lower the parallelism"));
+    }
+    let is_unaligned = (says("execution.checkpointing.unaligned.enabled", "true")
+        || says("execution.checkpointing.unaligned", "true"))
+        && !says("execution.checkpointing.mode", "AT_LEAST_ONCE");
+    if is_unaligned && number(CONCURRENT).is_some_and(|count| count > 1) {
+        risks.push(Problem::in_config(
+            CONCURRENT,
+            "Flink refuses a job with more than one unaligned checkpoint at a time",
+            "use 1",
         ));
     }
     risks
@@ -117,6 +158,10 @@ fn of_cluster(spec: &DeploymentSpec, config: &Config) -> Vec<Problem> {
             let fix = "mount a shared volume there, or use object storage";
             risks.push(Problem::in_config(option.key(), "it is on the pod's own disk, which an upgrade erases", fix));
         }
+    }
+    if let Some(old) = spec.flink_version.filter(|version| (FlinkVersion::OLDEST..OLDEST_CURRENT).contains(version)) {
+        let cause = format!("{old} is deprecated, and a later release of the operator may not run it");
+        risks.push(Problem::new("spec.flinkVersion", cause, format!("plan a move to {OLDEST_CURRENT} or later")));
     }
     if let Some((tagged, declared)) = spec.image.as_deref().and_then(release_of).zip(spec.flink_version)
         && tagged != declared

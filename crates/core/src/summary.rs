@@ -70,7 +70,7 @@ pub(crate) fn summarize<Spec: Comparable>(
             pass.report_aside(trouble.clone());
         }
     }
-    spec.inspect(|spec| warn_of_misspellings(pass, *spec));
+    spec.inspect(|spec| warn_once(pass, ledger, *spec));
     if pass.has_words(&progress) {
         spec.into_iter().chain(ledger.recorded()).for_each(|spec| pass.keep_secrets_of(spec));
     }
@@ -89,12 +89,18 @@ pub(crate) fn summarize<Spec: Comparable>(
     report.progress
 }
 
+/// The warnings that each generation gets once.
+fn warn_once<Spec: Comparable>(pass: &mut Pass<'_>, ledger: &Ledger<Spec>, spec: &Spec) {
+    let generation = pass.metadata.generation;
+    let checked = pass.memory.spelling_checked.replace(generation);
+    if checked != Some(generation) {
+        warn_of_misspellings(pass, spec);
+        crate::java_differences::announce(pass, ledger, spec, checked.is_none());
+    }
+}
+
 /// A key that is ignored may be the one that was meant to keep the state.
 fn warn_of_misspellings(pass: &mut Pass<'_>, spec: &impl FlinkSpec) {
-    let generation = pass.metadata.generation;
-    if pass.memory.spelling_checked.replace(generation) == Some(generation) {
-        return;
-    }
     let own = spec.flink_configuration().flatten();
     let warning = |(key, _)| {
         let message =

@@ -288,6 +288,7 @@ pub fn session_job(
     let config = layered(below.clone(), &spec.flink_configuration);
     resource_options(&config, &mut problems);
     self::job(job, &config, &mut problems);
+    drey_flink::cluster::check_job(&config, cluster.flink_version.unwrap_or(FlinkVersion::OLDEST), &mut problems);
     name_origins(problems, spec, &below, "the session cluster's or the operator's options")
 }
 

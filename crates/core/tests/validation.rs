@@ -150,6 +150,26 @@ fn the_fields_of_a_job() {
 }
 
 #[test]
+fn flink_must_be_able_to_start_with_the_options() {
+    check_application(
+        "flinkConfiguration: {scheduler-mode: reactive} => [scheduler-mode] | standalone application | adaptive
+        {flinkConfiguration: {scheduler-mode: REACTIVE}, mode: standalone} => valid
+        {flinkConfiguration: {scheduler-mode: reactive}, mode: standalone, job: null} => [scheduler-mode] | standalone application | adaptive
+        {flinkConfiguration: {state.backend: filesystem}, flinkVersion: v2_0} => [state.backend] | Flink 2 | hashmap
+        {flinkConfiguration: {execution.runtime-mode: stream}, job: null} => valid",
+    );
+    check_options(
+        "scheduler-mode: adaptive => [scheduler-mode] | does not know | `reactive`
+        jobmanager.scheduler: reactive => [jobmanager.scheduler] | does not know | `Adaptive`
+        jobmanager.scheduler: adaptive, state.backend: filesystem, execution.checkpointing.mode: exactly_once => valid
+        execution.checkpointing.mode: exactly-once => [execution.checkpointing.mode] | does not know | EXACTLY_ONCE
+        execution.savepoint-restore-mode: claimed => [execution.savepoint-restore-mode] | does not know | NO_CLAIM
+        high-availability: k8s => [high-availability] | no such kind | `kubernetes`
+        execution.checkpointing.interval: 5 => [execution.checkpointing.interval] | milliseconds | add a unit",
+    );
+}
+
+#[test]
 fn memory_and_cpu() {
     check_application(
         "jobManager: null => spec.jobManager.resource.memory | no memory | set it
@@ -232,6 +252,9 @@ fn text_that_flink_1_would_cut_off_is_refused_only_where_flink_reads_it_from_its
         flinkConfiguration: {containerized.master.env.A: 'b#c'} => valid
         flinkConfiguration: {containerized.taskmanager.env.A: 'b#c'} => [containerized.taskmanager.env.A] | cut it off | file
         job: {args: ['#1']} => spec.job.args | cut it off | environment variable
+        job: {args: [--topics, "orders payments\n"]} => valid
+        job: {args: ["orders payments\n", --topics]} => spec.job.args | cut it off | `>-`
+        job: {args: ["orders\npayments\n"]} => spec.job.args | cut it off | `>-`
         job: {entryClass: 'Job#main'} => spec.job.entryClass | cut it off | only the class
         job: {jarURI: 'local:///a#b.jar'} => spec.job.jarURI | cut it off | percent-encode
         job: {initialSavepointPath: '/a#b'} => spec.job.initialSavepointPath | cut it off | move the savepoint

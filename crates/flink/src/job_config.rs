@@ -1,7 +1,7 @@
 //! The configuration of a job, on an application cluster or a session cluster.
 
 use drey_api::FlinkVersion;
-use drey_api::config::Config;
+use drey_api::config::{Config, FileFormat};
 use drey_api::options;
 use drey_api::spec::{DeploymentSpec, FlinkConfiguration, JobSpec, Mode, UpgradeMode, non_blank};
 
@@ -29,11 +29,23 @@ pub fn apply_job(config: &mut Config, name: &str, job: &JobSpec, version: FlinkV
     if let Some(class) = non_blank(job.entry_class.as_ref()) {
         config.set("$internal.application.main", class);
     }
-    config.set("$internal.application.program-args", list_text(&job.args, version));
+    config.set("$internal.application.program-args", list_text(&arguments(job, version), version));
     if let Some(allow) = job.allow_non_restored_state {
         config.unset(&keys::IGNORE_UNCLAIMED_STATE);
         config.set("execution.savepoint.ignore-unclaimed-state", allow.to_string());
     }
+}
+
+/// YAML's `>` and `|` end a text with a line break. After the last argument, that just ends the line of
+/// Flink 1.x's file, as it does under the Java operator.
+pub fn arguments(job: &JobSpec, version: FlinkVersion) -> Vec<String> {
+    let mut args = job.args.clone();
+    if let Some(last) = args.last_mut().filter(|last| last.ends_with('\n'))
+        && FileFormat::of(version) == FileFormat::Lines
+    {
+        last.truncate(last.trim_end().len());
+    }
+    args
 }
 
 /// The default parallelism of an application's job.

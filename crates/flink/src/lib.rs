@@ -16,7 +16,7 @@ mod scheduler;
 mod syntax;
 
 pub use failure::Failure;
-pub use job_config::{apply_job, layered, parallelism};
+pub use job_config::{apply_job, arguments, layered, parallelism};
 pub use object::{Object, ObjectKind};
 pub use role::Role;
 pub use scheduler::Scheduler;

@@ -1,5 +1,6 @@
 //! `drey migrate check`: what Drey would do on taking over from the Java operator. It only reads.
 
+mod crds;
 mod options;
 mod plugins;
 mod report;
@@ -9,11 +10,12 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
+use drey_api::config::Defaults;
 use drey_api::{Kind, options::LABEL_SELECTOR};
 use drey_cli::cluster::{Cluster, ClusterArgs, Installation, Installations, OperatorArgs, Stored};
 use drey_core::AnyResource;
 use futures_util::{StreamExt, stream};
-use report::{Finding, Report, Row};
+use report::{Finding, Report, Row, Weight};
 
 /// How many resources are looked at at once.
 const CONCURRENCY: usize = 8;
@@ -84,9 +86,12 @@ impl Check {
 
             let resources = self.resources(&cluster, &installation).await?;
             findings.extend(resources.iter().flat_map(own_findings));
+            findings
+                .extend(resources.iter().flat_map(|stored| differences(stored, &resources, &installation.defaults)));
             let judge = async |stored| Row::new(stored, verdict::of(&cluster, stored, &installation.defaults).await);
             rows.extend(stream::iter(&resources).map(judge).buffered(CONCURRENCY).collect::<Vec<_>>().await);
         }
+        findings.extend(crds::of_cluster(&cluster).await);
         Ok(Report::new(rows, findings))
     }
 
@@ -122,6 +127,24 @@ impl Check {
         }
         Ok(resources)
     }
+}
+
+/// What Drey will do otherwise than the Java operator at the resource's next restart.
+fn differences(stored: &Stored, all: &[Stored], defaults: &Defaults) -> Vec<Finding> {
+    let host = stored.resource.as_session_job().and_then(drey_core::cluster_of);
+    let cluster = host.and_then(|host| {
+        all.iter().find_map(|other| match &other.resource {
+            AnyResource::Deployment(it)
+                if it.metadata.name == host && it.metadata.namespace == stored.metadata().namespace =>
+            {
+                Some(&**it)
+            }
+            _ => None,
+        })
+    });
+    let (found, place) =
+        (drey_core::java_differences::of(&stored.resource, cluster, defaults), report::name_of(stored));
+    found.iter().map(|difference| Finding::new(Weight::Differs, difference.to_string()).at(&place)).collect()
 }
 
 fn own_findings(stored: &Stored) -> Vec<Finding> {

@@ -28,6 +28,11 @@ pub(crate) fn of_operator(defaults: &Defaults) -> Vec<Finding> {
         Finding::new(Weight::Lost, text)
     }));
     findings.extend(defaults.layers().flat_map(without_effect));
+    if base.get(&options::DELETION_PROPAGATION) == options::Propagation::Orphan {
+        let key = options::DELETION_PROPAGATION.key();
+        let text = format!("`{key}: ORPHAN` acts as `BACKGROUND`, since it would leave a stopped job's pods running");
+        findings.push(Finding::new(Weight::Differs, text));
+    }
     if !base.get(&LEADER_ELECTION) {
         let text = "leader election is off, so the Java operator must have stopped before Drey starts";
         findings.push(Finding::new(Weight::Note, text));
@@ -93,6 +98,8 @@ mod tests {
             ("job.autoscaler.scaling.custom-executors", "hunter2", Weight::Lost, "custom-executors"),
             ("reconcile.intervall", "hunter2", Weight::Lost, "reconcile.intervall"),
             ("retry.max.attempts", "hunter2", Weight::Note, "retry.max.attempts"),
+            ("resource.cleanup.force-delete-stuck-pods.enabled", "true", Weight::Note, "has no effect"),
+            ("resource.deletion.propagation", "ORPHAN", Weight::Differs, "BACKGROUND"),
             ("leader-election.enabled", "false", Weight::Note, "must have stopped"),
         ] {
             let found = findings(&[(key, value)]);

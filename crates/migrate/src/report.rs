@@ -36,6 +36,8 @@ pub(crate) enum Weight {
     Blocker,
     /// Drey runs without it.
     Lost,
+    /// The job's next restart will not be as under the Java operator.
+    Differs,
     Note,
 }
 

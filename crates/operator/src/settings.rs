@@ -36,7 +36,7 @@ pub enum SettingsError {
     #[error("cannot read {}: {cause}; correct the file or its mount", .path.display())]
     File { path: PathBuf, cause: String },
     #[error("bad option: {0}")]
-    Value(#[from] BadValue),
+    Value(BadValue),
     #[error("bad option: {0}")]
     Rule(String),
 }
@@ -50,7 +50,7 @@ impl Settings {
         }
         let mut defaults = Defaults::new(config);
         for layer in defaults.layers() {
-            options::bad_values(options::all(), layer).next().map_or(Ok(()), Err)?;
+            options::bad_values(options::all(), layer).next().map(SettingsError::Value).map_or(Ok(()), Err)?;
             warnings.extend(layer.iter().filter_map(|(key, _)| {
                 options::misspelling(key).map(|nearest| format!("`{key}` is not an option; the nearest is `{nearest}`"))
             }));

@@ -9,6 +9,7 @@ mod jvm;
 mod leadership;
 pub(crate) mod metrics;
 mod options;
+mod parity;
 mod process;
 mod proxy;
 mod resources;
@@ -56,6 +57,11 @@ pub(crate) fn scenarios() -> Vec<Scenario> {
            jars::large_jar_streams_with_flat_memory,
            jars::too_large_jar_names_the_limit,
            jars::stalled_jar_names_the_limit,
+           jars::slow_jar_names_the_total_timeout,
+           parity::savepoint_redeploy_of_a_suspended_job,
+           parity::session_job_that_ends_at_once_runs_once,
+           parity::snapshot_goes_to_the_session_jobs_own_directory,
+           parity::difference_is_announced_for_the_java_operators_job,
            autoscaler::stored_overrides_hold_until_a_reset,
            process::failed_start_names_the_cause,
            process::failed_watch_may_be_tolerated,

@@ -183,6 +183,10 @@ pub(crate) fn judge(
             config
         });
         warnings = drey_core::risks::of(resource, old, cluster, defaults);
+        // A difference says more about its field than that it is overridden.
+        let differences = drey_core::java_differences::of(resource, cluster, defaults);
+        warnings.retain(|warning| differences.iter().all(|difference| difference.field != warning.field));
+        warnings.extend(differences);
         warnings.extend(lints::of(resource, config.as_ref()));
     }
     let errors = errors.into_iter().map(|problem| Finding::new(manifest, Severity::Error, problem));

@@ -9,7 +9,7 @@ use drey_api::{FlinkVersion, Problem, Problems};
 use crate::syntax::quoted;
 
 /// They describe the machine that deploys, and would be wrong in a pod.
-const CLIENT_ONLY: [&str; 6] = [
+pub(super) const CLIENT_ONLY: [&str; 6] = [
     "kubernetes.config.file",
     "$internal.deployment.config-dir",
     "rest.bind-address",
@@ -80,6 +80,9 @@ pub(super) fn check(config: &Config, spec: &DeploymentSpec, version: FlinkVersio
         } else if is_cut_off(value) {
             let has_jar = job.is_some_and(|job| non_blank(job.jar_uri.as_ref()).is_some());
             problems.push(match key {
+                "$internal.application.program-args" if !value.contains('#') => {
+                    Problem::new("spec.job.args", CAUSE, format!("fold it with `>-` in place of `>` or `|`, or {FIX}"))
+                }
                 "$internal.application.program-args" => Problem::new("spec.job.args", CAUSE, FIX),
                 "$internal.application.main" => Problem::new("spec.job.entryClass", CAUSE, "name only the class"),
                 "pipeline.jars" if has_jar => Problem::new("spec.job.jarURI", CAUSE, "percent-encode it"),

@@ -3,9 +3,11 @@
 //! Building a [`Blueprint`] never fails: it notes each problem and goes on with a default. So one
 //! pass finds every problem, and a spec that another operator once accepted can still be recovered.
 
+mod combinations;
 mod config_file;
 mod dialect;
 mod early;
+mod ignored;
 mod ingress;
 mod mounts;
 mod objects;
@@ -15,6 +17,7 @@ mod resources;
 mod settings;
 mod template;
 
+pub use combinations::check_job;
 use drey_api::config::{Config, Defaults, OperatorFiles};
 use drey_api::options::bad_values;
 use drey_api::spec::{DeploymentSpec, Mode};
@@ -83,12 +86,18 @@ impl<'a> Blueprint<'a> {
         }
         // A bad value does no harm where a field of the spec has replaced it.
         problems.extend(bad_values(keys::FLINK_OPTIONS, &self.untranslated).map(Problem::from));
+        combinations::check(&self.untranslated, self.spec, self.version, &mut problems);
         config_file::check(&self.untranslated, self.spec, self.version, &mut problems);
         problems
     }
 
     pub fn config(&self) -> &Config {
         &self.config
+    }
+
+    /// The options that Drey renames or respells for this Flink version, under the names that it writes.
+    pub fn translated_keys(&self) -> impl Iterator<Item = &str> {
+        self.config.iter().filter(|(key, value)| self.untranslated.raw(key) != Some(value)).map(|(key, _)| key)
     }
 
     /// The TaskManagers that an application needs, or that a standalone session cluster has.

@@ -54,7 +54,7 @@ impl Blueprint<'_> {
     }
 
     /// A standalone TaskManager takes its account and image from the options alone.
-    fn heeds_template(&self, role: Role) -> bool {
+    pub(super) fn heeds_template(&self, role: Role) -> bool {
         role == Role::JobManager || self.mode() == Mode::Native
     }
 

@@ -33,6 +33,11 @@ impl Location {
         Self::collection(kind, Some(namespace)).join(name)
     }
 
+    /// The schemas of the kinds in one API version, such as `apps/v1`.
+    pub fn open_api(api_version: &str) -> Self {
+        Self { path: format!("/openapi/v3/apis/{api_version}"), query: String::new() }
+    }
+
     pub fn join(mut self, segment: &str) -> Self {
         // The server decodes a path before it routes it, so encoding alone would not keep `../` a name.
         let is_name = !matches!(segment, "" | "." | "..") && !segment.contains('/');
