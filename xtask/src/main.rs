@@ -5,6 +5,7 @@ mod bench;
 mod clients;
 mod demo;
 mod e2e;
+mod fuzz;
 mod harness;
 mod image;
 mod install;
@@ -41,6 +42,8 @@ enum Task {
         #[arg(allow_hyphen_values = true)]
         arguments: Vec<String>,
     },
+    /// Give damaged input to the parsers and the redactor, under a cap on memory
+    Fuzz(fuzz::Options),
     /// Put weaknesses of the Java operator back, one at a time, and see the simulator catch each
     Weaknesses {
         /// Only these, such as `W2`
@@ -112,6 +115,7 @@ fn run(task: Task) -> Result<()> {
         Task::Sim { arguments } => shell::run(shell::simulator().args(arguments)),
         Task::Versions(options) => e2e::versions::run(&options),
         Task::Weaknesses { names } => weaknesses::run(&names),
+        Task::Fuzz(options) => fuzz::run(&options),
         Task::Test => every_tier(),
     }
 }

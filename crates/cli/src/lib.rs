@@ -26,6 +26,8 @@ use drey_api::spec::DesiredState;
 use edit::Request;
 use invocation::program;
 pub use invocation::{Completion, arguments, is_plugin, plugin_main};
+#[doc(hidden)]
+pub use manifest::Outline;
 use output::{BAD, PLAIN, ReaderLeft, paint};
 
 #[derive(Debug, clap::Subcommand)]

@@ -32,6 +32,8 @@ pub use environment::Environment;
 pub use server::{Activity, Connections, listen};
 pub use settings::{Namespaces, Settings, SettingsError, check_election};
 pub use supervisor::{Fatal, run};
+#[doc(hidden)]
+pub use watch::Frames;
 
 fn now() -> drey_api::Time {
     drey_api::Time::from_millis(jiff::Timestamp::now().as_millisecond())

@@ -62,6 +62,41 @@ async fn a_call_that_is_dropped_in_mid_session_closes_its_socket() {
     assert_eq!(socket.read(&mut [0]).await.unwrap(), 0);
 }
 
+/// Opens a session, and answers each listing with what `reply` makes of a successful reply's header.
+async fn read_from_server(reply: fn(Vec<u8>) -> Vec<u8>) -> Result<(), Error> {
+    let (store, listener) = store(Duration::from_secs(30)).await;
+    let serve = async {
+        let (mut socket, _) = listener.accept().await.unwrap();
+        let accepted = [&[0; 4][..], &3_600_000_i32.to_be_bytes(), &1_i64.to_be_bytes(), &[0, 0, 0, 1, 7]].concat();
+        let mut first = Some(framed(&accepted));
+        loop {
+            let mut request = vec![0; socket.read_u32().await.unwrap() as usize];
+            socket.read_exact(&mut request).await.unwrap();
+            let header = [&request[..4], &[0; 12]].concat();
+            // The answer to a `sync` is its path.
+            let other = framed(&[&header[..], &request[8..]].concat());
+            let answer = first.take().unwrap_or_else(|| if request[7] == 12 { reply(header) } else { other });
+            socket.write_all(&answer).await.unwrap();
+        }
+    };
+    tokio::select! {
+        biased;
+        outcome = store.read() => outcome.map(drop),
+        never = serve => never,
+    }
+}
+
+fn framed(frame: &[u8]) -> Vec<u8> {
+    [&u32::try_from(frame.len()).unwrap().to_be_bytes(), frame].concat()
+}
+
+#[tokio::test]
+async fn a_frame_or_a_list_that_announces_too_much_is_an_error() {
+    assert_eq!(read_from_server(|_| i32::MAX.to_be_bytes().into()).await, Err(Error::ReplyTooLarge));
+    let endless_list = |header: Vec<u8>| framed(&[&header[..], &i32::MAX.to_be_bytes()].concat());
+    assert_eq!(read_from_server(endless_list).await, Err(Error::ReplyTooLarge));
+}
+
 #[tokio::test]
 async fn only_the_clusters_own_entries_can_be_edited() {
     let (store, _listener) = store(Duration::MAX).await;

@@ -7,6 +7,7 @@ mod events;
 mod jars;
 mod jvm;
 mod leadership;
+mod limits;
 pub(crate) mod metrics;
 mod options;
 mod parity;
@@ -69,11 +70,20 @@ pub(crate) fn scenarios() -> Vec<Scenario> {
            process::hundred_starts_leave_nothing,
            watches::silent_watch,
            watches::stale_bookmarks,
+           watches::recovered_watch_is_soon_healthy,
            watches::half_open_connection,
            watches::forbidden_namespace,
            watches::unreachable_api_server,
            watches::idle_cluster_stays_healthy,
            watches::canary,
+           limits::limit_on_specs_spares_the_running_job,
+           limits::limit_on_pod_templates_holds_for_many_at_once,
+           limits::limit_on_replies_starves_no_other_cluster,
+           limits::limit_on_lists_holds_one_object_at_a_time,
+           limits::limit_on_a_jobs_cost_holds_at_a_restart,
+           limits::limit_on_connections_lets_probes_and_scrapes_through,
+           limits::limit_on_open_files_is_raised,
+           limits::limit_on_reviews_lets_a_real_one_through,
            leadership::standby_takes_over,
            leadership::paused_leader_does_no_harm,
            options::namespaces_follow_a_reload,

@@ -62,6 +62,21 @@ pub(super) async fn stale_bookmarks(stage: &mut Stage) -> Result<()> {
     watched.probe("/", 200, "OK").await
 }
 
+/// Pods are audited every 80 s here, and the probe must not wait for that.
+pub(super) async fn recovered_watch_is_soon_healthy(stage: &mut Stage) -> Result<()> {
+    let options = [("drey.watch.audit-interval", "8 s"), ("drey.watch.unhealthy-after", "8 s")];
+    let watched = Watched::start(stage, &stage.cluster.namespace, &options).await?;
+    stage.run_job(JOB, json!({})).await?;
+    watched.proxy.spoil(Fault::StaleBookmarks, "");
+    stage.cluster.kubectl(&["label", "pods", "--all", "missed=yes"])?;
+    stage.cluster.kubectl(&["label", "flinkdeployment", JOB, "missed=yes"])?;
+    let lag = format!("pods in namespace {} is in doubt: it does not deliver changes", stage.cluster.namespace);
+    watched.operator.logs(&lag).await?;
+    watched.probe("/", 500, "pods").await?;
+    watched.proxy.mend();
+    watched.probe("/", 200, "OK").await
+}
+
 pub(super) async fn half_open_connection(stage: &mut Stage) -> Result<()> {
     let watched = Watched::start(stage, &stage.cluster.namespace, &QUICK).await?;
     watched.proxy.spoil(Fault::HalfOpen(Instant::now()), "");

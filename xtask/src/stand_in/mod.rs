@@ -64,6 +64,12 @@ pub(crate) enum Manner {
     CutShort,
     /// A byte now and then.
     Trickle,
+    /// Seven MiB, and then nothing.
+    StallsLate,
+    /// A proper reply, filled up with blanks to this many bytes.
+    Padded(usize),
+    /// A history of exceptions with millions of empty entries. Other replies are proper.
+    CountlessExceptions,
 }
 
 fn now() -> Time {

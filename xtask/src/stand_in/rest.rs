@@ -37,16 +37,28 @@ async fn answer(State(world): State<Shared>, request: Request) -> Response {
     });
     let blanks = |count| Ok::<_, std::io::Error>(Bytes::from(vec![b' '; count]));
     match manner.unwrap_or_default() {
-        Manner::Proper => match properly(&world, &host, request).await {
-            Some(Reply { status, body }) => {
-                let status = StatusCode::from_u16(status).unwrap_or_default();
-                (status, [(header::CONTENT_TYPE, "application/json")], body).into_response()
+        Manner::CountlessExceptions if request.uri().path().ends_with("/exceptions") => {
+            format!(r#"{{"exceptionHistory":{{"entries":[{}{{}}]}}}}"#, "{},".repeat(2_700_000)).into_response()
+        }
+        Manner::Proper | Manner::Padded(_) | Manner::CountlessExceptions => {
+            match properly(&world, &host, request).await {
+                Some(Reply { status, mut body }) => {
+                    if let Some(Manner::Padded(size)) = manner {
+                        body += &" ".repeat(size.saturating_sub(body.len()));
+                    }
+                    let status = StatusCode::from_u16(status).unwrap_or_default();
+                    (status, [(header::CONTENT_TYPE, "application/json")], body).into_response()
+                }
+                None => StatusCode::BAD_GATEWAY.into_response(),
             }
-            None => StatusCode::BAD_GATEWAY.into_response(),
-        },
+        }
         Manner::Never => pending().await,
         Manner::Malformed => r#"{"jobs": [{"jid": 7"#.into_response(),
         Manner::Endless => Body::from_stream(stream::repeat_with(move || blanks(1 << 16))).into_response(),
+        Manner::StallsLate => {
+            let chunks = stream::repeat_with(move || blanks(1 << 16)).take(7 << 4);
+            Body::from_stream(chunks.chain(stream::pending())).into_response()
+        }
         Manner::CutShort => {
             let breaks = stream::once(tokio::time::sleep(Duration::from_millis(50)));
             let chunks = stream::iter([blanks(9)]).chain(breaks.map(|()| Err(std::io::ErrorKind::Other.into())));

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use drey_api::{GROUP, Kind, yaml};
-use outline::Outline;
+pub use outline::Outline;
 use serde::Serialize;
 use serde_json::Value;
 

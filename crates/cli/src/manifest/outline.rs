@@ -8,7 +8,7 @@ use serde_saphyr::Spanned;
 
 /// A mapping's keys, or a sequence's indexes.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Outline(BTreeMap<String, Entry>);
+pub struct Outline(BTreeMap<String, Entry>);
 
 #[derive(Clone, Debug)]
 struct Entry {
@@ -23,7 +23,7 @@ impl Outline {
 
     /// The line of `field`, or of as much of it as is written. Brackets count as dots, and a key may
     /// hold dots, since an option can be written nested, flat, or both.
-    pub(super) fn line_of(&self, field: &str) -> Option<u64> {
+    pub fn line_of(&self, field: &str) -> Option<u64> {
         self.closest(&field.replace('[', ".").replace(']', "")).map(|(_, line)| line)
     }
 

@@ -9,7 +9,7 @@ use super::ApiError;
 pub(crate) const MAX_OBJECT_BYTES: usize = 16 << 20;
 
 #[derive(Default)]
-pub(super) struct Splitter {
+pub struct Splitter {
     strings: Strings,
     depth: usize,
     /// Whether the top-level field that is open is an array. `items` is a list's only one.
@@ -21,11 +21,7 @@ pub(super) struct Splitter {
 
 impl Splitter {
     /// Gives `take` each item that ends in `chunk`.
-    pub(super) fn feed(
-        &mut self,
-        chunk: &[u8],
-        take: &mut impl FnMut(&str) -> Result<(), ApiError>,
-    ) -> Result<(), ApiError> {
+    pub fn feed(&mut self, chunk: &[u8], take: &mut impl FnMut(&str) -> Result<(), ApiError>) -> Result<(), ApiError> {
         // Where the part of the open item that is in this chunk begins.
         let mut start = 0;
         for (index, &byte) in chunk.iter().enumerate() {
@@ -62,7 +58,7 @@ impl Splitter {
     }
 
     /// The list with no items. It is not valid JSON if the reply was cut short.
-    pub(super) fn rest(&self) -> &[u8] {
+    pub fn rest(&self) -> &[u8] {
         &self.rest
     }
 }

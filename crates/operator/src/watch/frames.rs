@@ -10,7 +10,7 @@ use crate::describe;
 use crate::kube::{ApiError, MAX_OBJECT_BYTES};
 
 #[derive(Deserialize)]
-pub(super) struct Frame {
+pub struct Frame {
     #[serde(rename = "type")]
     pub(super) change: FrameType,
     pub(super) object: Box<RawValue>,
@@ -26,7 +26,7 @@ pub(super) enum FrameType {
     Error,
 }
 
-pub(super) struct Frames {
+pub struct Frames {
     body: Body,
     buffer: Vec<u8>,
     /// This much of the buffer is known to hold no end of a line.
@@ -34,12 +34,12 @@ pub(super) struct Frames {
 }
 
 impl Frames {
-    pub(super) fn new(body: Body) -> Self {
-        Self { body, buffer: Vec::new(), searched: 0 }
+    pub fn new(body: impl Into<Body>) -> Self {
+        Self { body: body.into(), buffer: Vec::new(), searched: 0 }
     }
 
     /// `None` when the server ends the stream. Nothing is lost if the future is dropped.
-    pub(super) async fn next(&mut self) -> Result<Option<Frame>, ApiError> {
+    pub async fn next(&mut self) -> Result<Option<Frame>, ApiError> {
         loop {
             if let Some(offset) = self.buffer[self.searched..].iter().position(|byte| *byte == b'\n') {
                 let rest = self.buffer.split_off(std::mem::take(&mut self.searched) + offset + 1);

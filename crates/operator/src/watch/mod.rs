@@ -13,6 +13,7 @@ mod watcher;
 use std::fmt;
 
 use drey_flink::ObjectKind;
+pub use frames::Frames;
 pub(crate) use item::Item;
 pub(crate) use set::{WatchFailure, WatchSet};
 pub(crate) use store::{Change, Store};

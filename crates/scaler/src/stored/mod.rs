@@ -12,6 +12,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 pub use config_map::ConfigMap;
 use drey_api::config::{ConfigValue, StringMap, join_map};
+use drey_api::size::Size;
 use drey_api::yaml;
 use flate2::Compression;
 use flate2::read::GzDecoder;
@@ -33,6 +34,8 @@ pub const NOTES_KEY: &str = "dreyNotes";
 
 /// A ConfigMap holds 1 MiB.
 const MAX_CONFIG_MAP_BYTES: usize = 1_000_000;
+/// For one part of the state, which a tenant can write. A full ConfigMap of real samples has less.
+const MAX_PART: Size = Size { values: 400_000, ..Size::MAX_STORED };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Encoding {
@@ -121,6 +124,7 @@ fn read<T: DeserializeOwned + Default>(data: &StringMap, key: &str) -> Option<T>
     let Some(stored) = data.get(key) else { return Some(T::default()) };
     let inflated = decompress(stored);
     let text = inflated.as_ref().unwrap_or(stored);
+    MAX_PART.check(key, text).ok()?;
     serde_json::from_str(text).ok().or_else(|| serde_json::from_value(yaml::documents(text).ok()?.pop()?).ok())
 }
 
