@@ -74,12 +74,10 @@ impl Object {
         fields(&mut self.body["metadata"], "annotations").insert(key.into(), value.into());
     }
 
-    /// For a dry run, which gives its result only under a name that is free.
-    pub fn with_generated_name(mut self) -> Self {
-        let stem = format!("{}-", self.name());
-        let metadata = fields(&mut self.body, "metadata");
-        metadata.remove("name");
-        metadata.insert("generateName".into(), stem.into());
+    /// For a dry run, which gives its result only under a name that is free. A generated name would
+    /// not do: mutating policies then see none, and may fail.
+    pub fn with_free_name(mut self) -> Self {
+        self.body["metadata"]["name"] = format!("{}-dry-run", self.name()).into();
         self
     }
 

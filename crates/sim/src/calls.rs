@@ -10,9 +10,9 @@ use drey_core::facts::{Admission, Presence, SessionJobSummary, SnapshotSummary, 
 use drey_core::{
     ActionError, AnyResource, AnyStatus, Effect, Event, Fact, Freshness, NodeEdit, Query, Target, Unknown,
 };
-use drey_flink::ObjectKind;
 use drey_flink::ha::ZooKeeper;
 use drey_flink::rest::{Command, Reply, RestError};
+use drey_flink::{Object, ObjectKind};
 use fastrand::Rng;
 use serde_json::Value;
 
@@ -20,7 +20,7 @@ use crate::faults::Mishap;
 use crate::flink::Program;
 use crate::kube::key_of;
 use crate::simulation::Simulation;
-use crate::user::{SESSION, ZOOKEEPER};
+use crate::user::{ALTERED_SIDES, SESSION, UNPAUSED, ZOOKEEPER};
 
 const LOST: &str = "the connection broke";
 
@@ -266,7 +266,7 @@ impl Simulation {
                 self.oracle.has_ended_unseen &= !(reply.status == 200 && path == "/jobs/overview");
                 Fact::Flink(reply)
             }
-            Query::DryRun(_) => Fact::DryRun(Admission::Accepted),
+            Query::DryRun(object) => Fact::DryRun(Admission::of_reply(object, &self.admitted(object).body)),
             Query::Exists(wanted)
                 if wanted.name.starts_with("flink-config-") && self.sites.get(asker).config.is_none() =>
             {
@@ -279,6 +279,14 @@ impl Simulation {
                 unreachable!("answered from the operator's memory")
             }
         })
+    }
+
+    fn admitted(&self, object: &Object) -> Object {
+        let mut object = object.clone();
+        if object.kind == ObjectKind::Deployment && self.traits.has(UNPAUSED) {
+            object.body["spec"]["paused"] = false.into();
+        }
+        object
     }
 
     fn call_flink(&mut self, cluster: &str, method: &str, path: &str, body: &Value) -> Result<Reply, String> {
@@ -320,7 +328,8 @@ impl Simulation {
                 return Ok(self.resources.update_metadata(&key, |metadata| metadata.labels.extend(labels.clone())));
             }
             Effect::Create(object) if object.kind == ObjectKind::Deployment => {
-                self.sites.get_mut(name).create_deployment(object)
+                let admitted = self.admitted(object);
+                self.sites.get_mut(name).create_deployment(&admitted)
             }
             Effect::Create(object) if object.kind == ObjectKind::Pod => {
                 self.sites.get_mut(name).create_pod(object, self.now)
@@ -342,12 +351,22 @@ impl Simulation {
             Effect::Apply(object) if object.kind == ObjectKind::Ingress => {
                 self.ingress.replace(object);
             }
-            Effect::Apply(object) => self.sites.get_mut(name).apply(object, is_late),
+            Effect::Apply(object) => {
+                let had_config = self.sites.get(name).config.is_some();
+                self.sites.get_mut(name).apply(object, is_late);
+                if !had_config && self.traits.has(UNPAUSED) {
+                    self.check_unpaused_launch();
+                }
+            }
             Effect::Delete { target, .. } if matches!(target.kind, ObjectKind::Flink(_)) => {
                 self.resources.find(target)?.inspect(|key| self.resources.delete(key, self.now));
             }
             Effect::Patch { target, change, .. } if matches!(target.kind, ObjectKind::Flink(_)) => {
-                self.resources.patch(target, change)?
+                let mut change = change.clone();
+                if self.traits.has(ALTERED_SIDES) {
+                    change["spec"]["flinkConfiguration"]["set.by.policy"] = "true".into();
+                }
+                self.resources.patch(target, &change)?
             }
             Effect::Delete { target, .. } if self.sites.get(name).holds(target)? => {
                 self.check_deletion(target);

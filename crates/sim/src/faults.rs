@@ -29,6 +29,8 @@ pub(crate) enum Incident {
     JobManagerRestarts,
     DeploymentIsDeleted,
     HaMetadataIsDeleted,
+    /// The one with Flink's configuration, without which no JobManager starts.
+    ConfigMapIsDeleted,
     TaskFails,
     JobFails,
     /// The job fails under the Java operator, which stores the checkpoint before the last and is replaced.
@@ -181,6 +183,7 @@ impl Simulation {
             Incident::AfterTheNextStop(incident) => self.ambush = Some(*incident),
             Incident::OperatorIsDown(downtime) => self.operator.crash(now + downtime),
             Incident::ResultsAreLost(span) => self.results_return_at = now + span,
+            Incident::ConfigMapIsDeleted => self.sites.victim(&mut self.rng).config = None,
             Incident::TaskFails => self.with_running_job(Job::stumble),
             Incident::JobFails => self.with_running_job(Job::fail),
             Incident::JavaLeavesAStalePath => self.inherit_a_stale_path(),

@@ -122,6 +122,8 @@ scenarios! {
     old_pods_hang: Ha, Stateless, [], [(20, NODE_LOST), (0, Edit(Code)), (400, Weather(CALM))] => Running;
     reset_then_early_failure: Ha, Savepoint, [], [(20, Edit(Code)), (20, NO_SLOTS), (1, Edit(Mode(Stateless))), (0, Edit(Code)), (15, Edit(Mode(LastState))), (1, Edit(FlinkVersion)), (15, Weather(CALM))] => Running;
 
+    policy_unpauses: Ha, Savepoint, [UNPAUSED, NO_PREFLIGHT], [(20, Edit(Code)), (20, Edit(Code))] => Running;
+    config_map_is_deleted: Ha, LastState, [], [(20, Edit(Code)), (20, ConfigMapIsDeleted), (1, JobManagerPodDies), (60, Weather(CALM))] => Running;
     job_manager_is_killed: Ha, Savepoint, [], [(20, JobManagerPodDies), (20, Edit(Code))] => Running;
     deployment_is_deleted: Ha, LastState, [], [(20, DeploymentIsDeleted), (10, Weather(CALM))] => Running;
     deployment_is_deleted_without_ha: NoHa, Savepoint, [], [(20, DeploymentIsDeleted), (10, Weather(CALM))] => ManualRestore;
@@ -151,6 +153,8 @@ scenarios! {
     snapshot_is_deleted_in_flight: Ha, Savepoint, [], [(20, NO_SAVEPOINTS), (0, RequestSavepoint), (11, Weather(CALM)), (0, DeleteSnapshots)] => Running;
 
     blue_to_green_to_blue: PairWithHa, Savepoint, [], [(20, Edit(Code)), (30, Edit(Code))] => Running;
+    blue_green_on_old_crds: Pair, Savepoint, [OLD_CRDS], [(20, Edit(Code)), (30, Edit(Suspend)), (20, Edit(Resume))] => Running;
+    blue_green_under_a_policy: Pair, Savepoint, [ALTERED_SIDES], [(20, Edit(Code)), (30, Edit(Ignorable))] => Running;
     blue_green_abort: Pair, Savepoint, [SAVEPOINT_ON_DELETION], [(20, Edit(Break(BadImage))), (80, Edit(Ignorable))] => BadSpec;
     blue_green_edits_in_mid_transition: Pair, LastState, [], [(20, Edit(Code)), (3, Edit(Code)), (8, Edit(Suspend)), (20, Edit(Resume))] => Running;
     blue_green_failing_savepoints: Pair, Savepoint, [], [(20, NO_SAVEPOINTS), (0, Edit(Code)), (15, Weather(CALM))] => Running;

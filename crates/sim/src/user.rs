@@ -55,6 +55,11 @@ pub(crate) const NO_PULL: (&str, &str) = (options::IMAGE_PULL_TIMEOUT.key(), "0 
 pub(crate) const IGNORE_UNKNOWN: (&str, &str) = (options::IGNORE_UNKNOWN_SAVEPOINT.key(), "true");
 /// From before conditions, which they prune.
 pub(crate) const OLD_CRDS: (&str, &str) = ("old-crds", "");
+/// An admission policy unpauses each new Deployment.
+pub(crate) const UNPAUSED: (&str, &str) = ("policy-unpauses", "");
+/// An admission policy adds a Flink option to each blue/green side.
+pub(crate) const ALTERED_SIDES: (&str, &str) = ("policy-alters-sides", "");
+pub(crate) const NO_PREFLIGHT: (&str, &str) = (options::PREFLIGHT.key(), "false");
 pub(crate) const FRAGILE: (&str, &str) = ("restart-strategy.type", "none");
 pub(crate) const ADAPTIVE: (&str, &str) = (keys::SCHEDULER.key(), "adaptive");
 pub(crate) const AUTOSCALER: (&str, &str) = (options::AUTOSCALER.key(), "true");
@@ -97,7 +102,7 @@ impl Traits {
         let mut options: Vec<_> = common.into_iter().filter(|_| rng.u8(..3) == 0).collect();
         options.extend(rare.into_iter().filter(|_| rng.u8(..7) == 0));
         options.extend((has_ha && host != Host::Session && rng.u8(..3) == 0).then_some(ROLLBACK));
-        options.extend((host != Host::Pair && rng.u8(..10) == 0).then_some(OLD_CRDS));
+        options.extend((rng.u8(..10) == 0).then_some(OLD_CRDS));
         options.extend((has_ha && rng.u8(..5) == 0).then_some(ZOOKEEPER));
         if host == Host::Application && rng.u8(..5) == 0 {
             options.retain(|option| ![ADAPTIVE, AUTOSCALER].contains(option));

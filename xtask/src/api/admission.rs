@@ -50,7 +50,7 @@ impl Stage {
         body: impl Fn(&str) -> Value,
     ) -> Result<Installed<'_>> {
         let name = format!("{MARK}-{:08x}", fastrand::u32(..));
-        let mut spec = body(&format!("request.name == '{name}'"));
+        let mut spec = body(&format!("has(request.name) && request.name == '{name}'"));
         let rule = json!({"apiGroups": ["*"], "apiVersions": ["*"], "operations": operations, "resources": [resource]});
         let mark = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["configmaps"], "resourceNames": [name]});
         spec["matchConstraints"] = json!({"namespaceSelector": self.own_namespace(), "resourceRules": [rule, mark]});
@@ -143,7 +143,7 @@ pub(super) async fn admission_guesses_hold_no_upgrade(stage: &mut Stage) -> Resu
     let events = stage.cluster.list(ObjectKind::Event, "").await?;
     ensure!(events.iter().all(|event| event["type"] == "Normal"), "a policy against bare pods gave a Warning");
 
-    let only_controllers = "request.userInfo.username.contains('kube-')";
+    let only_controllers = "!request.userInfo.username.endsWith(':flink-operator')";
     let _by_user = stage.require("pods", only_controllers, "only controllers make pods").await?;
     stage.restart(JOB).await?;
     let warning = stage.event(JOB, "PreflightInconclusive").await?;
@@ -209,7 +209,7 @@ pub(super) async fn admission_webhook_times_out_and_fails_open(stage: &mut Stage
             "name": "silent.example.com",
             "clientConfig": {"url": format!("https://{}", silent.local_addr()?)},
             "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["services"]}],
-            "matchConditions": [{"name": "rest", "expression": format!("request.name == '{REST}'")}],
+            "matchConditions": [{"name": "rest", "expression": format!("has(request.name) && request.name == '{REST}'")}],
             "namespaceSelector": stage.own_namespace(),
             "failurePolicy": "Ignore",
             "timeoutSeconds": 11,

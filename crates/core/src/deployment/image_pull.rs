@@ -95,7 +95,7 @@ fn proves_nothing(
     let Some((_, real)) = probe::sample_pods(next, running.mode(), Some(owner)).into_iter().next() else {
         return Ok(false);
     };
-    let (of_real, of_placeholder) = (alterations(real)?, alterations(owned(pod, owner).with_generated_name().into())?);
+    let (of_real, of_placeholder) = (alterations(real)?, alterations(owned(pod, owner).with_free_name().into())?);
     let is_pulled =
         |name: &str| pod.body["spec"]["containers"].as_array().into_iter().flatten().any(|it| it["name"] == name);
     let difference = of_real.iter().filter(|it| !of_placeholder.contains(it)).find(|it| match it {

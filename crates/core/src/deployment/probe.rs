@@ -151,8 +151,7 @@ fn list(objects: &ClusterObjects, mode: Mode, job_manager: Option<&Deployment>) 
     let mut probes = Vec::new();
     for (role, deployment) in &objects.deployments {
         let staged = staging::staged(deployment.clone(), Digest::derive(&[]));
-        probes
-            .extend([Probe::Object(staged.clone().into()), Probe::Changes(*role, staged.with_generated_name().into())]);
+        probes.extend([Probe::Object(staged.clone().into()), Probe::Changes(*role, staged.with_free_name().into())]);
     }
     for mut object in objects.dependents.iter().cloned() {
         if let Some(owner) = job_manager {

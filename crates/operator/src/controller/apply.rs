@@ -72,7 +72,7 @@ impl LiveWorld<'_> {
 
     /// Kubernetes gives an Ingress the default class only at its creation, so a dry run has to tell.
     async fn default_class(&self, namespace: &str, ingress: &Object) -> Value {
-        let mut sample = ingress.clone().with_generated_name();
+        let mut sample = ingress.clone().with_free_name();
         // A controller's webhook would refuse a second Ingress with the same rules.
         sample.body["spec"] =
             json!({"defaultBackend": ingress.body["spec"]["rules"][0]["http"]["paths"][0]["backend"]});

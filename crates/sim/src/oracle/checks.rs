@@ -169,6 +169,16 @@ impl Simulation {
         (oracle.has_finished_by_itself, oracle.restart_is_excused) = (false, false);
     }
 
+    /// A Deployment that was never paused is let loose by its ConfigMap.
+    pub(crate) fn check_unpaused_launch(&mut self) {
+        let site = self.sites.only();
+        let owner = site.deployment.as_ref().filter(|it| it.facts.activity == Activity::Active);
+        let config = site.config.as_ref().filter(|(uid, _)| owner.is_some_and(|it| it.facts.uid == *uid));
+        if let Some(program) = config.and_then(|(_, setup)| setup.application.clone()) {
+            self.check_launch(&program);
+        }
+    }
+
     pub(crate) fn check_submission(&mut self, program: &Program) {
         let is_known = self
             .sites
