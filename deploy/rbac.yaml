@@ -1,4 +1,4 @@
-# The least that the operator needs, for all namespaces. The Java operator's role includes all of it.
+# What the operator uses, for all namespaces. The Java operator's role includes all of it but `pods/log`.
 apiVersion: v1
 kind: ServiceAccount
 metadata: { name: flink-operator, namespace: default }
@@ -27,6 +27,10 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, watch, create, delete]
+  # Optional. A JobManager that fails to restore exits at once, and then only its log has the cause.
+  - apiGroups: [""]
+    resources: [pods/log]
+    verbs: [get]
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [get, list, create, update, patch, delete]

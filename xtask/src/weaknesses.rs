@@ -20,7 +20,11 @@ const WEAKNESSES: &[Weakness] = &[
         name: "W1 A reset leaves the old restore path, and a later failure uses it",
         edits: &[
             ["ledger.rs", "State::Empty => None,", "State::Empty => job.upgrade_savepoint_path.take(),"],
-            ["job/ending.rs", "(run, job)? => self.ledger.origin(),", "(run, job)? => self.ledger.stored_state(),"],
+            [
+                "job/ending.rs",
+                "(run, job)? => self.ledger.initial_state(),",
+                "(run, job)? => self.ledger.stored_state(),",
+            ],
         ],
     },
     Weakness {
@@ -55,11 +59,7 @@ const WEAKNESSES: &[Weakness] = &[
         name: "W7 A session job is submitted while the old one is still cancelling",
         edits: &[
             ["job/stop.rs", "Sight::Active(job) => return Way::Cancel(job.jid),", ""],
-            [
-                "session_job/guest.rs",
-                "|job| !job.state().is_terminal() && (",
-                "|job| job.state() == JobState::Running && (",
-            ],
+            ["session_job/guest.rs", "!job.state().is_terminal() && (", "job.state() == JobState::Running && ("],
         ],
     },
     Weakness {

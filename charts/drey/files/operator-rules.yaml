@@ -18,6 +18,10 @@
 - apiGroups: [""]
   resources: [pods]
   verbs: [list, watch, create, delete]
+# Optional. A JobManager that fails to restore exits at once, and then only its log has the cause.
+- apiGroups: [""]
+  resources: [pods/log]
+  verbs: [get]
 - apiGroups: [""]
   resources: [configmaps]
   verbs: [get, list, create, update, patch, delete]

@@ -71,15 +71,14 @@ hex_id! {
 }
 
 impl JobId {
-    const TAG: u128 = u64::MAX as u128;
-
-    /// This id with its lower half taken from `tag`.
-    pub const fn with_tag(self, tag: Self) -> Self {
-        Self(self.0 & !Self::TAG | tag.0 & Self::TAG)
+    /// This id with its lowest `bits` bits taken from `tag`.
+    pub const fn with_tag(self, tag: Self, bits: u32) -> Self {
+        let mask = (1 << bits) - 1;
+        Self(self.0 & !mask | tag.0 & mask)
     }
 
-    pub const fn has_tag(self, tag: Self) -> bool {
-        (self.0 ^ tag.0) & Self::TAG == 0
+    pub const fn has_tag(self, tag: Self, bits: u32) -> bool {
+        self.with_tag(tag, bits).0 == self.0
     }
 }
 

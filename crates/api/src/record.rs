@@ -43,6 +43,39 @@ pub struct Intents {
     /// FlinkStateSnapshots that are yet to be seen created.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub snapshots: Vec<OwedSnapshot>,
+    /// A copy of `jobStatus.upgradeSavepointPath`, until the API server is seen to store that field.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub restore_path: Option<RestorePath>,
+    /// The way to the job's state if Flink deletes the HA metadata.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub checkpoint: Option<KnownCheckpoint>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RestorePath {
+    pub path: String,
+    /// The path is where a stopped job's state is, and not what a running job started from.
+    pub is_final: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct KnownCheckpoint {
+    pub id: u64,
+    pub path: String,
+    pub recency: Recency,
+}
+
+/// When a checkpoint is known to have been the job's newest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Recency {
+    /// The job ran on after Flink named the checkpoint, and may have completed others.
+    Unknown,
+    /// The current run restores it from the HA metadata.
+    AtLaunch,
+    /// The only JobManager had restarted at this time, and had not recovered the job yet.
+    AtRestart(Time),
 }
 
 impl Intents {
@@ -182,7 +215,9 @@ mod tests {
             r#""format":"NATIVE","drain":false,"since":"2026-01-01T00:00:00Z"},"#,
             r#""restart":{"generation":2,"then":"suspended"},"#,
             r#""submitted":"2026-01-01T00:00:02Z","rescale":true,"snapshots":[{"type":"SAVEPOINT","#,
-            r#""trigger":"UPGRADE","time":"2026-01-01T00:00:01Z","format":"NATIVE","location":"s3://s"}]}}"#,
+            r#""trigger":"UPGRADE","time":"2026-01-01T00:00:01Z","format":"NATIVE","location":"s3://s"}],"#,
+            r#""restorePath":{"path":"s3://s","isFinal":true},"#,
+            r#""checkpoint":{"id":4,"path":"s3://c","recency":{"atRestart":"2026-01-01T00:00:03Z"}}}}"#,
         );
         let json = format!("{}{intents}", FROM_JAVA.strip_suffix('}').unwrap());
         assert_eq!(parse(&json).unwrap().to_json(), json);

@@ -17,6 +17,7 @@ impl FlinkVersion {
     pub const V1_19: Self = Self::new(1, 19);
     pub const V1_20: Self = Self::new(1, 20);
     pub const V2_0: Self = Self::new(2, 0);
+    pub const V2_3: Self = Self::new(2, 3);
 
     /// The oldest release that Drey runs.
     pub const OLDEST: Self = Self::V1_15;

@@ -55,7 +55,11 @@ impl Account {
         } else {
             matches!(job.state, Some(JobState::Running | JobState::Finished))
         };
-        let is_current = status.observed_generation == Some(resource.metadata().generation);
+        // The CRDs of the Java operator 1.7 and older have no `observedGeneration`.
+        let is_current = match status.observed_generation {
+            Some(observed) => observed == resource.metadata().generation,
+            None => resource.is_acted_on(),
+        };
         let has_arrived = is_current
             && (life == Life::Suspended || life == Life::Stable && works)
             && condition("Ready").is_none_or(Condition::holds);

@@ -42,6 +42,15 @@ impl Diff {
         &self.0
     }
 
+    /// Adds the one edit that restarts only a job which could not restore its state.
+    pub(crate) fn with_leave_to_drop_state(mut self, old: Option<&JobSpec>, new: Option<&JobSpec>) -> Self {
+        let allows = |job: Option<&JobSpec>| job.is_some_and(|job| job.allow_non_restored_state == Some(true));
+        if allows(new) {
+            self.shown("job.allowNonRestoredState", Class::Upgrade, &allows(old), &true);
+        }
+        self
+    }
+
     fn of_deployments(old: &DeploymentSpec, new: &DeploymentSpec) -> Self {
         // Taken apart, so that a new field cannot be forgotten. The Ingress is edited in place.
         let DeploymentSpec {

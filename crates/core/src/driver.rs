@@ -4,9 +4,10 @@
 use drey_api::Time;
 use drey_api::config::Defaults;
 
+use crate::refusal::{self, Sequel};
 use crate::{
     ActionError, AnyResource, AnyStatus, Decision, Effect, Event, Fact, Memory, Observation, Query, Situation,
-    Standing, Step, Unknown, Wake, decide,
+    Standing, Step, Unknown, Wake, decide, schema,
 };
 
 /// After this many steps in a row, other resources get their turn.
@@ -61,12 +62,25 @@ pub async fn reconcile(
 ) -> Outcome {
     let mut outcome = Outcome::Failed("the resource keeps changing".into());
     for _ in 0..MAX_STEPS {
-        let step = plan(world, resource, defaults, memory).await;
-        match commit(world, resource, &step).await {
+        let mut step = plan(world, resource, defaults, memory).await;
+        let mut committed = commit(world, resource, &mut step).await;
+        if let (Err(Failure::Write(error)), Some(status)) = (&committed, &step.status) {
+            match refusal::note_failure(memory, status, error.clone(), world.now()) {
+                Sequel::Replan => continue,
+                Sequel::RetryLater => {}
+                Sequel::Report => {
+                    let observation = &Observation::default();
+                    step =
+                        refusal::replace(Situation { resource, defaults, observation, memory, now: world.now() }, step);
+                    committed = commit_error(world, resource, &mut step).await;
+                }
+            }
+        }
+        match committed {
             Ok(Commit::Current) => outcome = act(world, resource, memory, step).await,
             Ok(Commit::Superseded) => continue,
             Ok(Commit::Gone) => return Outcome::Gone,
-            Err(why) => return Outcome::Failed(why),
+            Err(failure) => return Outcome::Failed(failure.to_string()),
         }
         if !matches!(outcome, Outcome::Looked { wake: Wake::Now, .. }) {
             break;
@@ -78,6 +92,8 @@ pub async fn reconcile(
 /// Reads until the planner can decide. This changes nothing.
 pub async fn plan(world: &mut impl World, resource: &AnyResource, defaults: &Defaults, memory: &Memory) -> Step {
     let mut observation = Observation::default();
+    let with_unstored = memory.unstored_status.as_deref().map(|status| resource.clone().with_status(status.clone()));
+    let resource = with_unstored.as_ref().unwrap_or(resource);
     loop {
         let now = world.now();
         match decide(Situation { resource, defaults, observation: &observation, memory, now }) {
@@ -96,32 +112,70 @@ enum Commit {
     Gone,
 }
 
+#[derive(Debug, thiserror::Error)]
+enum Failure {
+    #[error("could not write the status: {0}")]
+    Write(ActionError),
+    #[error("could not read the resource: {0}")]
+    Read(Unknown),
+}
+
 /// Stores the step's status. No effect starts unless the step was decided from the current version
 /// of the resource, which a status write proves, and otherwise a read.
-async fn commit(world: &mut impl World, resource: &mut AnyResource, step: &Step) -> Result<Commit, String> {
+async fn commit(world: &mut impl World, resource: &mut AnyResource, step: &mut Step) -> Result<Commit, Failure> {
     // These carry a check of their own, or only read.
     let needs_no_check =
         |effect: &Effect| matches!(effect, Effect::SetFinalizers(_) | Effect::Label(_) | Effect::Autoscale(_));
     let mut is_stale = false;
+    step.status.take_if(|status| step.memory.schema.makes_no_change(resource, status));
     if let Some(status) = &step.status {
-        match world.write_status(resource, status).await {
-            Ok(written) => {
-                *resource = written;
-                return Ok(Commit::Current);
-            }
+        match store(world, resource, status, &mut step.memory).await {
+            Ok(()) => return Ok(Commit::Current),
             Err(ActionError::Conflict) => is_stale = true,
-            Err(error) => return Err(format!("could not write the status: {error}")),
+            Err(error) => return Err(Failure::Write(error)),
         }
     } else if step.actions.iter().all(|action| needs_no_check(&action.effect)) {
         return Ok(Commit::Current);
     }
-    let current = world.refresh(resource).await.map_err(|why| format!("could not read the resource: {why}"))?;
+    let current = world.refresh(resource).await.map_err(Failure::Read)?;
     let Some(current) = current.filter(|current| current.metadata().uid == resource.metadata().uid) else {
         return Ok(Commit::Gone);
     };
     is_stale |= current.metadata().resource_version != resource.metadata().resource_version;
     *resource = current;
     Ok(if is_stale { Commit::Superseded } else { Commit::Current })
+}
+
+/// A write counts only if its reply holds all that safety needs.
+async fn store(
+    world: &mut impl World,
+    resource: &mut AnyResource,
+    status: &AnyStatus,
+    memory: &mut Memory,
+) -> Result<(), ActionError> {
+    *resource = world.write_status(resource, status).await?;
+    let stored = resource.status();
+    if let Some(field) = schema::lost_field(status, stored.as_ref()) {
+        return Err(ActionError::Refused(format!(
+            "it drops or changes `{field}`; check the CRD and admission policies"
+        )));
+    }
+    if let Some(stored) = stored.filter(|_| !matches!(status, AnyStatus::ErrorOnly { .. })) {
+        memory.schema.learn(resource.metadata().generation, status, &stored);
+        (memory.failed_write, memory.unstored_status) = (None, None);
+    }
+    Ok(())
+}
+
+/// Commits the step that reports a refusal. If even its error is refused, the Event has to do.
+async fn commit_error(world: &mut impl World, resource: &mut AnyResource, step: &mut Step) -> Result<Commit, Failure> {
+    match commit(world, resource, step).await {
+        Err(Failure::Write(_)) => {
+            step.status = None;
+            commit(world, resource, step).await
+        }
+        committed => committed,
+    }
 }
 
 async fn act(world: &mut impl World, resource: &mut AnyResource, memory: &mut Memory, step: Step) -> Outcome {

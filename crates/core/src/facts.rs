@@ -15,6 +15,8 @@ use crate::{ActionError, AnyResource};
 pub const LAUNCH_ANNOTATION: &str = "drey.flink.apache.org/launch";
 /// On a JobManager Deployment that Drey has scaled to zero: why.
 pub const HALT_ANNOTATION: &str = "drey.flink.apache.org/halted";
+/// On a JobManager Deployment whose Flink has been up in a pod that was not ready: since when.
+pub const STARTED_ANNOTATION: &str = "drey.flink.apache.org/started";
 /// On an HA ConfigMap that outlives its resource. Drey neither uses nor deletes such a map.
 pub const RETAINED_ANNOTATION: &str = "drey.flink.apache.org/retained";
 
@@ -42,6 +44,11 @@ impl Cluster {
 
     pub fn pods_of(&self, role: Role) -> impl Iterator<Item = &Pod> {
         self.pods.iter().filter(move |pod| pod.role == role)
+    }
+
+    pub(crate) fn only_pod_of(&self, role: Role) -> Option<&Pod> {
+        let mut pods = self.pods_of(role);
+        pods.next().filter(|_| pods.next().is_none())
     }
 
     pub fn is_gone(&self) -> bool {
@@ -109,7 +116,7 @@ wire_enum! {
     }
 }
 
-/// Whether a Deployment has ever had an available pod.
+/// Whether a Deployment has ever had a pod in which Flink was up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum History {
     NeverAvailable,
@@ -125,6 +132,11 @@ pub struct Pod {
     pub terminating: bool,
     /// When Flink's container last started, if it runs.
     pub started_at: Option<Time>,
+    pub created: Time,
+    /// How often Flink's container has restarted.
+    pub restarts: u32,
+    /// Flink is up in it, or may have been. A sidecar or a readiness gate can keep such a pod from being ready.
+    pub may_have_served: bool,
     pub problem: Option<Box<PodProblem>>,
 }
 
@@ -136,9 +148,12 @@ pub struct PodProblem {
 }
 
 impl PodProblem {
+    /// Flink is up, and something else keeps the pod from being ready.
+    pub const NOT_READY: &str = "ContainersNotReady";
+
     /// Every pod passes through these on its way up.
     pub fn is_ordinary_wait(&self) -> bool {
-        ["Unschedulable", "ContainerCreating", "PodInitializing"].contains(&&*self.reason)
+        ["Unschedulable", "ContainerCreating", "PodInitializing", Self::NOT_READY].contains(&&*self.reason)
     }
 
     pub fn is_about_the_image(&self) -> bool {
@@ -177,6 +192,8 @@ pub struct HaEntry {
     /// The job whose checkpoints it points to.
     pub job: Option<JobId>,
     pub has_checkpoint: bool,
+    /// The id of the newest of those checkpoints, if it could be read.
+    pub newest_checkpoint: Option<u64>,
     pub job_graph_keys: Vec<String>,
     pub leader_keys: Vec<String>,
     /// The leader's lock, as Flink wrote it.

@@ -92,7 +92,9 @@ fn of_spec(metadata: &Metadata, spec: &impl FlinkSpec, config: &Config, defaults
     }
     match (spec.cluster(), spec.job()) {
         (Some(cluster), _) => of_cluster(metadata, cluster, config, defaults, &mut found),
-        (None, Some(job)) => found.extend(jar_credentials(job, defaults.base())),
+        (None, Some(job)) => {
+            found.extend([restore_path(config), jar_credentials(job, defaults.base())].into_iter().flatten())
+        }
         (None, None) => {}
     }
     found
@@ -159,14 +161,7 @@ fn of_cluster(
 
 /// From 1.20 on, Flink has newer names for two keys, which outrank those that the Java operator writes.
 fn of_restore(job: &JobSpec, config: &Config, found: &mut Vec<Problem>) {
-    if config.raw(keys::RESTORE_PATH.key()).is_some() {
-        found.push(Problem::in_config(
-            keys::RESTORE_PATH.key(),
-            "under the Java operator every restart restores this path, and Drey reads it only for a first deployment \
-            without `initialSavepointPath`",
-            "use `spec.job.initialSavepointPath`, and change `savepointRedeployNonce` to restore it again",
-        ));
-    }
+    found.extend(restore_path(config));
     let key = keys::IGNORE_UNCLAIMED_STATE.key();
     if config.raw(key).is_some()
         && job.allow_non_restored_state.is_some_and(|allow| allow != config.get(&keys::IGNORE_UNCLAIMED_STATE))
@@ -175,6 +170,17 @@ fn of_restore(job: &JobSpec, config: &Config, found: &mut Vec<Problem>) {
             "under the Java operator it overrides `spec.job.allowNonRestoredState`, and under Drey that field wins";
         found.push(Problem::in_config(key, cause, "keep only one of the two"));
     }
+}
+
+fn restore_path(config: &Config) -> Option<Problem> {
+    config.raw(keys::RESTORE_PATH.key()).map(|_| {
+        Problem::in_config(
+            keys::RESTORE_PATH.key(),
+            "under the Java operator every restart restores this path, and Drey reads it only for a first deployment \
+            without `initialSavepointPath`",
+            "use `spec.job.initialSavepointPath`, and change `savepointRedeployNonce` to restore it again",
+        )
+    })
 }
 
 fn of_arguments(job: &JobSpec, mode: Mode, version: FlinkVersion) -> Option<Problem> {

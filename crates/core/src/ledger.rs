@@ -3,14 +3,17 @@
 //! All transitions are here, in the Java operator's encoding, so that either operator can go on
 //! from any status that the other left.
 
+mod restore_path;
+
 use std::sync::Arc;
 
-use drey_api::record::{Intents, Record, Restart, Stop};
+use drey_api::record::{Intents, KnownCheckpoint, Recency, Record, Restart, Stop};
 use drey_api::spec::{DesiredState, FlinkSpec, JobKind, UpgradeMode};
 use drey_api::status::{CommonStatus, JobState, JobStatus, ReconciliationState};
 use drey_api::{JobId, Problem, Time};
 
 use crate::Situation;
+use crate::diff::{Comparable, Diff};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Phase {
@@ -62,10 +65,29 @@ pub(crate) enum Next<Spec> {
 pub(crate) struct Ledger<Spec> {
     pub(crate) status: CommonStatus,
     record: Option<Arc<Record<Spec>>>,
+    /// `jobStatus.upgradeSavepointPath`, as the API server has it.
+    path_in_field: Option<String>,
+    /// Whether the stored record has a copy of that path.
+    had_path_copy: bool,
 }
 
 const RECORD_FIELD: &str = "status.reconciliationStatus.lastReconciledSpec";
 const STABLE_FIELD: &str = "status.reconciliationStatus.lastStableSpec";
+
+impl<Spec: Comparable> Ledger<Spec> {
+    /// What `desired` asks for that has not been acted on.
+    pub(crate) fn edit_to(&self, desired: &Spec) -> Option<Diff> {
+        let recorded = self.recorded()?;
+        let mut diff = recorded.diff(desired);
+        let has_restored = self.state() != ReconciliationState::RolledBack
+            && self.job().start_time.is_some()
+            && self.job().state != Some(JobState::Failed);
+        if self.phase() == Phase::Live && !has_restored {
+            diff = diff.with_leave_to_drop_state(recorded.job(), desired.job());
+        }
+        Some(diff).filter(|diff| !diff.is_empty())
+    }
+}
 
 impl<Spec: FlinkSpec> Ledger<Spec> {
     /// The ledger of the resource that the step is about.
@@ -80,7 +102,10 @@ impl<Spec: FlinkSpec> Ledger<Spec> {
     pub(crate) fn open(status: CommonStatus) -> Result<Self, Problem> {
         let stored = status.reconciliation_status.last_reconciled_spec.as_deref();
         let record = stored.map(|json| Record::parse(RECORD_FIELD, json).map(Arc::new)).transpose()?;
-        let ledger = Self { status, record };
+        let path_in_field = status.job_status.upgrade_savepoint_path.clone();
+        let mut ledger = Self { status, record, path_in_field, had_path_copy: false };
+        ledger.had_path_copy = ledger.path_copy().is_some();
+        ledger.recover_restore_path();
         if ledger.uses_stable_spec() && ledger.stable_spec().is_none() {
             return Err(Problem::new(STABLE_FIELD, "it is missing or damaged after a rollback", "restore it"));
         }
@@ -189,6 +214,27 @@ impl<Spec: FlinkSpec> Ledger<Spec> {
         if self.recorded_mode() == UpgradeMode::Stateless { State::Empty } else { self.stored_state() }
     }
 
+    /// The newest state of a run that is known to have completed no checkpoint. Flink may have
+    /// deleted the HA metadata that such a run started from.
+    pub(crate) fn initial_state(&self) -> State {
+        match (self.origin(), self.known_checkpoint()) {
+            (State::Unlocated, Some(KnownCheckpoint { path, recency: Recency::AtLaunch, .. })) => {
+                State::At(path.clone())
+            }
+            (origin, _) => origin,
+        }
+    }
+
+    pub(crate) fn known_checkpoint(&self) -> Option<&KnownCheckpoint> {
+        self.intents()?.checkpoint.as_ref()
+    }
+
+    pub(crate) fn set_known_checkpoint(&mut self, checkpoint: Option<KnownCheckpoint>) {
+        if self.known_checkpoint() != checkpoint.as_ref() {
+            self.amend(|record| record.intents.checkpoint = checkpoint);
+        }
+    }
+
     /// For a job that is stopped or suspended.
     pub(crate) fn carry(&self) -> Carry {
         match self.recorded_mode() {
@@ -254,7 +300,8 @@ impl<Spec: FlinkSpec> Ledger<Spec> {
         if let Some(record) = self.record_mut() {
             record.first_deployment = first_deployment;
             let snapshots = std::mem::take(&mut record.intents.snapshots);
-            record.intents = Intents { restart: Some(restart), submitted, snapshots, ..Intents::default() };
+            let checkpoint = record.intents.checkpoint.take().filter(|_| matches!(carry, Carry::HaMetadata { .. }));
+            record.intents = Intents { restart: Some(restart), submitted, snapshots, checkpoint, ..Intents::default() };
         }
         let had_job = was == Phase::Live && self.recorded().and_then(Spec::job).is_some();
         let job = &mut self.status.job_status;
@@ -315,6 +362,23 @@ impl<Spec: FlinkSpec> Ledger<Spec> {
         spec.job_mut().into_iter().for_each(|job| job.upgrade_mode = mode);
         self.replace_spec(spec, DesiredState::Running);
         self.enter(ReconciliationState::Deployed, now);
+        self.save();
+    }
+
+    /// Records a run of `spec` that was found with no record. What it started from is not known.
+    pub(crate) fn rebuild(&mut self, spec: Spec, job: Option<JobId>, now: Time) {
+        let has_job = spec.job().is_some();
+        self.record = None;
+        self.replace_spec(spec, DesiredState::Running);
+        self.enter(ReconciliationState::Deployed, now);
+        if has_job {
+            self.status.job_status.job_id = job;
+            self.status.job_status.state = Some(JobState::Reconciling);
+            self.store_carry(&Carry::Direct(State::Unlocated));
+        }
+        if let Some(record) = self.record_mut() {
+            record.first_deployment = false;
+        }
         self.save();
     }
 

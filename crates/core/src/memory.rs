@@ -3,11 +3,13 @@
 
 use std::time::Duration;
 
+use drey_api::record::KnownCheckpoint;
 use drey_api::{Digest, JobId, Problems, Time};
 use drey_scaler::Overrides;
 
 use crate::deployment::{Check, Health, Repair};
-use crate::{Action, ActionError, Target};
+use crate::schema::Schema;
+use crate::{Action, ActionError, AnyStatus, Target};
 
 const MAX_RECEIPTS: usize = 16;
 
@@ -29,8 +31,21 @@ pub struct Memory {
     pub(crate) silent_since: Option<Time>,
     /// When the job was first seen to have ended.
     pub(crate) end_seen: Option<(JobId, Time)>,
-    /// Whether this process has held an end that it found in the status against Flink's word.
-    pub(crate) has_checked_inheritance: bool,
+    /// Whether this process recorded the job's end that is in the status, or has asked Flink about it.
+    pub(crate) trusts_stored_end: bool,
+    /// Until when every look since the launch has found the cluster without a TaskManager.
+    pub(crate) no_task_managers_until: Option<Time>,
+    /// Which JobManager process's log was read last, and when.
+    pub(crate) log_read: Option<(Digest, Time)>,
+    /// A checkpoint that Flink has named for the running application.
+    pub(crate) seen_checkpoint: Option<Box<KnownCheckpoint>>,
+    /// Since when the resource has been looked at more often than routinely, or has not been settled.
+    pub(crate) busy_since: Option<Time>,
+    pub(crate) schema: Schema,
+    /// The writes of the status that have failed in a row.
+    pub(crate) failed_write: Option<Box<Setback>>,
+    /// The status of a deletion that goes on although the API server refuses to store it.
+    pub(crate) unstored_status: Option<Box<AnyStatus>>,
     /// Whether this process has given a Warning for the error in the status.
     pub(crate) has_warned: bool,
     pub(crate) restarts_in_a_row: u32,
@@ -90,7 +105,7 @@ pub(crate) struct Exceptions {
 impl Memory {
     /// For a forecast, which judges by the first steps. It skips a check that would only put them off.
     pub fn for_forecast() -> Self {
-        Self { has_checked_inheritance: true, ..Self::default() }
+        Self { trusts_stored_end: true, ..Self::default() }
     }
 
     /// Notes how an action went.
@@ -125,6 +140,7 @@ impl Memory {
         self.preflight = None;
         self.silent_since = None;
         self.end_seen = None;
+        self.seen_checkpoint = None;
         self.exceptions.newest = None;
         self.health = None;
         self.figures.read_at = None;

@@ -23,6 +23,14 @@ pub enum Freshness {
     Fresh,
 }
 
+/// One of the processes that a pod's container has run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Process {
+    Current,
+    /// The one before the container's last restart.
+    Previous,
+}
+
 /// Every query is about the resource's own namespace.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Query {
@@ -61,6 +69,30 @@ pub enum Query {
     Puller {
         pod: String,
     },
+    /// The last lines that Flink's container has logged.
+    Log {
+        pod: String,
+        process: Process,
+    },
+}
+
+impl Query {
+    /// How many requests to the API server the answer costs.
+    fn api_requests(&self) -> u32 {
+        match self {
+            Self::Cluster { freshness: Freshness::Fresh, mode: Mode::Native, .. } => 2,
+            Self::Cluster { freshness: Freshness::Fresh, mode: Mode::Standalone, .. } => 3,
+            Self::Cluster { freshness: Freshness::Cached, .. }
+            | Self::Resource { freshness: Freshness::Cached, .. }
+            | Self::Flink { .. }
+            | Self::ZooKeeper(_)
+            | Self::Overrides
+            | Self::Snapshots
+            | Self::SessionJobs
+            | Self::Submission(_) => 0,
+            _ => 1,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -78,6 +110,7 @@ pub enum Fact {
     Exists(Presence),
     MountFailure(Option<PodProblem>),
     Puller(Option<Puller>),
+    Log(String),
 }
 
 /// The question could not be answered, and why. This never means "there is none".
@@ -100,6 +133,18 @@ impl Observation {
 
     pub(crate) fn get(&self, query: &Query) -> Option<&Result<Fact, Unknown>> {
         self.answers.iter().find(|(asked, _)| asked == query).map(|(_, answer)| answer)
+    }
+
+    pub(crate) fn api_requests(&self) -> u32 {
+        self.answers.iter().map(|(query, _)| query.api_requests()).sum()
+    }
+
+    /// The requests to Flink and to ZooKeeper.
+    pub(crate) fn cluster_requests(&self) -> u32 {
+        self.answers
+            .iter()
+            .map(|(query, _)| u32::from(matches!(query, Query::Flink { .. } | Query::ZooKeeper(_))))
+            .sum()
     }
 
     /// `work` must give the same value in every run of one step.

@@ -56,6 +56,13 @@ impl Progress {
             Self::Troubled(Trouble { failure: Some(_), message, .. }) => {
                 ("JobFailed", format!("The job failed, and will be restarted: {message}"))
             }
+            Self::Stalled(Trouble { failure: Some(failure), message, .. }) if failure.is_unclaimed_state() => (
+                "JobFailed",
+                format!(
+                    "The job failed: {message} Its state is kept. Undo the edit, or set \
+                     `job.allowNonRestoredState: true` to drop only the state that no operator claims."
+                ),
+            ),
             Self::Stalled(Trouble { failure: Some(_), message, .. }) => (
                 "JobFailed",
                 format!("The job failed: {message}. To run it again, edit the spec or change `restartNonce`."),

@@ -10,6 +10,7 @@ use drey_api::{
 use serde::Serialize;
 
 use crate::blue_green::Colour;
+use crate::diff::Comparable;
 use crate::ledger::Ledger;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -117,6 +118,20 @@ impl AnyResource {
         Ledger::open(self.common_status()?.clone()).ok()?.deployed()
     }
 
+    /// Whether the status has recorded all that the spec asks for.
+    pub fn is_acted_on(&self) -> bool {
+        fn check<Spec: Comparable>(spec: Option<&Spec>, status: Option<&CommonStatus>) -> Option<bool> {
+            let ledger = Ledger::<Spec>::open(status?.clone()).ok()?;
+            Some(ledger.recorded().is_some() && ledger.edit_to(spec?).is_none())
+        }
+        match self {
+            Self::Deployment(resource) => check(resource.spec.as_ref().ok(), self.common_status()),
+            Self::SessionJob(resource) => check(resource.spec.as_ref().ok(), self.common_status()),
+            Self::Snapshot(_) | Self::BlueGreen(_) => None,
+        }
+        .unwrap_or(false)
+    }
+
     /// The FlinkDeployment whose JobManager has this resource's job.
     pub fn host_name(&self) -> Option<String> {
         match self {
@@ -126,6 +141,32 @@ impl AnyResource {
                 Some(Colour::serving(pair.stored_status()?.blue_green_state?).side_of(&pair.metadata.name))
             }
             Self::Snapshot(_) => None,
+        }
+    }
+
+    /// The resource as it is once `status` has been stored.
+    pub fn with_status(mut self, status: AnyStatus) -> Self {
+        match (&mut self, status) {
+            (Self::Deployment(resource), AnyStatus::Deployment(status)) => resource.status = Ok(Some(*status)),
+            (Self::SessionJob(resource), AnyStatus::SessionJob(status)) => resource.status = Ok(Some(*status)),
+            (Self::Snapshot(resource), AnyStatus::Snapshot(status)) => resource.status = Ok(Some(status)),
+            (Self::BlueGreen(resource), AnyStatus::BlueGreen(status)) => resource.status = Ok(Some(*status)),
+            (resource, AnyStatus::ErrorOnly { error }) => resource.set_error(error),
+            _ => unreachable!("each kind of resource has its own kind of status"),
+        }
+        self
+    }
+
+    /// A status that cannot be read stays as it is.
+    fn set_error(&mut self, error: String) {
+        let field = match self {
+            Self::Deployment(it) => it.status.as_mut().map(|it| &mut it.get_or_insert_default().common.error),
+            Self::SessionJob(it) => it.status.as_mut().map(|it| &mut it.get_or_insert_default().error),
+            Self::Snapshot(it) => it.status.as_mut().map(|it| &mut it.get_or_insert_default().error),
+            Self::BlueGreen(it) => it.status.as_mut().map(|it| &mut it.get_or_insert_default().error),
+        };
+        if let Ok(field) = field {
+            *field = Some(error);
         }
     }
 
@@ -147,7 +188,7 @@ pub enum AnyStatus {
     SessionJob(Box<CommonStatus>),
     Snapshot(SnapshotStatus),
     BlueGreen(Box<BlueGreenStatus>),
-    /// For a status that cannot be read: the error is set, and every other field is left alone.
+    /// For a status that cannot be read or stored: the error is set, and every other field is left alone.
     ErrorOnly {
         error: String,
     },
@@ -160,6 +201,24 @@ impl AnyStatus {
             Self::Deployment(status) => Some(&status.common),
             Self::SessionJob(status) => Some(status),
             Self::Snapshot(_) | Self::BlueGreen(_) | Self::ErrorOnly { .. } => None,
+        }
+    }
+
+    pub fn common_mut(&mut self) -> Option<&mut CommonStatus> {
+        match self {
+            Self::Deployment(status) => Some(&mut status.common),
+            Self::SessionJob(status) => Some(status),
+            Self::Snapshot(_) | Self::BlueGreen(_) | Self::ErrorOnly { .. } => None,
+        }
+    }
+
+    pub(crate) fn error(&self) -> Option<&str> {
+        match self {
+            Self::Deployment(status) => status.common.error.as_deref(),
+            Self::SessionJob(status) => status.error.as_deref(),
+            Self::Snapshot(status) => status.error.as_deref(),
+            Self::BlueGreen(status) => status.error.as_deref(),
+            Self::ErrorOnly { error } => Some(error),
         }
     }
 }

@@ -76,6 +76,7 @@ pub(crate) fn summarize<Spec: Comparable>(
     }
     let report = pass.report(progress, ledger.status.error.as_deref());
     ledger.status.error = report.error;
+    ledger.secure_restore_path();
     let wants_suspension = spec.and_then(Spec::job).is_some_and(|job| job.state == DesiredState::Suspended);
     ledger.status.lifecycle_state = match lifecycle_state(pass, ledger, wants_suspension, has_no_job_manager) {
         // The old spec's job is stable, but tools would take that word for the new one's.
@@ -111,7 +112,7 @@ fn warn_of_misspellings(pass: &mut Pass<'_>, spec: &impl FlinkSpec) {
 }
 
 pub(crate) fn has_pending_edit<Spec: Comparable>(ledger: &Ledger<Spec>, spec: Option<&Spec>) -> bool {
-    ledger.recorded().zip(spec).is_some_and(|(recorded, spec)| !recorded.diff(spec).is_empty())
+    spec.and_then(|spec| ledger.edit_to(spec)).is_some()
 }
 
 fn lifecycle_state<Spec: FlinkSpec>(
@@ -123,7 +124,7 @@ fn lifecycle_state<Spec: FlinkSpec>(
     let error = ledger.status.error.as_deref();
     let needs_restore = has_no_job_manager && error.is_some_and(|error| error.contains(MANUAL_RESTORE));
     match (ledger.phase(), ledger.state()) {
-        _ if pass.metadata.is_deleting() => LifecycleState::Deleting,
+        _ if pass.metadata.is_deleting() && !pass.memory.schema.refuses_deleting => LifecycleState::Deleting,
         (Phase::New, _) if error.is_some() => LifecycleState::Failed,
         (Phase::New, _) if wants_suspension => LifecycleState::Suspended,
         (Phase::New, _) => LifecycleState::Created,

@@ -68,6 +68,8 @@ fn a_field_or_the_operator_overrides_an_option() {
         flinkConfiguration: {pipeline.jars: 'local:///b.jar'} => [pipeline.jars] | spec.job.jarURI
         flinkConfiguration: {execution.shutdown-on-application-finish: true} => [execution.shutdown-on-application-finish] | own value
         flinkConfiguration: {execution.savepoint.path: /a} => [execution.savepoint.path] | initialSavepointPath
+        {flinkConfiguration: {execution.state-recovery.path: /a}, job: {initialSavepointPath: /b}} => [execution.state-recovery.path] | overrides
+        {flinkConfiguration: {execution.state-recovery.path: /a}, flinkVersion: v1_19} => [execution.state-recovery.path] | from Flink 1.20
         flinkConfiguration: {rest.bind-address: 0.0.0.0} => [rest.bind-address] | leaves it out
         flinkConfiguration: {execution.state-recovery.claim-mode: CLAIM, kubernetes.secrets: '{a: /b}'} => none
         {flinkConfiguration: {execution.state-recovery.claim-mode: CLAIM}, mode: standalone} => [execution.state-recovery.claim-mode] | NO_CLAIM",
@@ -156,6 +158,9 @@ fn the_next_restart_differs_from_the_java_operators() {
         flinkConfiguration: {kubernetes.operator.job.savepoint-on-deletion: true} => [kubernetes.operator.job.savepoint-on-deletion] | no owner
         {flinkConfiguration: {execution.checkpointing.externalized-checkpoint-retention: DELETE_ON_CANCELLATION}, job: {upgradeMode: last-state}} => [execution.checkpointing.externalized-checkpoint-retention] | takes a savepoint"#,
     );
+    let row =
+        "flinkConfiguration: {execution.state-recovery.path: /a} => [execution.state-recovery.path] | every restart";
+    check_with(&Defaults::default(), java_differences::of, (Kind::SessionJob, SESSION_JOB), row);
     for (option, expected) in
         [("a", "spec.job.jarURI | node's"), ("s3.access-key", "none"), ("drey.artifacts.instance-credentials", "none")]
     {

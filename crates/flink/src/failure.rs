@@ -1,5 +1,6 @@
 //! Failures that Flink reports. They arrive as Java stack traces.
 
+use drey_api::JobId;
 use serde::Deserialize;
 
 /// Only the trace is read; the serialized Java object beside it needs a JVM.
@@ -12,6 +13,47 @@ pub struct Failure {
 impl Failure {
     pub fn new(stack_trace: &str) -> Self {
         Self { stack_trace: stack_trace.into() }
+    }
+
+    /// The trace that a JobManager logs when the job fails for good.
+    pub fn in_log(log: &str, job: JobId) -> Option<Self> {
+        let (_, rest) = log.rsplit_once(&format!("Job {job} reached terminal state FAILED."))?;
+        // A JSON layout has the whole entry in one line.
+        let unescaped = rest
+            .strip_prefix("\\n")
+            .map(|entry| entry.lines().next().unwrap_or_default().replace("\\n", "\n").replace("\\t", "\t"));
+        let mut lines = unescaped.as_deref().unwrap_or(rest).trim_start().lines();
+        let first = lines.next()?;
+        let is_of_trace = |line: &&str| line.starts_with('\t') || line.starts_with("Caused by: ");
+        Some(Self::new(&[first].into_iter().chain(lines.take_while(is_of_trace)).collect::<Vec<_>>().join("\n")))
+    }
+
+    /// Flink could not create the job's JobMaster, so no task of it ran.
+    pub fn is_of_initialization(&self) -> bool {
+        self.stack_trace.contains("org.apache.flink.runtime.client.JobInitializationException")
+    }
+
+    /// The application's `main` threw before it got to the job. The second text is what Flink 2.3
+    /// then says of a job that it was to recover.
+    pub fn is_of_main(&self) -> bool {
+        ["ProgramInvocationException", "Job recovery is not needed."].iter().any(|text| self.stack_trace.contains(text))
+    }
+
+    /// The snapshot has state for an operator that the job no longer has.
+    pub fn is_unclaimed_state(&self) -> bool {
+        ["Cannot map checkpoint/savepoint state", "There is no operator for the state"]
+            .iter()
+            .any(|text| self.stack_trace.contains(text))
+    }
+
+    /// The snapshot does not fit the job, and so no attempt to restore it can succeed.
+    pub fn is_incompatible_state(&self) -> bool {
+        const OF_PARALLELISM: [&str; 3] = [
+            "Max parallelism mismatch between checkpoint/savepoint state and new program",
+            "of the restored state is lower than the configured parallelism",
+            "has been taken and the current maximum parallelism",
+        ];
+        self.is_unclaimed_state() || OF_PARALLELISM.iter().any(|text| self.stack_trace.contains(text))
     }
 
     /// `<class>: <message>` of the exception and of each cause, outermost first.
@@ -53,6 +95,18 @@ fn without_classes(mut line: &str) -> &str {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_jobs_failure_is_found_in_a_plain_or_json_log() {
+        let (job, other) = (JobId::derive(&[&1]), JobId::derive(&[&2]));
+        let trace = "a.Outer: outer\n\tat x\nCaused by: b.Root: Cannot map checkpoint/savepoint state\n\t... 4 more";
+        let entry = format!("Job {job} reached terminal state FAILED.\n{trace}");
+        let plain = format!("INFO Dispatcher [] - {entry}\nINFO Dispatcher [] - next\n\tat y");
+        assert_eq!(Failure::in_log(&plain, job), Some(Failure::new(trace)));
+        assert_eq!(Failure::in_log(&plain, other), None);
+        let json = format!("{}\n{{}}", serde_json::json!({"message": entry}));
+        assert_eq!(Failure::in_log(&json, job).unwrap().summary(), "outer -> Cannot map checkpoint/savepoint state");
+    }
 
     #[test]
     fn the_summary_keeps_the_root_cause() {

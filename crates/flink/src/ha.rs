@@ -93,6 +93,10 @@ pub fn is_checkpoint_key(key: &str) -> bool {
     key.starts_with("checkpointID-")
 }
 
+pub fn checkpoint_of_key(key: &str) -> Option<u64> {
+    key.strip_prefix("checkpointID-")?.parse().ok()
+}
+
 /// A stored job graph makes a new cluster run the old job.
 pub fn is_job_graph_key(key: &str) -> bool {
     key.starts_with("jobGraph-") || key.starts_with("executionPlan-")

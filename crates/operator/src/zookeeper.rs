@@ -27,16 +27,20 @@ fn store(zookeeper: &ZooKeeper) -> Result<HaStore, String> {
 pub(crate) async fn read(shared: &Shared, namespace: &str, zookeeper: &ZooKeeper) -> Result<HaMetadata, Unknown> {
     let _turn = turn(shared, namespace, zookeeper).await.map_err(Unknown)?;
     let entries = store(zookeeper).map_err(Unknown)?.read().await.map_err(|error| Unknown(error.to_string()))?;
-    let convert = |Entry { name, uid, resource_version, job, has_checkpoint, job_graph_keys, is_retained }| HaEntry {
-        name,
-        uid,
-        resource_version,
-        job,
-        has_checkpoint,
-        job_graph_keys,
-        is_retained,
-        ..HaEntry::default()
-    };
+    let convert =
+        |Entry { name, uid, resource_version, job, has_checkpoint, newest_checkpoint, job_graph_keys, is_retained }| {
+            HaEntry {
+                name,
+                uid,
+                resource_version,
+                job,
+                has_checkpoint,
+                newest_checkpoint,
+                job_graph_keys,
+                is_retained,
+                ..HaEntry::default()
+            }
+        };
     Ok(HaMetadata { entries: entries.into_iter().map(convert).collect() })
 }
 

@@ -274,6 +274,7 @@ impl Simulation {
             }
             Query::Exists(_) => Fact::Exists(Presence::Present),
             Query::Puller { pod } => Fact::Puller(self.sites.get(asker).pullers.get(pod, self.now)),
+            Query::Log { .. } => Fact::Log(String::new()),
             Query::MountFailure { .. } => Fact::MountFailure(None),
             Query::Snapshots | Query::SessionJobs | Query::Submission(_) | Query::Overrides => {
                 unreachable!("answered from the operator's memory")

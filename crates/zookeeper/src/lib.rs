@@ -37,6 +37,8 @@ pub struct Entry {
     /// The job whose checkpoints it points to.
     pub job: Option<JobId>,
     pub has_checkpoint: bool,
+    /// The id of the newest of those checkpoints.
+    pub newest_checkpoint: Option<u64>,
     /// The ids of the jobs whose graphs it holds.
     pub job_graph_keys: Vec<String>,
     pub is_retained: bool,
@@ -113,10 +115,12 @@ async fn read(client: &Client, layout: &Layout) -> Result<Vec<Entry>, Error> {
 
 async fn job_entry(client: &Client, path: String, job: JobId) -> Result<Option<Entry>, Error> {
     let Some((data, stat)) = tree::if_present(client.get_data(&path).await)? else { return Ok(None) };
-    let checkpoints = client.check_stat(&format!("{path}/checkpoints")).await?;
+    let (checkpoints, _) = children(client, &format!("{path}/checkpoints")).await?.unzip();
+    let checkpoints = checkpoints.unwrap_or_default();
     Ok(Some(Entry {
         job: Some(job),
-        has_checkpoint: checkpoints.is_some_and(|stat| stat.num_children > 0),
+        has_checkpoint: !checkpoints.is_empty(),
+        newest_checkpoint: checkpoints.iter().filter_map(|name| name.parse().ok()).max(),
         is_retained: data.starts_with(RETAINED_MARK.as_bytes()),
         ..Entry::new(&path, &stat)
     }))

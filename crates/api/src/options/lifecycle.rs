@@ -25,6 +25,8 @@ declare_options! {
     /// If the JobManager is lost while it stops the job with a savepoint, go on from the last
     /// checkpoint. Should that savepoint have completed, the output between the two is repeated.
     Resource IGNORE_UNKNOWN_SAVEPOINT: bool = "drey.upgrade.ignore-unknown-savepoint", "false";
+    /// If the status has lost its record, take what runs to be the current spec, and go on from there.
+    Resource REBUILD_STATUS: bool = "drey.status.rebuild", "false";
     /// Let a `savepoint` upgrade of a job that is not running use its newest checkpoint.
     Resource LAST_STATE_FALLBACK: bool = "kubernetes.operator.job.upgrade.last-state-fallback.enabled", "true";
     /// In a `last-state` upgrade, cancel the job even when its HA metadata could be used.

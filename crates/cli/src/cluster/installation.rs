@@ -13,6 +13,7 @@ use drey_operator::{Environment, Settings};
 use serde_json::Value;
 
 use super::{Cluster, Location};
+use crate::output;
 
 /// Both charts give the ConfigMap this name, whatever the release is called.
 const CONFIG_MAP: &str = "flink-operator-config";
@@ -69,11 +70,18 @@ impl Installations {
         if path.is_dir() {
             let has_file = FileFormat::BY_PRECEDENCE.iter().any(|format| path.join(format.file_name()).exists());
             ensure!(has_file, "{} has neither a config.yaml nor a flink-conf.yaml", path.display());
-            return Ok(Settings::load(&Environment { conf_dir: Some(path.into()), ..Environment::default() })?.defaults);
+            let settings = Settings::load(&Environment { conf_dir: Some(path.into()), ..Environment::default() })?;
+            output::say(
+                &settings.warnings.iter().map(|warning| ["warning: ", warning, "\n"].concat()).collect::<String>(),
+            );
+            return Ok(settings.defaults);
         }
         let format = if path.ends_with(FileFormat::Lines.file_name()) { FileFormat::Lines } else { FileFormat::Yaml };
         let text = std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
         let file = format.parse(&text).map_err(|cause| anyhow!("{}: {cause}", path.display()))?;
+        for line in file.skipped_lines {
+            output::say(&format!("warning: {}:{line} is not `key: value`, and is skipped\n", path.display()));
+        }
         Ok(with_unseen_files(file.config))
     }
 

@@ -144,6 +144,8 @@ impl ReadOnly<'_> {
                     reply => facts::presence(&serde_json::from_slice(&reply?)?, resource),
                 })
             }
+            // The operator records what a log shows within moments, and `why` reads logs by itself.
+            Query::Log { .. } => Fact::Log(String::new()),
             Query::Puller { pod } => Fact::Puller(facts::puller(cluster, namespace, pod).await?),
             Query::MountFailure { pod } => Fact::MountFailure(facts::mount_failure(cluster, namespace, pod).await?),
         })

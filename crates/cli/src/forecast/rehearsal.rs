@@ -261,18 +261,10 @@ impl<W: World + Send> World for Rehearsal<'_, W> {
 
     async fn write_status(&mut self, resource: &AnyResource, status: &AnyStatus) -> Result<AnyResource, ActionError> {
         if self.climax.is_some() {
-            return Err(ActionError::Refused("the rehearsal is over".into()));
+            return Err(ActionError::Unknown("the rehearsal is over".into()));
         }
         self.climax = transition_of(resource, status);
-        let mut written = resource.clone();
-        match (&mut written, status.clone()) {
-            (AnyResource::Deployment(it), AnyStatus::Deployment(status)) => it.status = Ok(Some(*status)),
-            (AnyResource::SessionJob(it), AnyStatus::SessionJob(status)) => it.status = Ok(Some(*status)),
-            (AnyResource::Snapshot(it), AnyStatus::Snapshot(status)) => it.status = Ok(Some(status)),
-            (AnyResource::BlueGreen(it), AnyStatus::BlueGreen(status)) => it.status = Ok(Some(*status)),
-            _ => {}
-        }
-        Ok(written)
+        Ok(resource.clone().with_status(status.clone()))
     }
 
     async fn perform(&mut self, resource: &AnyResource, effect: &Effect) -> Result<Option<AnyResource>, ActionError> {

@@ -123,8 +123,8 @@ impl<'a> Side<'a> {
         }
         let spec = resource.spec.as_ref().map_err(|_| unusable("has a spec that cannot be read"))?;
         let status = resource.stored_status().map(|status| status.common.clone()).unwrap_or_default();
-        let job = status.job_status.clone();
-        let deployed = Ledger::open(status).map_err(|_| unusable("has a status that cannot be read"))?.deployed();
+        let ledger = Ledger::open(status).map_err(|_| unusable("has a status that cannot be read"))?;
+        let (job, deployed) = (ledger.job().clone(), ledger.deployed());
         let config = config_of(pass, deployed.as_ref().unwrap_or(spec));
         let changed = resource.stored_status().map(|it| it.common.reconciliation_status.reconciliation_timestamp);
         let since = Time::from_millis(changed.unwrap_or_default()).max(pass.unsettled_since());

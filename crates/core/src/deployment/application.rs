@@ -1,6 +1,7 @@
 //! An application cluster, as the host of its one job.
 
 use drey_api::config::Config;
+use drey_api::record::Recency;
 use drey_api::spec::{DeploymentSpec, Mode};
 use drey_api::status::{ErrorType, JobManagerState, JobStatus};
 use drey_api::{FlinkVersion, JobId};
@@ -12,8 +13,8 @@ use serde_json::json;
 use super::ha::{self, HaStore, JobGraphs};
 use super::workload::{self, Order, Workload};
 use super::{cluster_info, health, preflight};
-use crate::facts::History;
-use crate::job::{HaFate, HaState, Host, Reach, Run, Scaling};
+use crate::facts::{Cluster, Halt, History};
+use crate::job::{HaFate, HaState, Host, Reach, Run, Scaling, locate_checkpoint};
 use crate::ledger::{Carry, Ledger, State};
 use crate::pass::{Flow, Pass};
 use crate::progress::{Activity, Pace, Progress, Trouble};
@@ -97,6 +98,14 @@ impl Host for Application<'_> {
         })
     }
 
+    fn own_cluster<'a>(&self, pass: &Pass<'a>, freshness: Freshness) -> Flow<Option<&'a Cluster>> {
+        self.workload.look(pass, freshness).map(Some)
+    }
+
+    fn ha_checkpoint(&self, pass: &Pass<'_>, config: &Config, job: JobId) -> Flow<Option<u64>> {
+        ha::newest_checkpoint(pass, config, job)
+    }
+
     fn never_started(&self, pass: &Pass<'_>) -> Flow<bool> {
         self.workload.look(pass, Freshness::Fresh).map(workload::never_started)
     }
@@ -114,8 +123,8 @@ impl Host for Application<'_> {
         preflight::objection(pass, running, next)
     }
 
-    fn halt(&mut self, pass: &mut Pass<'_>) -> Flow<Progress> {
-        self.workload.halt(pass)
+    fn halt(&mut self, pass: &mut Pass<'_>, reason: Halt) -> Flow<Progress> {
+        self.workload.halt(pass, reason)
     }
 
     fn vacate(&mut self, pass: &mut Pass<'_>, ledger: &Ledger<DeploymentSpec>, fate: HaFate) -> Flow<Option<Progress>> {
@@ -172,6 +181,11 @@ impl Host for Application<'_> {
             return Ok(Some(Progress::Stalled(Trouble::new(ErrorType::DeploymentFailed, "RetainedState", message))));
         }
 
+        let restored = if state == State::Unlocated { ha::newest_checkpoint(pass, &config, id)? } else { None };
+        let earlier = ledger.known_checkpoint().or(pass.memory.seen_checkpoint.as_deref());
+        let located = restored.and_then(|newest| locate_checkpoint(earlier, (id, newest), &config, Recency::AtLaunch));
+        ledger.set_known_checkpoint(located);
+        pass.memory.no_task_managers_until = Some(pass.now);
         if matches!(carry, Carry::Direct(_)) && !ledger.is_first_deployment() {
             store.delete(pass);
         } else {

@@ -36,8 +36,12 @@ pub(super) fn refresh(
         set("total-cpu", &format!("{:?}", totals.cpu));
         set("total-memory", &totals.memory.0.to_string());
     }
-    if let Some(size) = statistics.and_then(|statistics| statistics.ok()?.state_size()) {
+    let Some(Ok(statistics)) = statistics else { return Ok(()) };
+    if let Some(size) = statistics.state_size() {
         set("state-size", &size.to_string());
+    }
+    if let Some(checkpoint) = crate::job::named_checkpoint(&statistics) {
+        pass.memory.seen_checkpoint = Some(Box::new(checkpoint));
     }
     Ok(())
 }

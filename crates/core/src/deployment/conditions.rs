@@ -54,18 +54,6 @@ pub(super) fn set(status: &mut DeploymentStatus, pass: &Pass<'_>, progress: &Pro
     status.conditions = conditions;
 }
 
-/// Older CRDs have no conditions. Where nothing else differs, they are offered once and not at every look.
-pub(super) fn were_pruned(
-    pass: &mut Pass<'_>,
-    stored: &DeploymentStatus,
-    new: &DeploymentStatus,
-    progress: &Progress,
-) -> bool {
-    stored.conditions.is_empty()
-        && *stored == DeploymentStatus { conditions: Vec::new(), ..new.clone() }
-        && !pass.is_first_time(&format_args!("conditions {} {}", pass.metadata.generation, progress.describe().0))
-}
-
 fn running(status: &DeploymentStatus, is_application: bool) -> Option<(bool, String, String)> {
     if is_application {
         let state = status.common.job_status.state?;

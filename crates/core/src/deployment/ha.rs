@@ -12,14 +12,23 @@ use crate::pass::{Flow, Interruption, Pass};
 use crate::{Component, Effect, Event, NodeEdit, Target};
 
 pub(super) fn state_of(pass: &Pass<'_>, config: &Config, job: Option<JobId>) -> Flow<HaState> {
+    let own = entries_of(pass, config, job)?.into_iter();
+    let states = own.map(|entry| if entry.has_checkpoint { HaState::Checkpointed } else { HaState::NoCheckpoint });
+    Ok(states.max().unwrap_or(HaState::Absent))
+}
+
+/// The id of the checkpoint that a JobManager would restore for `job`.
+pub(super) fn newest_checkpoint(pass: &Pass<'_>, config: &Config, job: JobId) -> Flow<Option<u64>> {
+    Ok(entries_of(pass, config, Some(job))?.into_iter().filter_map(|entry| entry.newest_checkpoint).max())
+}
+
+fn entries_of<'a>(pass: &Pass<'a>, config: &Config, job: Option<JobId>) -> Flow<Vec<&'a HaEntry>> {
     let metadata = match ZooKeeper::of(&pass.metadata.name, config) {
         Some(zookeeper) => pass.zookeeper(zookeeper)?,
         None if HaMode::of(config) == HaMode::Kubernetes => pass.ha_metadata(&pass.metadata.name)?,
-        None => return Ok(HaState::Absent),
+        None => return Ok(Vec::new()),
     };
-    let own = in_use(metadata).filter(|entry| entry.job.is_some() && entry.job == job);
-    let states = own.map(|entry| if entry.has_checkpoint { HaState::Checkpointed } else { HaState::NoCheckpoint });
-    Ok(states.max().unwrap_or(HaState::Absent))
+    Ok(in_use(metadata).filter(|entry| entry.job.is_some() && entry.job == job).collect())
 }
 
 fn in_use(metadata: &HaMetadata) -> impl Iterator<Item = &HaEntry> {

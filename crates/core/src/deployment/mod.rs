@@ -13,6 +13,7 @@ mod probe;
 mod repair;
 mod session;
 mod staging;
+mod survivor;
 mod workload;
 
 use application::Application;
@@ -31,7 +32,7 @@ use crate::job::Job;
 use crate::ledger::{Ledger, Phase};
 use crate::pass::{Flow, Need, Pass};
 use crate::progress::Progress;
-use crate::{Situation, Step, autoscaling, hand_back, summary, validate};
+use crate::{Situation, Step, autoscaling, hand_back, lost_status, summary, validate};
 
 pub(crate) fn decide<'a>(situation: Situation<'a>, resource: &'a FlinkDeployment) -> Result<Step, Need> {
     let stored = resource.stored_status();
@@ -82,6 +83,12 @@ fn plan<'a>(
     status: &mut DeploymentStatus,
     desired: Option<&'a DeploymentSpec>,
 ) -> Flow<Progress> {
+    if lost_status::records_no_run(ledger) {
+        let survivor = survivor::find(pass, ledger, desired)?;
+        if let Some(progress) = lost_status::recover(pass, ledger, desired, survivor) {
+            return Ok(progress);
+        }
+    }
     let Some(spec) = ledger.recorded().or(desired) else {
         return Ok(if pass.metadata.is_deleting() { pass.release() } else { Progress::Idle("Nothing is deployed.") });
     };
@@ -126,8 +133,6 @@ fn conclude(
     let is_application = ledger.recorded().map(|spec| spec.job.is_some());
     status.common = ledger.status;
     conditions::set(&mut status, &pass, &progress, is_application);
-    let is_news = stored
-        .is_none_or(|stored| *stored != status && !conditions::were_pruned(&mut pass, stored, &status, &progress));
-    let changed = is_news.then(|| status.into());
+    let changed = (Some(&status) != stored).then(|| status.into());
     pass.into_step(changed, &progress)
 }

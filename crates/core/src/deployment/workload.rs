@@ -18,6 +18,7 @@ use serde_json::json;
 use super::preflight;
 use crate::facts::{
     Activity as Doing, Cluster, Deployment, HALT_ANNOTATION, Halt, History, Owner, PodProblem, Presence,
+    STARTED_ANNOTATION,
 };
 use crate::job::{Reach, wants_deletion_savepoint};
 use crate::ledger::{Ledger, Phase};
@@ -95,6 +96,7 @@ impl<'s> Workload<'s> {
         }
         self.staged = staged(cluster);
         converge_owner(pass, ledger, cluster)?;
+        note_unready_start(pass, job_manager, cluster);
         if cluster.pods_of(Role::JobManager).any(|pod| pod.ready && !pod.terminating) {
             if self.state() != Some(JobManagerState::DeployedNotReady) || ledger.job_has_ended() {
                 self.set_state(JobManagerState::Ready);
@@ -103,7 +105,9 @@ impl<'s> Workload<'s> {
         }
         let (state, reach) = match pod_trouble(pass, cluster, Role::JobManager)? {
             // Airflow fails its task on `ERROR`, and a node may yet be added.
-            Some(trouble) if trouble.reason == "Unschedulable" => (JobManagerState::Deploying, Reach::Broken(trouble)),
+            Some(trouble) if ["Unschedulable", PodProblem::NOT_READY].contains(&&*trouble.reason) => {
+                (JobManagerState::Deploying, Reach::Broken(trouble))
+            }
             Some(trouble) => (JobManagerState::Error, Reach::Broken(trouble)),
             None => (JobManagerState::Deploying, Reach::Starting(starting(pass))),
         };
@@ -124,12 +128,12 @@ impl<'s> Workload<'s> {
 
     /// Scales the JobManager to zero. Why is written in the same update, and only if the Deployment
     /// is still as it was seen.
-    pub(super) fn halt(&self, pass: &mut Pass<'_>) -> Flow<Progress> {
+    pub(super) fn halt(&self, pass: &mut Pass<'_>, reason: Halt) -> Flow<Progress> {
         let cluster = self.look(pass, Freshness::Fresh)?;
         if let Some(deployment) =
             cluster.job_manager.as_ref().filter(|d| matches!(d.activity, Doing::Active | Doing::Staged))
         {
-            let reason = if never_started(cluster) { Halt::NeverStarted } else { Halt::MayHaveRun };
+            let reason = if never_started(cluster) { Halt::NeverStarted } else { reason };
             pass.perform(Effect::Patch {
                 target: Target::deployment(deployment).at(&deployment.resource_version),
                 change: json!({"metadata": {"annotations": {HALT_ANNOTATION: reason}}, "spec": {"replicas": 0}}),
@@ -168,7 +172,7 @@ impl<'s> Workload<'s> {
             Doing::Staged | Doing::Terminating => false,
         });
         if order == Order::JobManagerFirst && job_manager_runs {
-            return self.halt(pass).map(Some);
+            return self.halt(pass, Halt::MayHaveRun).map(Some);
         }
         let propagation = match pass.options.get(&options::DELETION_PROPAGATION) {
             Propagation::Orphan => Propagation::Background,
@@ -219,8 +223,10 @@ impl<'s> Workload<'s> {
             return Ok(false);
         }
         let cluster = self.look(pass, Freshness::Fresh)?;
+        // The CRDs of the Java operator 1.7 and older have no `observedGeneration`.
+        let generation = ledger.status.observed_generation.unwrap_or(pass.metadata.generation);
         let is_created = cluster.job_manager.as_ref().is_some_and(|d| {
-            d.activity == Doing::Active && is_ours(pass, ledger, d) && d.made_from == ledger.status.observed_generation
+            d.activity == Doing::Active && is_ours(pass, ledger, d) && d.made_from == Some(generation)
         });
         // The Java operator creates the JobManager's Deployment before all else.
         let is_launched = is_created && self.has_its_deployments(cluster) && !lacks_its_files(pass, ledger, cluster)?;
@@ -288,6 +294,20 @@ impl<'s> Workload<'s> {
     }
 }
 
+/// With HA, a JobManager runs its job also in a pod that never gets ready. The Deployment's status
+/// does not show that, and the pod may be gone by the time that it matters.
+fn note_unready_start(pass: &mut Pass<'_>, deployment: &Deployment, cluster: &Cluster) {
+    let unready = cluster.pods_of(Role::JobManager).find(|pod| pod.may_have_served && !pod.ready);
+    if let Some(pod) = unready.filter(|_| deployment.history == History::NeverAvailable) {
+        let since = pod.started_at.filter(|_| pod.restarts == 0).unwrap_or(pod.created);
+        pass.attempt(Digest::derive(&[&"started", &deployment.uid]), || Effect::Patch {
+            target: Target::deployment(deployment),
+            change: json!({"metadata": {"annotations": {STARTED_ANNOTATION: since}}}),
+            purpose: "annotate",
+        });
+    }
+}
+
 /// Such a Deployment has run no job and never will.
 fn lacks_its_files(pass: &Pass<'_>, ledger: &Ledger<DeploymentSpec>, cluster: &Cluster) -> Flow<bool> {
     let Some(spec) = ledger.deployed().filter(|_| never_started(cluster)) else { return Ok(false) };
@@ -345,10 +365,14 @@ fn name_taken(pass: &Pass<'_>, other: &Deployment) -> Progress {
     if matches!(other.owner, Owner::Resource(_)) || other.activity == Doing::Terminating {
         return waiting_for_pods(pass, "Waiting for the cluster of an earlier resource of this name to go.");
     }
-    let message = format!(
+    let mut message = format!(
         "Deployment {} exists and is not this resource's. Delete it, or give this resource another name.",
         other.name
     );
+    if other.owner == Owner::Nobody {
+        let key = options::REBUILD_STATUS.key();
+        message = format!("{message} If it runs this spec, as after a restore from a backup, set `{key}` to true.");
+    }
     Progress::Stalled(Trouble::new(ErrorType::DeploymentFailed, "NameTaken", message))
 }
 
@@ -365,7 +389,7 @@ fn staged(cluster: &Cluster) -> Vec<Target> {
 
 pub(super) fn never_started(cluster: &Cluster) -> bool {
     cluster.job_manager.as_ref().is_some_and(|d| d.activity == Doing::Staged || d.history == History::NeverAvailable)
-        && !cluster.pods_of(Role::JobManager).any(|pod| pod.ready)
+        && !cluster.pods_of(Role::JobManager).any(|pod| pod.may_have_served)
 }
 
 /// There is no timeout after which they count as gone: a pod on a lost node may still run the job.
@@ -393,5 +417,6 @@ pub(super) fn pod_trouble(pass: &mut Pass<'_>, cluster: &Cluster, role: Role) ->
     else {
         return Ok(None);
     };
-    Ok(if problem.reason == "Unschedulable" { Some(problem) } else { pass.mount_failure(&pod.name)? }.map(describe))
+    let is_the_cause = ["Unschedulable", PodProblem::NOT_READY].contains(&&*problem.reason);
+    Ok(if is_the_cause { Some(problem) } else { pass.mount_failure(&pod.name)? }.map(describe))
 }

@@ -48,7 +48,7 @@ impl<H: Host> Job<'_, '_, H> {
         }
         let is_on_course = match (&way, sight) {
             // The job has ended, never ran, or can be recovered from its HA metadata.
-            (Way::Record(_) | Way::Halt, _) | (_, Sight::Ending(_)) => true,
+            (Way::Record(_) | Way::Halt(_), _) | (_, Sight::Ending(_)) => true,
             _ => {
                 sight.running().is_some()
                     && self.pass.memory.failed_attempts.is_none()

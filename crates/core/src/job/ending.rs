@@ -37,7 +37,8 @@ impl<H: Host> Job<'_, '_, H> {
         // the next one, which could not vouch for the state.
         let failure = if job.state() == JobState::Failed { self.cause_of_failure(run, job)? } else { None };
         let newest = match self.pass.flink(&run.endpoint, read::checkpoints(job.jid))? {
-            Err(error) if error.is_checkpointing_off() => None,
+            // A stub has no statistics, and Flink answers 500 for them until it has cleaned up.
+            Err(error) if error.is_checkpointing_off() || job.is_stub() => None,
             Err(error) => {
                 let message = format!("The job has ended, but its last checkpoint is not known: {error}.");
                 let activity = Activity::new(Pace::Poll, "CheckpointNotFound", message);
@@ -47,7 +48,16 @@ impl<H: Host> Job<'_, '_, H> {
             }
             Ok(statistics) => statistics.newest(),
         };
-        let state = self.final_state(run, job, newest.as_ref())?;
+        // Every JobManager of this run has had the same code and the same state.
+        let could_not_restore =
+            self.ledger.job().start_time.is_none() && failure.as_ref().is_some_and(Failure::is_incompatible_state);
+        let state = match newest {
+            None if could_not_restore => self.ledger.initial_state(),
+            None if failure.as_ref().is_some_and(Failure::is_of_main) && self.ledger.stop_intent().is_none() => {
+                self.state_at_failover()?.map_or_else(|| self.final_state(run, job, None), Ok)?
+            }
+            _ => self.final_state(run, job, newest.as_ref())?,
+        };
         let ending = match job.state() {
             JobState::Failed => Ending::Failed(job_failure(failure)),
             JobState::Canceled => Ending::Interrupted,
@@ -81,12 +91,27 @@ impl<H: Host> Job<'_, '_, H> {
         Ok(Sight::Ended(ending))
     }
 
+    /// For a job that is known to have failed before it ran, and that Flink no longer lists.
+    pub(super) fn record_failed_start(&mut self, failure: Failure) -> Sight {
+        self.set_job_state(JobState::Failed);
+        self.ledger.store_state(&self.ledger.initial_state());
+        if self.ledger.stop_intent().is_some() {
+            self.ledger.amend(|record| record.intents.stop = None);
+        }
+        let trouble = job_failure(Some(failure));
+        self.pass.report_aside(trouble.clone());
+        Sight::Ended(Ending::Failed(trouble))
+    }
+
     fn cause_of_failure(&self, run: &Run<H::Spec>, job: &JobOverview) -> Flow<Option<Failure>> {
         let error = match self.pass.flink(&run.endpoint, read::job_result(job.jid))? {
-            Ok(result) => return Ok(result.failure()),
+            Ok(result) => return result.failure().map_or_else(|| self.logged_cause(job.jid), |cause| Ok(Some(cause))),
             Err(error) => error,
         };
-        let hint = match self.ledger.origin() {
+        if let Some(failure) = self.logged_cause(job.jid)? {
+            return Ok(Some(failure));
+        }
+        let hint = match self.ledger.initial_state() {
             State::At(path) if job.is_stub() => format!(". The job never ran, so check that it can restore {path}"),
             _ => String::new(),
         };
@@ -104,7 +129,7 @@ impl<H: Host> Job<'_, '_, H> {
             Some(Completed { path: Some(path), .. }) => State::At(path.clone()),
             // With no checkpoint directory, the job was never meant to keep its state.
             Some(Completed { path: None, .. }) => self.ledger.origin(),
-            None if self.statistics_are_complete(run, job)? => self.ledger.origin(),
+            None if self.statistics_are_complete(run, job)? => self.ledger.initial_state(),
             None => State::Unlocated,
         })
     }
@@ -144,6 +169,11 @@ pub(crate) fn keep_failure(pass: &mut Pass<'_>, ledger: &Ledger<impl FlinkSpec>)
     if ledger.phase() == Phase::Live && ledger.job().state == Some(JobState::Failed) {
         pass.report_aside(recorded_failure(&ledger.status));
     }
+}
+
+/// The job's failure in a stored `status.error`, if that holds one.
+pub(crate) fn stored_failure(error: &str) -> Option<Trouble> {
+    Trouble::stored_job_failure(error).map(|failure| job_failure(Some(failure)))
 }
 
 fn recorded_failure(status: &CommonStatus) -> Trouble {

@@ -106,10 +106,7 @@ impl<H: Host> Job<'_, '_, H> {
     /// The goal that an edit sets, unless the running job can take the edit as it is.
     fn edit(&mut self, run: &Run<H::Spec>, sight: &Sight) -> Option<Goal<H::Spec>> {
         let desired = self.desired?;
-        let diff = self.ledger.recorded()?.diff(desired);
-        if diff.is_empty() {
-            return None;
-        }
+        let diff = self.ledger.edit_to(desired)?;
         announce_change::<H::Spec>(self.pass, &diff);
         let job = desired.job()?;
         let keep = match diff.class() {

@@ -5,8 +5,9 @@ use drey_api::{FlinkVersion, JobId};
 use drey_flink::rest::Endpoint;
 
 use super::Run;
+use crate::Freshness;
 use crate::diff::Comparable;
-use crate::facts::Halt;
+use crate::facts::{Cluster, Halt};
 use crate::ledger::{Carry, Ledger};
 use crate::pass::{Flow, Pass};
 use crate::progress::{Activity, Progress, Trouble};
@@ -110,6 +111,15 @@ pub(crate) trait Host {
     /// Notes whether a JobManager that is up has answered.
     fn heard(&mut self, _has_answered: bool) {}
 
+    fn own_cluster<'a>(&self, _: &Pass<'a>, _: Freshness) -> Flow<Option<&'a Cluster>> {
+        Ok(None)
+    }
+
+    /// The id of the job's newest checkpoint in the HA metadata.
+    fn ha_checkpoint(&self, _: &Pass<'_>, _: &Config, _: JobId) -> Flow<Option<u64>> {
+        Ok(None)
+    }
+
     fn never_started(&self, _: &Pass<'_>) -> Flow<bool> {
         Ok(false)
     }
@@ -120,7 +130,7 @@ pub(crate) trait Host {
     }
 
     /// Stops the JobManager and not the job, so that the HA metadata stays.
-    fn halt(&mut self, _: &mut Pass<'_>) -> Flow<Progress> {
+    fn halt(&mut self, _: &mut Pass<'_>, _: Halt) -> Flow<Progress> {
         unreachable!("only HA metadata or a JobManager that never started leads to a halt")
     }
 

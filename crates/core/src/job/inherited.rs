@@ -1,63 +1,115 @@
-//! An end that another operator has recorded.
+//! A job's end that is in the status, and that this process did not record. Drey asks Flink before
+//! it acts on one, for two reasons:
 //!
-//! The Java operator stores a job's last checkpoint as soon as it sees the end, when Flink may still
-//! serve statistics from before it, and corrects the path on a later look. If it is replaced in
-//! between, the path may name a checkpoint that Flink has deleted, and that look falls to Drey.
+//! - Somebody may have written it by hand, or restored an old status, while the job runs.
+//! - The Java operator stores a job's last checkpoint as soon as it sees the end, when Flink may
+//!   still serve statistics from before it, and corrects the path later. If Drey replaces it in
+//!   between, the path may name a checkpoint that Flink has deleted.
 
 use std::time::Duration;
 
+use drey_api::config::Config;
 use drey_api::spec::{FlinkSpec, JobSpec};
-use drey_flink::rest::{RestError, read};
+use drey_api::status::JobState;
+use drey_flink::rest::{Endpoint, JobOverview, RestError, read};
+use drey_flink::{Role, ha};
 
 use super::ending::{statistics_are_final_at, waiting_for_statistics};
-use super::{Host, Job, keep_failure};
-use crate::ledger::State;
+use super::observe::find_job;
+use super::{Host, Job, Reach, keep_failure};
+use crate::ledger::{Phase, State};
 use crate::pass::Flow;
 use crate::progress::{Activity, Pace, Progress};
+use crate::{Component, Event, Freshness};
 
-/// Less than a JobManager needs to restart. One that has knows nothing, and may run the job again.
-const PATIENCE: Duration = Duration::from_secs(5);
+const PATIENCE: Duration = Duration::from_mins(1);
+/// Less than a JobManager needs to start. Without HA, one that starts runs an ended job again.
+const PATIENCE_AT_A_RESTART: Duration = Duration::from_secs(5);
 
 impl<H: Host> Job<'_, '_, H> {
-    /// `None` once the stored path is the newest, or Flink cannot say.
-    pub(super) fn check_inherited_end(&mut self, spec: &H::Spec) -> Flow<Option<Progress>> {
-        if self.pass.memory.has_checked_inheritance {
+    /// `None` once the stored end is right, or Flink cannot say.
+    pub(super) fn check_stored_end(&mut self, spec: &H::Spec) -> Flow<Option<Progress>> {
+        if self.pass.memory.trusts_stored_end || !self.ledger.job().has_ended() {
             return Ok(None);
         }
-        let progress = self.correct_stored_path(spec)?;
+        let progress = self.compare_with_flink(spec)?;
         // Only a later step can tell that a correction was stored.
-        self.pass.memory.has_checked_inheritance = progress.is_none();
+        self.pass.memory.trusts_stored_end = progress.is_none();
         if progress.is_some() {
             keep_failure(self.pass, self.ledger);
         }
         Ok(progress)
     }
 
-    fn correct_stored_path(&mut self, spec: &H::Spec) -> Flow<Option<Progress>> {
-        let (Some(id), State::At(stored)) = (self.job_id(), self.ledger.stored_state()) else { return Ok(None) };
-        let is_users_choice = self.ledger.recorded().and_then(FlinkSpec::job).and_then(JobSpec::initial_savepoint)
-            == Some(stored.as_str());
-        let may_be_inherited = self.ledger.job().has_ended() && self.ledger.restart_intent().is_none();
-        if is_users_choice || !may_be_inherited || !self.host.has_remains() {
+    fn compare_with_flink(&mut self, spec: &H::Spec) -> Flow<Option<Progress>> {
+        let is_live = self.ledger.phase() == Phase::Live;
+        if self.ledger.restart_intent().is_some() || !is_live && self.path_to_check().is_none() {
             return Ok(None);
         }
-
         let config = self.host.config(self.pass, spec);
+        let Some(patience) = self.patience(&config)? else { return Ok(None) };
         let endpoint = self.host.endpoint(self.pass, &config);
-        let listed = match self.pass.flink(&endpoint, read::jobs())? {
-            Ok(listed) => listed.jobs,
-            Err(error) => return Ok(self.ask_again(&error)),
+        let job = match find_job::<H>(self.pass, &endpoint, self.job_id(), true)? {
+            Ok(Some(job)) => job,
+            Ok(None) => return Ok(None),
+            Err(error) => return Ok(self.ask_again(&error, patience)),
         };
-        if !listed.iter().any(|job| job.jid == id && job.state().is_terminal() && !job.is_stub()) {
-            return Ok(None);
+        if job.state().is_terminal() {
+            return self.correct_stored_path(&endpoint, &config, &job, patience);
         }
-        if !self.pass.has_come(statistics_are_final_at(self.ledger.job().updated().unwrap_or_default(), &config)) {
+        Ok((is_live && !self.is_a_rerun(&config, &job)).then(|| self.take_back_end(&job)))
+    }
+
+    /// How long to wait for an answer. `None` if there is no JobManager to ask.
+    fn patience(&mut self, config: &Config) -> Flow<Option<Duration>> {
+        let Some(cluster) = self.host.own_cluster(self.pass, Freshness::Cached)? else {
+            let is_gone = !self.host.has_remains() || matches!(self.host.reach(self.pass, self.ledger)?, Reach::Gone);
+            return Ok((!is_gone).then_some(PATIENCE));
+        };
+        let is_ready = cluster.pods_of(Role::JobManager).map(|pod| pod.ready).max();
+        let is_remembered = ha::remembers_ended_jobs(config) && self.ledger.job().start_time.is_some();
+        Ok(is_ready.map(|is_ready| if is_ready || is_remembered { PATIENCE } else { PATIENCE_AT_A_RESTART }))
+    }
+
+    /// A JobManager without HA has started the job again, from an older state than the stored one.
+    fn is_a_rerun(&self, config: &Config, job: &JobOverview) -> bool {
+        let is_another_start = self.ledger.job().started().is_some_and(|start| start.millis() != job.start_time);
+        H::OWNS_CLUSTER && is_another_start && !ha::remembers_ended_jobs(config)
+    }
+
+    fn take_back_end(&mut self, job: &JobOverview) -> Progress {
+        let stored = self.ledger.status.job_status.state.replace(JobState::Reconciling);
+        let message = format!(
+            "The status said that the job is {}, but Flink says that it is {}. Drey goes by Flink.",
+            stored.map_or("over", JobState::as_str),
+            job.state()
+        );
+        self.pass.emit(Event::warning(Component::Job, "StatusCorrected", &message));
+        Activity::new(Pace::GoOn, "StatusCorrected", message).into()
+    }
+
+    /// The stored path, unless it is the one that the user gave.
+    fn path_to_check(&self) -> Option<String> {
+        let State::At(stored) = self.ledger.stored_state() else { return None };
+        let given = self.ledger.recorded().and_then(FlinkSpec::job).and_then(JobSpec::initial_savepoint);
+        (given != Some(stored.as_str())).then_some(stored)
+    }
+
+    fn correct_stored_path(
+        &mut self,
+        endpoint: &Endpoint,
+        config: &Config,
+        job: &JobOverview,
+        patience: Duration,
+    ) -> Flow<Option<Progress>> {
+        let Some(stored) = self.path_to_check().filter(|_| !job.is_stub()) else { return Ok(None) };
+        if !self.pass.has_come(statistics_are_final_at(self.ledger.job().updated().unwrap_or_default(), config)) {
             return Ok(Some(waiting_for_statistics(Pace::Watch)));
         }
-        let successor = match self.pass.flink(&endpoint, read::checkpoints(id))? {
+        let successor = match self.pass.flink(endpoint, read::checkpoints(job.jid))? {
             Ok(statistics) => statistics.successor_of(&stored),
             Err(error) if error.is_checkpointing_off() => None,
-            Err(error) => return Ok(self.ask_again(&error)),
+            Err(error) => return Ok(self.ask_again(&error, patience)),
         };
         let Some(newest) = successor else { return Ok(None) };
         let message = format!("The job's last checkpoint is {newest}, and not {stored}.");
@@ -65,10 +117,10 @@ impl<H: Host> Job<'_, '_, H> {
         Ok(Some(Activity::new(Pace::GoOn, "JobEnding", message).into()))
     }
 
-    fn ask_again(&self, error: &RestError) -> Option<Progress> {
+    fn ask_again(&self, error: &RestError, patience: Duration) -> Option<Progress> {
         const REASON: &str = "CheckingLastCheckpoint";
-        let message = format!("Asking the JobManager for the ended job's last checkpoint, but {error}.");
-        let has_time = self.pass.now < self.pass.waiting_since(REASON) + PATIENCE;
+        let message = format!("Asking the JobManager how the job ended, but {error}.");
+        let has_time = self.pass.now < self.pass.waiting_since(REASON) + patience;
         has_time.then(|| Activity::new(Pace::Poll, REASON, message).into())
     }
 }

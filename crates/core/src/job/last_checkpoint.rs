@@ -23,7 +23,7 @@ impl<H: Host> Job<'_, '_, H> {
         way: Way,
     ) -> Flow<Way> {
         let deadline = self.pass.waiting_since(REASON) + self.pass.options.get(&options::LAST_CHECKPOINT_TIMEOUT);
-        let is_wanted = matches!(way, Way::Halt | Way::Cancel(_))
+        let is_wanted = matches!(way, Way::Halt(_) | Way::Cancel(_))
             && (&goal.cause, &goal.keep) == (&Cause::Edit, &Keep::LastState)
             && run.version >= FlinkVersion::V1_17;
         let takes_checkpoints = |settings: CheckpointSettings| settings.are_periodic();

@@ -15,6 +15,7 @@
 mod deletion;
 mod ending;
 mod exceptions;
+mod failed_start;
 mod figures;
 mod forgotten;
 mod goal;
@@ -22,6 +23,7 @@ mod history;
 mod host;
 mod in_status;
 mod inherited;
+mod known_checkpoint;
 mod last_checkpoint;
 mod observe;
 mod rescale;
@@ -37,11 +39,12 @@ use drey_api::record::Restart;
 use drey_api::spec::{DesiredState, FlinkSpec, JobSpec, UpgradeMode};
 use drey_api::{FlinkVersion, JobId};
 use drey_flink::rest::{Command, Endpoint};
-pub(crate) use ending::keep_failure;
+pub(crate) use ending::{keep_failure, stored_failure};
 pub(crate) use goal::{announce_change, rollback_event, rollback_target, rolled_back};
 pub(crate) use history::claims_savepoints;
 pub(crate) use host::{HaFate, HaState, Host, LastLaunch, Reach, Scaling};
-pub(crate) use observe::unreachable;
+pub(crate) use known_checkpoint::{locate_checkpoint, named_checkpoint};
+pub(crate) use observe::{confirm_absence, unreachable};
 pub(crate) use routine::job_manager_missing;
 pub(crate) use triggers::{LABEL_TRIGGER, snapshot_object, snapshot_resources_enabled};
 
@@ -74,11 +77,20 @@ impl<Spec> Run<Spec> {
 
 impl<'a, H: Host> Job<'_, 'a, H> {
     pub(crate) fn decide(&mut self) -> Flow<Progress> {
+        let had_ended = self.ledger.job().has_ended();
+        let progress = self.next_step();
+        let has_ended = self.ledger.job().has_ended();
+        let memory = &mut self.pass.memory;
+        memory.trusts_stored_end = has_ended && (memory.trusts_stored_end || !had_ended);
+        progress
+    }
+
+    fn next_step(&mut self) -> Flow<Progress> {
         self.create_owed_snapshots();
         let Some(spec) = self.ledger.deployed() else {
             return Ok(if self.is_deleting() { self.pass.release() } else { self.first_deployment() });
         };
-        if let Some(progress) = self.check_inherited_end(&spec)? {
+        if let Some(progress) = self.check_stored_end(&spec)? {
             return Ok(progress);
         }
         match self.ledger.phase() {

@@ -3,18 +3,19 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
+use drey_api::JobId;
 use drey_api::status::JobState;
 use drey_flink::ha::HaMode;
-use drey_flink::rest::{JobOverview, RestError, read};
+use drey_flink::rest::{Endpoint, JobOverview, RestError, read};
 
 use super::{Host, Job, Reach, Run};
 use crate::facts::Halt;
-use crate::pass::{Flow, Pass};
+use crate::pass::{Flow, Need, Pass};
 use crate::progress::{Activity, Pace, Progress, Trouble};
 use crate::{Component, Event};
 
 /// How long a JobManager that is up may stay silent, or not list its job, before that is an error.
-const PATIENCE: Duration = Duration::from_mins(1);
+pub(super) const PATIENCE: Duration = Duration::from_mins(1);
 
 #[derive(Debug)]
 pub(super) enum Sight {
@@ -52,6 +53,32 @@ fn wait(pass: &Pass<'_>, reason: &'static str, message: Cow<'static, str>, advic
     Activity::new(Pace::Poll, reason, message).overdue_at(pass.waiting_since(reason) + PATIENCE, advice).into()
 }
 
+/// The job with this id. Its absence from the list is confirmed if it `may_be_there`.
+pub(super) fn find_job<H: Host>(
+    pass: &Pass<'_>,
+    endpoint: &Endpoint,
+    id: Option<JobId>,
+    may_be_there: bool,
+) -> Result<Result<Option<JobOverview>, RestError>, Need> {
+    // Early releases of the Java operator did not choose the id of an application's job.
+    let is_ours = |job: &JobOverview| id.map_or(H::OWNS_CLUSTER, |id| id == job.jid);
+    let found = pass.flink(endpoint, read::jobs())?.map(|listed| listed.jobs.into_iter().find(is_ours));
+    Ok(match (found, id) {
+        (Ok(None), Some(id)) if may_be_there => confirm_absence(pass, endpoint, id)?.map(|()| None),
+        (found, _) => found,
+    })
+}
+
+/// Flink leaves a job out of its list if the job's JobMaster fails to answer, so only its reply
+/// about that one job shows that there is none.
+pub(crate) fn confirm_absence(pass: &Pass<'_>, endpoint: &Endpoint, job: JobId) -> Result<Result<(), RestError>, Need> {
+    Ok(match pass.flink(endpoint, read::job(job))? {
+        Err(error) if error.is_unknown_job() => Ok(()),
+        Err(error) => Err(error),
+        Ok(_) => Err(RestError::Malformed("its list of jobs leaves out a job that it has".into())),
+    })
+}
+
 impl Sight {
     pub(super) fn running(&self) -> Option<&JobOverview> {
         match self {
@@ -77,23 +104,34 @@ impl<H: Host> Job<'_, '_, H> {
         if !matches!(sight, Sight::Active(_) | Sight::Ended(_) | Sight::Ending(_)) {
             self.ledger.status.job_status.state = Some(JobState::Reconciling);
         }
+        if matches!(sight, Sight::Silent(_) | Sight::Unlisted(_)) {
+            self.record_checkpoint_at_failover(run)?;
+        }
+        if self.ledger.job().start_time.is_none() {
+            self.watch_for_task_managers()?;
+            if matches!(sight, Sight::Silent(_) | Sight::Unlisted(_) | Sight::Broken(_))
+                && let Some(failure) = self.missed_failure(run, &sight)?
+            {
+                return Ok(self.record_failed_start(failure));
+            }
+        }
         Ok(sight)
     }
 
     fn ask_for_job(&mut self, run: &Run<H::Spec>) -> Flow<Sight> {
-        let answer = self.pass.flink(&run.endpoint, read::jobs())?;
+        // An application's job is absent until `main` gets to it, and Flink logs each question about it as an error.
+        let may_be_there = !H::OWNS_CLUSTER || self.ledger.job().start_time.is_some();
+        let answer = find_job::<H>(self.pass, &run.endpoint, self.job_id(), may_be_there)?;
         self.host.heard(answer.is_ok());
         let silent_since = self.pass.memory.silent_since.unwrap_or(self.pass.now);
         self.pass.memory.silent_since = answer.is_err().then_some(silent_since);
-        let jobs = match answer {
-            Ok(listed) => listed.jobs,
+        let found = match answer {
+            Ok(found) => found,
             Err(error) => return Ok(Sight::Silent(unreachable(self.pass, &error))),
         };
-        // Early releases of the Java operator did not choose the id of an application's job.
-        let is_ours = |job: &JobOverview| self.job_id().map_or(H::OWNS_CLUSTER, |id| id == job.jid);
-        let Some(job) = jobs.into_iter().find(is_ours) else {
-            let advice = "Job Not Found: its `main` may hang, or it ended under an earlier JobManager; see the log. \
-                          To run it again, change `restartNonce`.";
+        let Some(job) = found else {
+            let advice = "Job Not Found: its `main` may hang, or the job ended under an earlier JobManager. See \
+                          `kubectl logs`, also with `--previous`. Then edit the spec, or change `restartNonce`.";
             return Ok(Sight::Unlisted(wait(
                 self.pass,
                 "Missing",
@@ -108,6 +146,9 @@ impl<H: Host> Job<'_, '_, H> {
         self.pass.memory.end_seen = None;
         self.note(run, &job);
         if job.state() == JobState::Running {
+            if self.ledger.stop_intent().is_none() {
+                self.ledger.set_known_checkpoint(None);
+            }
             self.ledger.mark_stable();
         }
         Ok(Sight::Active(job))
@@ -128,22 +169,21 @@ impl<H: Host> Job<'_, '_, H> {
                 self.pass.emit(Event::warning(Component::Job, "JobRerun", message));
             }
         }
-        if let Some(message) = self.set_job_state(job.state()) {
-            self.pass.emit(Event::normal(Component::Job, "JobStatusChanged", message));
-        }
+        self.set_job_state(job.state());
     }
 
-    fn set_job_state(&mut self, state: JobState) -> Option<String> {
+    pub(super) fn set_job_state(&mut self, state: JobState) {
         let status = &mut self.ledger.status.job_status;
         let earlier = status.state.replace(state);
         if earlier == Some(state) {
-            return None;
+            return;
         }
         status.update_time = Some(self.pass.now.millis().to_string());
         self.pass.memory.cluster_info_read = None;
-        Some(match earlier {
+        let message = match earlier {
             Some(earlier) => format!("Job status changed from {earlier} to {state}"),
             None => format!("Job status changed to {state}"),
-        })
+        };
+        self.pass.emit(Event::normal(Component::Job, "JobStatusChanged", message));
     }
 }

@@ -29,8 +29,12 @@ pub(super) enum Way {
     Savepoint(JobId),
     Cancel(JobId),
     /// Stop the JobManager and keep the HA metadata.
-    Halt,
+    Halt(Halt),
     Wait(Progress),
+}
+
+impl Way {
+    pub(super) const HALT: Self = Self::Halt(Halt::MayHaveRun);
 }
 
 impl<H: Host> Job<'_, '_, H> {
@@ -65,7 +69,7 @@ impl<H: Host> Job<'_, '_, H> {
                 JobState::Cancelling => Way::Wait(self.cancelling(self.pass.unsettled_since())),
                 _ => self.way_while_unwell(run, goal, job)?,
             },
-            Sight::Halted { is_down: false, .. } => Way::Halt,
+            Sight::Halted { is_down: false, .. } => Way::HALT,
             Sight::Unlisted(_) if !H::OWNS_CLUSTER && goal.keep != Keep::IfAtHand => match self.resumption_point() {
                 Some(state) => Way::Record(Carry::Direct(state)),
                 None => Way::Wait(Progress::Stalled(self.forgotten())),
@@ -155,7 +159,7 @@ impl<H: Host> Job<'_, '_, H> {
         let ha = self.usable_ha(run, goal)?;
         if ha > HaState::Absent && !self.prefers_cancel(goal) {
             let needs_savepoint = can_save && goal.cause == Cause::Edit && !self.ha_follows_the_job(run, job, ha)?;
-            return Ok(if needs_savepoint { Way::Savepoint(job.jid) } else { Way::Halt });
+            return Ok(if needs_savepoint { Way::Savepoint(job.jid) } else { Way::HALT });
         }
         Ok(if goal.keep == Keep::IfAtHand {
             self.way_to_reset(&Sight::Active(job.clone()), goal, None)
@@ -164,7 +168,7 @@ impl<H: Host> Job<'_, '_, H> {
         } else if can_save {
             Way::Savepoint(job.jid)
         } else if ha > HaState::Absent {
-            Way::Halt
+            Way::HALT
         } else {
             stalled(
                 "The running job retains no checkpoints, so stopping it would lose its state. Set a savepoint \
@@ -215,7 +219,7 @@ impl<H: Host> Job<'_, '_, H> {
         }
         let ha = self.usable_ha(run, goal)?;
         if ha > HaState::Absent && !self.prefers_cancel(goal) {
-            return Ok(Way::Halt);
+            return Ok(Way::HALT);
         }
         if goal.keep == Keep::IfAtHand {
             return Ok(self.way_to_reset(&Sight::Active(job.clone()), goal, None));
@@ -227,7 +231,7 @@ impl<H: Host> Job<'_, '_, H> {
         Ok(match (can_cancel, ha) {
             (true, _) => Way::Cancel(job.jid),
             (false, HaState::Absent) => Way::Wait(self.waiting_to_stop(waiting)),
-            (false, _) => Way::Halt,
+            (false, _) => Way::HALT,
         })
     }
 
@@ -237,18 +241,19 @@ impl<H: Host> Job<'_, '_, H> {
         let ha = self.host.ha_state(self.pass, &run.config, self.job_id())?;
         let never_started = ha < HaState::Checkpointed
             && match sight {
+                _ if self.ledger.job().start_time.is_some() => false,
                 Sight::Halted { reason, .. } => *reason == Halt::NeverStarted,
-                Sight::Silent(_) | Sight::Broken(_) => self.host.never_started(self.pass)?,
-                _ => false,
+                Sight::Silent(_) | Sight::Broken(_) if self.host.never_started(self.pass)? => true,
+                _ => self.is_stuck_before_its_job(run, sight)?,
             };
         if never_started && !is_down {
-            return Ok(Way::Halt);
+            return Ok(Way::Halt(Halt::NeverStarted));
         }
         if let Some(way) = self.way_past_unknown_savepoint(sight, goal, ha) {
             return Ok(way);
         }
         if is_down {
-            return Ok(match self.ledger.origin() {
+            return Ok(match self.ledger.initial_state() {
                 origin if never_started && origin != State::Unlocated => Way::Record(Carry::Direct(origin)),
                 _ if ha > HaState::Absent => self.way_by_ha(run, goal, ha),
                 _ if goal.keep == Keep::IfAtHand => Way::Record(Carry::EMPTY),
@@ -260,7 +265,7 @@ impl<H: Host> Job<'_, '_, H> {
         let is_a_blip =
             self.pass.memory.silent_since.is_some_and(|since| !self.pass.has_come(since + SILENCE_BEFORE_HALT));
         if self.may_use_checkpoint(run, goal) && !is_a_blip && self.usable_ha(run, goal)? > HaState::Absent {
-            return Ok(Way::Halt);
+            return Ok(Way::HALT);
         }
         Ok(match sight {
             _ if goal.keep == Keep::IfAtHand => self.way_to_reset(sight, goal, None),
@@ -270,7 +275,10 @@ impl<H: Host> Job<'_, '_, H> {
                 self.unlocated("The JobManager does not come up again, and HA metadata is not available.")
             }
             Sight::Unlisted(_) => {
-                Way::Wait(self.waiting_to_stop("The JobManager does not list the job, so its state is not known."))
+                let hint = self.state_hint().unwrap_or_default();
+                Way::Wait(
+                    self.waiting(format!("The JobManager does not list the job, so its state is not known. {hint}")),
+                )
             }
             Sight::Silent(progress) => {
                 Way::Wait(self.waiting_to_stop(format!("The job's state is not known. {}", progress.describe().1)))
@@ -372,8 +380,8 @@ impl<H: Host> Job<'_, '_, H> {
     }
 
     fn waiting(&self, message: String) -> Progress {
-        let advice = "To go on without that state, set `upgradeMode: stateless`, or set `initialSavepointPath` and \
-                      change `savepointRedeployNonce`.";
+        let advice = "To go on from a snapshot, set `job.initialSavepointPath` and change \
+                      `job.savepointRedeployNonce`. To drop the state, set `upgradeMode: stateless`.";
         let deadline = self.pass.unsettled_since() + Duration::from_mins(1);
         Activity::new(Pace::Poll, "UpgradeWaiting", message).overdue_at(deadline, advice).into()
     }
@@ -400,8 +408,12 @@ impl<H: Host> Job<'_, '_, H> {
         let short: String = job.to_string().chars().take(6).collect();
         let savepoints = self.pass.options.get(&keys::SAVEPOINT_DIR);
         let savepoints = savepoints.map(|dir| format!(" or {}/savepoint-{short}-*", dir.trim_end_matches('/')));
+        let start = match self.ledger.initial_state() {
+            State::At(path) => format!(" If there is none, it is {path}."),
+            State::Empty | State::Unlocated => String::new(),
+        };
         Some(format!(
-            "The newest state is the newest of {}/{job}/chk-*{}.",
+            "The newest state is the newest of {}/{job}/chk-*{}.{start}",
             directory.trim_end_matches('/'),
             savepoints.unwrap_or_default()
         ))

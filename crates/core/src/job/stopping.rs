@@ -14,6 +14,7 @@ use super::goal::{Cause, Goal, Keep};
 use super::observe::Sight;
 use super::stop::Way;
 use super::{HaState, Host, Job, Reach, Run};
+use crate::facts::Halt;
 use crate::ledger::{Carry, State};
 use crate::memory::Setback;
 use crate::pass::Flow;
@@ -25,7 +26,7 @@ impl<H: Host> Job<'_, '_, H> {
         let begins = match way {
             Way::Wait(_) => false,
             Way::Record(_) => matches!(sight, Sight::Active(_)),
-            Way::Halt => !matches!(sight, Sight::Halted { .. }),
+            Way::Halt(_) => !matches!(sight, Sight::Halted { .. }),
             Way::Savepoint(_) | Way::Cancel(_) => self.ledger.stop_intent().is_none(),
         };
         if begins && sight.running().is_some() {
@@ -39,7 +40,7 @@ impl<H: Host> Job<'_, '_, H> {
                 }
                 progress
             }
-            Way::Halt => self.halt(sight)?,
+            Way::Halt(reason) => self.halt(run, sight, reason)?,
             Way::Savepoint(job) => self.stop_with_savepoint(run, job, &goal),
             Way::Cancel(job) => self.cancel(run, job, sight),
             Way::Record(carry) => {
@@ -150,7 +151,7 @@ impl<H: Host> Job<'_, '_, H> {
             (Some(Stop::Halt), Sight::Active(job))
                 if !matches!(job.state(), JobState::Failing | JobState::Cancelling) =>
             {
-                (self.host.ha_state(self.pass, &run.config, Some(job.jid))? > HaState::Absent).then_some(Way::Halt)
+                (self.host.ha_state(self.pass, &run.config, Some(job.jid))? > HaState::Absent).then_some(Way::HALT)
             }
             (Some(Stop::Savepoint { trigger, .. }), Sight::Active(job)) => {
                 Some(match self.pass.flink(&run.endpoint, read::savepoint_outcome(job.jid, trigger))? {
@@ -222,12 +223,15 @@ impl<H: Host> Job<'_, '_, H> {
     }
 
     /// The halt of a JobManager that never started needs no record: a start voids its precondition.
-    fn halt(&mut self, sight: &Sight) -> Flow<Progress> {
+    fn halt(&mut self, run: &Run<H::Spec>, sight: &Sight, reason: Halt) -> Flow<Progress> {
         let is_new = self.ledger.stop_intent().is_none() && !matches!(sight, Sight::Halted { .. });
         if is_new && !self.host.never_started(self.pass)? {
+            if let Sight::Active(job) = sight {
+                self.record_known_checkpoint(run, job.jid)?;
+            }
             self.ledger.amend(|record| record.intents.stop = Some(Stop::Halt));
         }
-        self.host.halt(self.pass)
+        self.host.halt(self.pass, reason)
     }
 
     fn cancel(&mut self, run: &Run<H::Spec>, job: JobId, sight: &Sight) -> Progress {

@@ -17,6 +17,8 @@ use super::{Host, Job, Run};
 use crate::Effect;
 use crate::ledger::State;
 use crate::pass::{Flow, Pass, Receipt};
+use crate::progress::Trouble;
+use crate::schema::NewerField;
 
 pub(crate) const LABEL_TRIGGER: &str = "snapshot.trigger-type";
 
@@ -40,6 +42,14 @@ impl<H: Host> Job<'_, '_, H> {
         for &snapshot_type in SnapshotType::ALL {
             let is_supported = snapshot_type == SnapshotType::Savepoint || run.version >= FlinkVersion::V1_17;
             if !is_supported || self.is_pending_in_status(snapshot_type) || self.owes(snapshot_type) {
+                continue;
+            }
+            if snapshot_type == SnapshotType::Checkpoint && self.pass.memory.schema.drops(NewerField::CheckpointInfo) {
+                if !matches!(self.pass.options.get(&options::PERIODIC_CHECKPOINTS), Schedule::Never) {
+                    let message = "Periodic checkpoints are off, because the installed CRD has no \
+                                   `status.jobStatus.checkpointInfo`. `drey migrate check` says how to update it.";
+                    self.pass.report_aside(Trouble::other("CheckpointError", message));
+                }
                 continue;
             }
             let wanted = self.wanted_nonce(snapshot_type);

@@ -1,18 +1,14 @@
-//! From a planner's outcome to its error, its Events and the time of the next look.
+//! From a planner's outcome to its error and its Events.
 
 use std::borrow::Cow;
 use std::time::Duration;
 
-use drey_api::options::{PROGRESS_INTERVAL, RECONCILE_INTERVAL};
 use drey_api::status::StatusError;
 
 use super::{Flow, Interruption, Need, Pass};
 use crate::progress::{Activity, Pace, Progress, Trouble};
-use crate::{AnyStatus, Step, Wake};
+use crate::{AnyStatus, Step};
 
-const QUICKEST_POLL: Duration = Duration::from_millis(20);
-/// Polls thin out as a wait grows, so that noticing its end adds about this share of it.
-const POLL_SHARE: u32 = 20;
 /// How long reads may fail before that is an error.
 const READ_PATIENCE: Duration = Duration::from_secs(5);
 
@@ -56,34 +52,6 @@ impl Pass<'_> {
         self.memory.waiting.filter(|(earlier, _)| *earlier == reason).map_or(self.now, |(_, since)| since)
     }
 
-    fn plan_next_look(&mut self, progress: &Progress) {
-        let routine = self.options.get(&RECONCILE_INTERVAL).0;
-        let slowest_poll = self.options.get(&PROGRESS_INTERVAL).0.min(routine);
-        let mut waiting = None;
-        let pause = match progress {
-            Progress::Ready | Progress::Idle(_) | Progress::Stalled(_) => routine,
-            Progress::Troubled(_) => slowest_poll,
-            Progress::Working(activity) => {
-                let since = self.waiting_since(activity.reason);
-                waiting = Some((activity.reason, since));
-                match activity.pace {
-                    Pace::GoOn => Duration::ZERO,
-                    Pace::Poll => (self.now.since(since) / POLL_SHARE).max(QUICKEST_POLL).min(slowest_poll),
-                    Pace::Watch => slowest_poll,
-                }
-            }
-        };
-        self.memory.waiting = waiting;
-        if matches!(progress, Progress::Ready | Progress::Idle(_)) {
-            self.memory.unsettled = None;
-        } else {
-            self.set_unsettled_since(self.unsettled_since());
-        }
-        // A side effect's receipt often lets the next step go further.
-        let goes_on = pause.is_zero() || self.actions.iter().any(|action| action.receipt.is_some());
-        self.wake = self.wake.min(if goes_on { Wake::Now } else { Wake::At(self.now + pause) });
-    }
-
     /// Words the troubles for the status, and warns of each that `stored_error` does not show yet.
     pub(crate) fn report(&mut self, mut progress: Progress, stored_error: Option<&str>) -> Report {
         let mut events = std::mem::take(&mut self.events);
@@ -117,13 +85,6 @@ impl Pass<'_> {
         Report { progress, error }
     }
 
-    /// For a resource that needs no further look unless it changes.
-    pub(crate) fn rest(&mut self) {
-        if self.actions.is_empty() && self.memory.setbacks.is_empty() {
-            self.wake = Wake::Never;
-        }
-    }
-
     /// A step that leaves the status alone.
     pub(crate) fn into_bare_step(mut self, progress: Progress) -> Result<Step, Need> {
         let progress = self.settle(Ok(progress))?;
@@ -139,13 +100,13 @@ impl Pass<'_> {
         let since = blocked.as_ref().map_or(self.now, |(_, since)| *since);
         *blocked = progress.trouble().map(|_| (progress.describe().0.into(), since));
         Step {
+            wake: self.next_look(progress),
             status,
             actions: self.actions,
             events: self.events,
             memory: self.memory,
             standing: progress.standing(),
             reason: progress.describe().1,
-            wake: self.wake,
         }
     }
 }

@@ -1,6 +1,7 @@
 //! One run of a planner: what it may read, and the step that it builds.
 
 mod finish;
+mod pace;
 mod reads;
 
 use std::borrow::Cow;
@@ -37,7 +38,10 @@ pub(crate) struct Pass<'a> {
     side_troubles: Vec<Trouble>,
     /// Set once a needed action has been held back. Those after it are held back too.
     held_back: Option<Progress>,
+    /// The first deadline.
     wake: Wake,
+    /// The next look that no deadline asks for. It is put off for a resource that is stuck.
+    poll: Option<Duration>,
 }
 
 /// Whether an effect that is not read back has been carried out.
@@ -69,6 +73,7 @@ impl<'a> Pass<'a> {
             side_troubles: Vec::new(),
             held_back: None,
             wake: Wake::Never,
+            poll: None,
         }
     }
 
@@ -131,7 +136,7 @@ impl<'a> Pass<'a> {
 
     /// For something in motion beside a settled job.
     pub(crate) fn look_again_soon(&mut self) {
-        self.has_come(self.now + SIDE_POLL);
+        self.poll = Some(SIDE_POLL);
     }
 
     /// Whether the effect may be tried now, and what to report about its earlier failures.

@@ -15,7 +15,7 @@ use super::Pass;
 use crate::facts::{
     Admission, Cluster, HaMetadata, PodProblem, Presence, Puller, SessionJobSummary, SnapshotSummary, SubmissionState,
 };
-use crate::{AnyResource, Fact, Freshness, Query, Unknown};
+use crate::{AnyResource, Fact, Freshness, Process, Query, Unknown};
 
 pub(crate) type Need = Box<Query>;
 pub(crate) type Flow<T> = Result<T, Interruption>;
@@ -111,6 +111,14 @@ impl<'a> Pass<'a> {
         Ok(match self.answer(Query::MountFailure { pod: pod.into() })? {
             Ok(Fact::MountFailure(problem)) => problem.as_ref(),
             _ => None,
+        })
+    }
+
+    /// Only a hint, so a log that Drey may not or cannot read is empty.
+    pub(crate) fn log(&self, pod: &str, process: Process) -> Result<&'a str, Need> {
+        Ok(match self.answer(Query::Log { pod: pod.into(), process })? {
+            Ok(Fact::Log(text)) => text,
+            _ => "",
         })
     }
 

@@ -10,15 +10,16 @@ use drey_api::spec::SessionJobSpec;
 use drey_api::status::{ErrorType, JobManagerState, JobState};
 use drey_api::{FlinkVersion, JobId, Time, options};
 use drey_flink::ha::HaMode;
-use drey_flink::rest::{Endpoint, JobOverview, Submission, read};
+use drey_flink::rest::{Endpoint, JobOverview, RestError, Submission, read};
 use drey_flink::{Role, Scheduler, apply_job, layered};
 
 use super::SessionCluster;
 use crate::facts::SubmissionState;
-use crate::job::{HaFate, HaState, Host, LastLaunch, Reach, Run, Scaling};
+use crate::job::{HaFate, HaState, Host, LastLaunch, Reach, Run, Scaling, confirm_absence};
 use crate::ledger::{Carry, Ledger, Phase, State};
+use crate::lost_status::{self, Survivor};
 use crate::memory::Setback;
-use crate::pass::{Flow, Pass};
+use crate::pass::{Flow, Need, Pass};
 use crate::progress::{Activity, Pace, Progress, Trouble};
 use crate::{ActionError, Component, Effect, Event, Freshness, backoff};
 
@@ -28,9 +29,21 @@ pub(super) struct Guest<'a> {
     pub(super) cluster: SessionCluster<'a>,
 }
 
-/// Every id of one name has the same tag, so a job that outlived its resource is recognised.
+/// The bits of a job id that come from the resource's name, by which a job that outlived its resource is recognised.
+const NAME_BITS: u32 = 64;
+/// Those and the bits that come from its uid, by which a job that outlived its status is recognised.
+const RESOURCE_BITS: u32 = 96;
+
 fn tag(pass: &Pass<'_>) -> JobId {
-    JobId::derive(&[&pass.metadata.namespace, &pass.metadata.name])
+    JobId::derive(&[&pass.metadata.uid])
+        .with_tag(JobId::derive(&[&pass.metadata.namespace, &pass.metadata.name]), NAME_BITS)
+}
+
+/// Whether the job runs, and is of this resource or of an earlier one of its name.
+fn runs_under_this_name(pass: &Pass<'_>, ledger: &Ledger<SessionJobSpec>, job: &JobOverview) -> bool {
+    // The Java operator's ids have no tag, and it names a job after its resource.
+    let is_namesake = ledger.is_first_deployment() && job.name == pass.metadata.name;
+    !job.state().is_terminal() && (job.jid.has_tag(tag(pass), NAME_BITS) || is_namesake)
 }
 
 /// The id under which a submission may have reached Flink.
@@ -79,6 +92,37 @@ impl Guest<'_> {
             Reach::Starting(activity) => Err(activity.into()),
             Reach::Broken(trouble) => Err(Progress::Troubled(trouble)),
         })
+    }
+
+    /// The job of a resource whose status has lost its record. A launch needs the same list of jobs,
+    /// so none gets past this when Flink does not answer.
+    pub(super) fn survivor(&self, pass: &Pass<'_>, ledger: &Ledger<SessionJobSpec>) -> Result<Option<Survivor>, Need> {
+        if !lost_status::records_no_run(ledger) || !matches!(self.standing(pass), Reach::Up) {
+            return Ok(None);
+        }
+        let Ok(listed) = pass.flink(&self.cluster.endpoint(pass), read::jobs())? else { return Ok(None) };
+        let is_own = |job: &JobOverview| {
+            job.jid.has_tag(tag(pass), RESOURCE_BITS)
+                || ledger.phase() == Phase::New && ledger.job().job_id == Some(job.jid)
+        };
+        let is_claimed =
+            |job: &JobOverview| pass.options.get(&options::REBUILD_STATUS) && runs_under_this_name(pass, ledger, job);
+        let found =
+            listed.jobs.iter().filter(|job| Some(job.jid) != submitted_id(ledger) && (is_own(job) || is_claimed(job)));
+        let newest = found.max_by_key(|job| (!job.state().is_terminal(), job.start_time));
+        Ok(newest.map(|job| Survivor { job: Some(job.jid), runs_the_current_spec: pass.metadata.generation == 1 }))
+    }
+
+    /// From Flink 2.3 on, a submission that fails inside Flink leaves an application with no job, and
+    /// Flink refuses that id for an hour.
+    fn is_spoilt(&self, pass: &Pass<'_>, id: JobId) -> Flow<bool> {
+        if self.cluster.version() < FlinkVersion::V2_3 || !matches!(self.standing(pass), Reach::Up) {
+            return Ok(false);
+        }
+        match pass.flink(&self.cluster.endpoint(pass), read::application(id))? {
+            Err(RestError::Refused { status: 404, .. }) => Ok(false),
+            application => Ok(application?.failed_with_no_job()),
+        }
     }
 
     fn has_been_up_since(&self, pass: &Pass<'_>, time: Time) -> Flow<bool> {
@@ -190,8 +234,11 @@ impl Host for Guest<'_> {
         let Some(id) = submitted_id(ledger) else { return Ok(false) };
         let submission = pass.submission(id)?;
         // A cluster with HA remembers the id of a job that has ended for longer than it lists the job.
-        let is_taken = matches!(submission, SubmissionState::Ended { result: Err(error), .. } if error.to_string().contains(Submission::DUPLICATE)
-        );
+        let is_duplicate = match submission {
+            SubmissionState::Ended { result: Err(error), .. } => Submission::is_duplicate(&error.to_string()),
+            _ => false,
+        };
+        let is_taken = is_duplicate && matches!(self.standing(pass), Reach::Up) && !self.is_spoilt(pass, id)?;
         if is_taken || self.jobs(pass)?.is_ok_and(|jobs| jobs.iter().any(|job| job.jid == id)) {
             return Ok(true);
         }
@@ -221,6 +268,9 @@ impl Host for Guest<'_> {
             // With HA, only another submission of the id would show that it has run, and none is coming.
             Some(submitted) if !self.has_been_up_since(pass, submitted)? => LastLaunch::MayHaveRun,
             _ => {
+                if let (Some(id), Reach::Up) = (submitted_id(ledger), self.standing(pass)) {
+                    confirm_absence(pass, &self.cluster.endpoint(pass), id)??;
+                }
                 ledger.amend(|record| record.intents.submitted = None);
                 LastLaunch::CameToNothing
             }
@@ -246,22 +296,24 @@ impl Host for Guest<'_> {
         if let Some(progress) = Self::follow(pass, ledger)? {
             return Ok(Some(progress));
         }
-        // The Java operator's ids have no tag, and it names a job after its resource.
-        let is_namesake = |job: &JobOverview| ledger.is_first_deployment() && job.name == pass.metadata.name;
-        if let Some(survivor) =
-            jobs.iter().find(|job| !job.state().is_terminal() && (job.jid.has_tag(tag(pass)) || is_namesake(job)))
-        {
+        if let Some(survivor) = jobs.iter().find(|job| runs_under_this_name(pass, ledger, job)) {
             let message = format!(
                 "Job {} of an earlier resource of this name still runs on the cluster. Stop it through Flink, with a \
-                 savepoint if its state matters, and this one starts.",
-                survivor.jid
+                 savepoint if its state matters, and this one starts. To make it this resource's job, set `{}` to true.",
+                survivor.jid,
+                options::REBUILD_STATUS.key()
             );
             return Ok(Some(Progress::Troubled(Trouble::other("JobSurvives", message).of(Component::Job))));
         }
 
-        let id = submitted_id(ledger)
-            .unwrap_or_else(|| JobId::derive(&[&pass.metadata.uid, &ledger.changed_at()]).with_tag(tag(pass)));
-        let earlier = ledger.last_submission();
+        let new_id = |seed: &dyn std::fmt::Display| {
+            JobId::derive(&[&pass.metadata.uid, seed]).with_tag(tag(pass), RESOURCE_BITS)
+        };
+        let (id, earlier) = match submitted_id(ledger) {
+            Some(id) if self.is_spoilt(pass, id)? => (new_id(&id), None),
+            Some(id) => (id, ledger.last_submission()),
+            None => (new_id(&ledger.changed_at()), ledger.last_submission()),
+        };
         ledger.intend_submission(id, pass.now);
         let mut config = self.config(pass, spec);
         apply_job(&mut config, &pass.metadata.name, job, self.cluster.version());

@@ -14,7 +14,7 @@ use crate::job::{Job, keep_failure};
 use crate::ledger::{Ledger, Phase};
 use crate::pass::{Need, Pass};
 use crate::progress::Progress;
-use crate::{AnyStatus, Freshness, Situation, Step, autoscaling, hand_back, summary, validate};
+use crate::{AnyStatus, Freshness, Situation, Step, autoscaling, hand_back, lost_status, summary, validate};
 
 /// The name of the job's cluster. Once the job is deployed, an edit cannot change it.
 pub fn cluster_of(resource: &FlinkSessionJob) -> Option<String> {
@@ -60,7 +60,11 @@ pub(crate) fn decide<'a>(situation: Situation<'a>, resource: &'a FlinkSessionJob
             scaled = autoscaling::scaled(&mut pass, &mut ledger, desired, config_of)?;
             let (desired, mut host) = (scaled.as_ref().or(desired), Guest { cluster });
             hand_back::record_silent_edit(&mut ledger, desired);
-            let outcome = Job { pass: &mut pass, host: &mut host, ledger: &mut ledger, desired }.decide();
+            let survivor = host.survivor(&pass, &ledger)?;
+            let outcome = match lost_status::recover(&mut pass, &mut ledger, desired, survivor) {
+                Some(progress) => Ok(progress),
+                None => Job { pass: &mut pass, host: &mut host, ledger: &mut ledger, desired }.decide(),
+            };
             if scaled.is_some() {
                 autoscaling::take_turn(&mut pass, &ledger, |pass| {
                     let mut config = pass.options.clone();

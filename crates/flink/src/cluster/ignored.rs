@@ -1,8 +1,8 @@
 //! The parts of a spec that do not reach its cluster, because another part or the operator overrides them.
 
 use drey_api::config::{Config, ConfigValue, MemorySize};
-use drey_api::spec::{Mode, PodTemplate, non_blank};
-use drey_api::{Problem, options};
+use drey_api::spec::{JobSpec, Mode, PodTemplate, non_blank};
+use drey_api::{FlinkVersion, Problem, options};
 use serde_json::Value;
 
 use super::Blueprint;
@@ -84,6 +84,14 @@ impl Blueprint<'_> {
             }
             "execution.savepoint.path" if is_application => {
                 "the operator sets it for each deployment, the first time from `spec.job.initialSavepointPath`"
+            }
+            "execution.state-recovery.path" if self.version < FlinkVersion::V1_20 => {
+                "it counts only from Flink 1.20 on, and `spec.job.initialSavepointPath` always does"
+            }
+            "execution.state-recovery.path"
+                if self.spec.job.as_ref().and_then(JobSpec::initial_savepoint).is_some() =>
+            {
+                "`spec.job.initialSavepointPath` overrides it"
             }
             _ if is_standalone && key.ends_with("manager.entrypoint.args") => "only native mode reads it",
             _ if is_standalone && is_application && keys::CLAIM_MODE.keys().any(|name| name == key) => (!value

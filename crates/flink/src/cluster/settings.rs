@@ -245,6 +245,11 @@ impl Blueprint<'_> {
                 let store = format!("{dir}/job-result-store/{}/{}", self.name, launch.id);
                 config.set("job-result-store.storage-path", store);
                 config.put_default(&keys::FORGET_JOB_RESULTS, "false");
+                // A result that the last launch left in this store would keep `main` from running.
+                if self.version >= FlinkVersion::V2_3 {
+                    let store = format!("{dir}/application-result-store/{}/{}", self.name, launch.id);
+                    config.set("application-result-store.storage-path", store);
+                }
             }
         }
         config

@@ -22,7 +22,7 @@ pub use jobs::{
 pub use requests::{Command, Method, Read, read};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-pub use submission::{Submission, UploadedJar};
+pub use submission::{Application, Submission, UploadedJar};
 
 use crate::{Failure, keys, names};
 
@@ -85,6 +85,10 @@ impl RestError {
     /// Flink has no record of the trigger id: it never arrived, expired, or died with a JobManager.
     pub fn is_unknown_trigger(&self) -> bool {
         self.is_not_found("operation with triggerId=")
+    }
+
+    pub fn is_unknown_job(&self) -> bool {
+        self.is_not_found("NotFoundException") || self.is_not_found(" not found")
     }
 
     pub fn is_checkpointing_off(&self) -> bool {

@@ -40,6 +40,16 @@ pub mod read {
         get("/jobs/overview")
     }
 
+    /// Only to learn whether Flink knows the job.
+    pub fn job(job: JobId) -> Read<serde::de::IgnoredAny> {
+        get(format!("/jobs/{job}"))
+    }
+
+    /// From Flink 2.3 on: the application around a session job.
+    pub fn application(job: JobId) -> Read<crate::rest::Application> {
+        get(format!("/applications/{job}"))
+    }
+
     pub fn job_result(job: JobId) -> Read<JobResult> {
         get(format!("/jobs/{job}/execution-result"))
     }

@@ -25,6 +25,19 @@ pub struct UploadedJar {
     filename: String,
 }
 
+/// The reply to `GET /applications/:id`.
+#[derive(Debug, Deserialize)]
+pub struct Application {
+    status: String,
+    jobs: Vec<serde::de::IgnoredAny>,
+}
+
+impl Application {
+    pub fn failed_with_no_job(&self) -> bool {
+        self.status == "FAILED" && self.jobs.is_empty()
+    }
+}
+
 impl UploadedJar {
     pub fn path(&self) -> String {
         format!("/jars/{}", self.filename.rsplit(['/', '?']).next().unwrap_or_default())
@@ -36,8 +49,11 @@ impl UploadedJar {
 }
 
 impl Submission {
-    /// In Flink's refusal of a job id that it has accepted before.
-    pub const DUPLICATE: &str = "Job has already been submitted";
+    /// Whether this is Flink's refusal of an id that it has seen before. From 2.3 on, Flink wraps
+    /// each job in an application with the same id.
+    pub fn is_duplicate(error: &str) -> bool {
+        ["Job has already been submitted", "Application has already been submitted"].iter().any(|it| error.contains(it))
+    }
 
     /// `config` is the job's view: its cluster's configuration with its own on top.
     pub fn new(job: JobId, spec: &JobSpec, config: &Config, version: FlinkVersion, restore: Option<&str>) -> Self {

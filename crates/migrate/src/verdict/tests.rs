@@ -70,7 +70,17 @@ impl Case {
             problem: None,
         };
         let (name, role) = ("job-0".into(), Role::JobManager);
-        let pod = facts::Pod { name, role, ready: true, terminating: false, started_at: None, problem: None };
+        let pod = facts::Pod {
+            name,
+            role,
+            ready: true,
+            terminating: false,
+            started_at: None,
+            created: drey_api::Time::default(),
+            restarts: 0,
+            may_have_served: true,
+            problem: None,
+        };
         facts::Cluster { job_manager: Some(job_manager), task_managers: None, pods: vec![pod] }
     }
 

@@ -2,7 +2,7 @@
 
 use drey_api::ResourceRef;
 use drey_core::facts::{Presence, SubmissionState};
-use drey_core::{AnyResource, Fact, Freshness, Query, Unknown};
+use drey_core::{AnyResource, Fact, Freshness, Process, Query, Unknown};
 use drey_flink::ObjectKind;
 use drey_flink::cluster::Reference;
 use http::Method;
@@ -69,6 +69,15 @@ impl LiveWorld<'_> {
             }
             Query::Exists(reference) => Fact::Exists(self.presence(resource, reference).await?),
             Query::MountFailure { pod } => Fact::MountFailure(facts::mount_failure(api, namespace, pod).await?),
+            Query::Log { pod, process } => {
+                let log = Location::object(ObjectKind::Pod, namespace, pod)
+                    .join("log")
+                    .with("container", drey_flink::names::MAIN_CONTAINER)
+                    .with("previous", &(*process == Process::Previous).to_string())
+                    .with("tailLines", "1000")
+                    .with("limitBytes", "262144");
+                Fact::Log(String::from_utf8_lossy(&api.get(&log).await?).into_owned())
+            }
             Query::Puller { pod } => Fact::Puller(facts::puller(api, namespace, pod).await?),
         })
     }

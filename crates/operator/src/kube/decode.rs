@@ -4,7 +4,7 @@ use drey_api::config::StringMap;
 use drey_api::{Kind, OwnerReference, Time};
 use drey_core::facts::{
     Activity, Deployment, HALT_ANNOTATION, HaEntry, Halt, History, LAUNCH_ANNOTATION, Owner, Pod, PodProblem, Pull,
-    Puller, RETAINED_ANNOTATION,
+    Puller, RETAINED_ANNOTATION, STARTED_ANNOTATION,
 };
 use drey_flink::names::{self, GENERATION_ANNOTATION, MAIN_CONTAINER};
 use drey_flink::{Role, ha};
@@ -105,7 +105,8 @@ impl DeploymentObject {
         // Kubernetes sets this reason when all pods are first available, and keeps it when they die.
         let completed =
             Condition::find(&status.conditions, "Progressing", "True").filter(|c| c.reason == "NewReplicaSetAvailable");
-        let history = match (revision, completed.and_then(|condition| condition.last_update_time)) {
+        let started_unready = metadata.annotation(STARTED_ANNOTATION).and_then(|text| text.parse().ok());
+        let history = match (revision, started_unready.or(completed.and_then(|condition| condition.last_update_time))) {
             (Some(later), _) if later != "1" => History::Unknown,
             (_, Some(time)) => History::FirstAvailableAt(time),
             _ if status.available_replicas > 0 || spec.paused && revision.is_some() => History::Unknown,
@@ -138,7 +139,19 @@ impl DeploymentObject {
     }
 }
 
-pub type PodObject = Object<IgnoredAny, PodStatus>;
+pub type PodObject = Object<PodSpec, PodStatus>;
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PodSpec {
+    readiness_gates: Vec<ReadinessGate>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ReadinessGate {
+    condition_type: String,
+}
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -153,6 +166,10 @@ pub struct PodStatus {
 #[serde(default, rename_all = "camelCase")]
 struct ContainerStatus {
     name: String,
+    ready: bool,
+    /// It has passed its startup probe.
+    started: Option<bool>,
+    restart_count: u32,
     state: ContainerState,
     last_state: ContainerState,
 }
@@ -202,15 +219,32 @@ impl PodObject {
             .chain(&status.container_statuses)
             .filter_map(ContainerStatus::problem);
         let main = status.container_statuses.iter().find(|container| container.name == MAIN_CONTAINER);
+        let ready = Condition::find(&status.conditions, "Ready", "True").is_some();
+        let restarts = main.map_or(0, |container| container.restart_count);
+        let is_up = main.is_some_and(|container| container.started == Some(true));
+        let has_unready_sidecar = status.container_statuses.iter().any(|it| it.name != MAIN_CONTAINER && !it.ready);
+        let is_gated = self
+            .spec
+            .iter()
+            .flat_map(|spec| &spec.readiness_gates)
+            .any(|gate| Condition::find(&status.conditions, &gate.condition_type, "True").is_none());
+        let not_ready = Condition::find(&status.conditions, "Ready", "False").filter(|_| is_up).map(|condition| {
+            let message = format!("Flink is up, but its pod is not ready: {}", condition.message);
+            PodProblem { reason: PodProblem::NOT_READY.into(), message }
+        });
         Some(Pod {
             name: self.metadata.name.clone(),
             role,
-            ready: Condition::find(&status.conditions, "Ready", "True").is_some(),
+            ready,
+            created: self.metadata.creation_timestamp.unwrap_or_default(),
+            restarts,
+            may_have_served: ready || is_up || restarts > 0 && (has_unready_sidecar || is_gated),
             terminating: self.metadata.deletion_timestamp.is_some(),
             started_at: main.and_then(|container| container.state.running.as_ref()?.started_at),
             problem: unscheduled
                 .map(Condition::problem)
                 .or_else(|| waiting.min_by_key(PodProblem::is_ordinary_wait))
+                .or(not_ready)
                 .map(Box::new),
         })
     }
@@ -247,6 +281,7 @@ impl ConfigMap {
         (ha::is_ha_map(cluster, &metadata.name) && metadata.deletion_timestamp.is_none()).then(|| HaEntry {
             job: ha::job_of_map(cluster, &metadata.name),
             has_checkpoint: data.keys().any(|key| ha::is_checkpoint_key(key)),
+            newest_checkpoint: data.keys().filter_map(|key| ha::checkpoint_of_key(key)).max(),
             job_graph_keys: keys(ha::is_job_graph_key),
             leader_keys: keys(ha::is_leader_key),
             lock: metadata.annotation(ha::LEADER_ANNOTATION).map(str::to_owned),

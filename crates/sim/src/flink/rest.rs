@@ -189,6 +189,7 @@ fn describe(job: &Job, path: &[&str]) -> Option<Value> {
         format!("org.apache.flink.runtime.JobException: {why}\n\tat x\nCaused by: java.lang.Error: the root\n\tat y")
     };
     Some(match path {
+        [] => json!({"jid": job.program.id, "state": job.state}),
         ["execution-result"] if job.state.is_terminal() => {
             let cause = job
                 .failure

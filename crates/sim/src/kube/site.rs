@@ -205,6 +205,9 @@ impl Site {
             ready,
             terminating,
             started_at: started_at.map(Time::whole_seconds),
+            created: Time::default(),
+            restarts: 0,
+            may_have_served: ready,
             problem,
         };
         let job_manager = self.pod.as_ref().map(|p| {

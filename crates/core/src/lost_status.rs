@@ -1,0 +1,77 @@
+//! A resource that has run before, and whose status no longer has the record.
+//!
+//! Such a resource looks new, and a first deployment would remove the running cluster and start the
+//! job empty. So Drey rebuilds the record if it can tell which spec runs, and otherwise waits for the user.
+
+use drey_api::spec::{FlinkSpec, UpgradeMode};
+use drey_api::{JobId, options};
+
+use crate::job::wants_deletion_savepoint;
+use crate::ledger::{Ledger, Phase};
+use crate::pass::Pass;
+use crate::progress::{Activity, MANUAL_RESTORE, Pace, Progress, Trouble};
+use crate::{Component, Event};
+
+const REASON: &str = "StatusLost";
+
+/// A cluster or a session job of this resource that the status does not record.
+pub(crate) struct Survivor {
+    pub(crate) job: Option<JobId>,
+    pub(crate) runs_the_current_spec: bool,
+}
+
+/// Whether the status records no run, past or present.
+pub(crate) fn records_no_run(ledger: &Ledger<impl FlinkSpec>) -> bool {
+    ledger.is_first_deployment() && matches!(ledger.phase(), Phase::New | Phase::Stopped)
+}
+
+/// `None` if the resource may be treated as a new one.
+pub(crate) fn recover<Spec: FlinkSpec>(
+    pass: &mut Pass<'_>,
+    ledger: &mut Ledger<Spec>,
+    desired: Option<&Spec>,
+    survivor: Option<Survivor>,
+) -> Option<Progress> {
+    let Some(survivor) = survivor else { return with_nothing_running(pass, ledger, desired) };
+    let is_deleting = pass.metadata.is_deleting();
+    let may_rebuild = survivor.runs_the_current_spec || is_deleting || pass.options.get(&options::REBUILD_STATUS);
+    match desired.filter(|_| may_rebuild) {
+        Some(spec) => {
+            ledger.rebuild(spec.clone(), survivor.job, pass.now);
+            let message = "The status had lost its record of what runs. Drey has rebuilt it from the current spec, \
+                           and restarts nothing.";
+            pass.emit(Event::warning(Component::Operator, REASON, message));
+            Some(Activity::new(Pace::GoOn, "Adopted", "The record is rebuilt.").into())
+        }
+        None if is_deleting && !wants_deletion_savepoint(&pass.options) => None,
+        None => Some(stalled(format!(
+            "The status has lost its record, so Drey cannot tell which spec runs, and leaves the job as it is. \
+             Make the spec say what runs now, and set `{}` to true. Remove that option afterwards.",
+            options::REBUILD_STATUS.key()
+        ))),
+    }
+}
+
+fn with_nothing_running<Spec: FlinkSpec>(
+    pass: &Pass<'_>,
+    ledger: &Ledger<Spec>,
+    desired: Option<&Spec>,
+) -> Option<Progress> {
+    let has_run = ledger.status.reconciliation_status.last_stable_spec.is_some() || ledger.job().start_time.is_some();
+    let job = desired?.job().filter(|job| job.upgrade_mode != UpgradeMode::Stateless)?;
+    let is_told_where = job.initial_savepoint().is_some() && pass.options.get(&options::REBUILD_STATUS);
+    if ledger.phase() != Phase::New || !has_run || is_told_where || pass.metadata.is_deleting() {
+        return None;
+    }
+    let hint = ledger.job().restore_path().map(|path| format!(" The status names {path}.")).unwrap_or_default();
+    Some(stalled(format!(
+        "The job has run before, but the status has lost its record. {MANUAL_RESTORE} Set \
+         `job.initialSavepointPath` to the job's newest state and `{}` to true, or set `upgradeMode: stateless` \
+         to start empty.{hint}",
+        options::REBUILD_STATUS.key()
+    )))
+}
+
+fn stalled(message: String) -> Progress {
+    Progress::Stalled(Trouble::other(REASON, message).of(Component::Operator))
+}

@@ -1,0 +1,78 @@
+//! When to look at a resource again, unless a watch reports a change first.
+
+use std::time::Duration;
+
+use drey_api::options::{PROGRESS_INTERVAL, RECONCILE_INTERVAL};
+
+use super::Pass;
+use crate::Wake;
+use crate::progress::{Pace, Progress};
+
+const QUICKEST_POLL: Duration = Duration::from_millis(20);
+/// Polls thin out as a wait grows, so that noticing its end adds about this share of it.
+const POLL_SHARE: u32 = 20;
+/// A resource that has been busy this long counts as stuck.
+const STUCK_AFTER: Duration = Duration::from_secs(45);
+/// For a stuck resource, each request of one look puts the next look off by this much. That allows
+/// 12 requests a minute, and leaves room for retries and deadlines below the limit of 20.
+const PAUSE_PER_REQUEST: Duration = Duration::from_secs(5);
+const LONGEST_STUCK_PAUSE: Duration = Duration::from_mins(5);
+
+impl Pass<'_> {
+    pub(super) fn plan_next_look(&mut self, progress: &Progress) {
+        let routine = self.options.get(&RECONCILE_INTERVAL).0;
+        let slowest_poll = self.options.get(&PROGRESS_INTERVAL).0.min(routine);
+        let mut waiting = None;
+        let pause = match progress {
+            Progress::Ready | Progress::Idle(_) | Progress::Stalled(_) => routine,
+            Progress::Troubled(_) => slowest_poll,
+            Progress::Working(activity) => {
+                let since = self.waiting_since(activity.reason);
+                waiting = Some((activity.reason, since));
+                match activity.pace {
+                    Pace::GoOn => Duration::ZERO,
+                    Pace::Poll => (self.now.since(since) / POLL_SHARE).max(QUICKEST_POLL).min(slowest_poll),
+                    Pace::Watch => slowest_poll,
+                }
+            }
+        };
+        self.memory.waiting = waiting;
+        if matches!(progress, Progress::Ready | Progress::Idle(_)) {
+            self.memory.unsettled = None;
+            self.memory.busy_since = self.poll.map(|_| self.memory.busy_since.unwrap_or(self.now));
+        } else {
+            self.set_unsettled_since(self.unsettled_since());
+            self.memory.busy_since = Some(self.unsettled_since());
+        }
+        // A side effect's receipt often lets the next step go further.
+        if pause.is_zero() || self.actions.iter().any(|action| action.receipt.is_some()) {
+            self.wake = Wake::Now;
+        }
+        self.poll = Some(self.poll.map_or(pause, |aside| aside.min(pause)));
+    }
+
+    /// For a resource that needs no further look unless it changes.
+    pub(crate) fn rest(&mut self) {
+        if self.actions.is_empty() && self.memory.setbacks.is_empty() {
+            (self.wake, self.poll) = (Wake::Never, None);
+        }
+    }
+
+    pub(super) fn next_look(&self, progress: &Progress) -> Wake {
+        let Some(pause) = self.poll else { return self.wake };
+        self.wake.min(Wake::At(self.now + pause.max(self.least_pause(progress))))
+    }
+
+    /// A healthy job may take minutes over a savepoint, and its downtime depends on how soon Drey
+    /// notices the end. So requests to Flink count only once something is wrong.
+    fn least_pause(&self, progress: &Progress) -> Duration {
+        if self.memory.busy_since.is_none_or(|since| self.now < since + STUCK_AFTER) {
+            return Duration::ZERO;
+        }
+        let to_flink = if progress.trouble().is_some() { self.observation.cluster_requests() } else { 0 };
+        // Effects follow a write or a read of the resource.
+        let effects = if self.actions.is_empty() { 0 } else { self.actions.len() + 1 };
+        let requests = self.observation.api_requests() + to_flink + u32::try_from(effects).unwrap_or_default();
+        PAUSE_PER_REQUEST.saturating_mul(requests).min(LONGEST_STUCK_PAUSE)
+    }
+}
