@@ -4,6 +4,7 @@
 //! job empty. So Drey rebuilds the record if it can tell which spec runs, and otherwise waits for the user.
 
 use drey_api::spec::{FlinkSpec, UpgradeMode};
+use drey_api::status::{CommonStatus, JobState};
 use drey_api::{JobId, options};
 
 use crate::job::wants_deletion_savepoint;
@@ -23,6 +24,15 @@ pub(crate) struct Survivor {
 /// Whether the status records no run, past or present.
 pub(crate) fn records_no_run(ledger: &Ledger<impl FlinkSpec>) -> bool {
     ledger.is_first_deployment() && matches!(ledger.phase(), Phase::New | Phase::Stopped)
+}
+
+/// What is stored before the finalizer is added. So a resource with the finalizer and a blank status
+/// has either lost its status, or was created from a manifest that has the finalizer.
+pub(crate) fn first_status(pass: &Pass<'_>, stored: &CommonStatus) -> Option<CommonStatus> {
+    let mut status = CommonStatus::default();
+    let is_due = *stored == status && !pass.metadata.is_deleting();
+    status.reconciliation_status.reconciliation_timestamp = pass.now.millis();
+    is_due.then_some(status)
 }
 
 /// `None` if the resource may be treated as a new one.
@@ -54,10 +64,16 @@ pub(crate) fn recover<Spec: FlinkSpec>(
 
 fn with_nothing_running<Spec: FlinkSpec>(
     pass: &Pass<'_>,
-    ledger: &Ledger<Spec>,
+    ledger: &mut Ledger<Spec>,
     desired: Option<&Spec>,
 ) -> Option<Progress> {
-    let has_run = ledger.status.reconciliation_status.last_stable_spec.is_some() || ledger.job().start_time.is_some();
+    // A suspension is an edit. The state keeps the doubt once the status is no longer blank.
+    if pass.metadata.generation > 1 && ledger.status == CommonStatus::default() {
+        ledger.status.job_status.state = Some(JobState::Reconciling);
+    }
+    let has_run = ledger.status.reconciliation_status.last_stable_spec.is_some()
+        || ledger.job().start_time.is_some()
+        || ledger.job().state == Some(JobState::Reconciling);
     let job = desired?.job().filter(|job| job.upgrade_mode != UpgradeMode::Stateless)?;
     let is_told_where = job.initial_savepoint().is_some() && pass.options.get(&options::REBUILD_STATUS);
     if ledger.phase() != Phase::New || !has_run || is_told_where || pass.metadata.is_deleting() {
@@ -65,7 +81,7 @@ fn with_nothing_running<Spec: FlinkSpec>(
     }
     let hint = ledger.job().restore_path().map(|path| format!(" The status names {path}.")).unwrap_or_default();
     Some(stalled(format!(
-        "The job has run before, but the status has lost its record. {MANUAL_RESTORE} Set \
+        "The status has lost its record, and the job may have run before. {MANUAL_RESTORE} Set \
          `job.initialSavepointPath` to the job's newest state and `{}` to true, or set `upgradeMode: stateless` \
          to start empty.{hint}",
         options::REBUILD_STATUS.key()

@@ -19,7 +19,7 @@ const REST: &str = "job-rest";
 const MARK: &str = "test";
 
 /// Objects outside the scenario's namespace. They go when this is dropped.
-struct Installed<'s> {
+pub(super) struct Installed<'s> {
     stage: &'s Stage,
     manifest: Value,
 }
@@ -74,8 +74,17 @@ impl Stage {
     }
 
     async fn require(&self, resource: &str, expression: &str, message: &str) -> Result<Installed<'_>> {
+        self.require_of((resource, &["CREATE"]), expression, message).await
+    }
+
+    pub(super) async fn require_of(
+        &self,
+        target: (&str, &[&str]),
+        expression: &str,
+        message: &str,
+    ) -> Result<Installed<'_>> {
         let body = |is_mark: &str| json!({"validations": [{"expression": format!("!({is_mark}) && ({expression})"), "message": message}]});
-        self.policy("Validating", (resource, &["CREATE"]), body).await
+        self.policy("Validating", target, body).await
     }
 
     /// `patches` is a list of `JSONPatch` values, in CEL.
@@ -87,7 +96,7 @@ impl Stage {
         self.policy("Mutating", target, body).await
     }
 
-    async fn begin_counting(&self, options: &[(&str, &str)]) -> Result<(Flink, Proxy, Operator)> {
+    pub(super) async fn begin_counting(&self, options: &[(&str, &str)]) -> Result<(Flink, Proxy, Operator)> {
         let (flink, proxy) = (Flink::start(self).await?, Proxy::start(self.kubeconfig.path()).await?);
         let operator = Operator::start(proxy.kubeconfig.path(), &self.cluster.namespace, options).await?;
         Ok((flink, proxy, operator))
@@ -129,7 +138,7 @@ async fn writes_within(proxy: &Proxy, seconds: u64) -> Vec<(Method, String)> {
     proxy.log().requests.drain(..).filter(|(method, _)| method != Method::GET).collect()
 }
 
-fn runs_untouched(flink: &Flink, starts: usize) -> Result<()> {
+pub(super) fn runs_untouched(flink: &Flink, starts: usize) -> Result<()> {
     let seen = flink.site(JOB, |site| (site.starts().len(), site.live_jobs()));
     ensure!(seen == (starts, 1), "the job's starts and live runs are {seen:?}");
     Ok(())

@@ -32,7 +32,7 @@ pub(super) async fn savepoint_redeploy_of_a_suspended_job(stage: &mut Stage) -> 
     Ok(())
 }
 
-async fn submit_session_job(stage: &mut Stage, changes: Value) -> Result<(Flink, Server)> {
+pub(super) async fn submit_session_job(stage: &mut Stage, changes: Value) -> Result<(Flink, Server)> {
     let jars = Server::start(Router::new().route("/job.jar", get("a jar"))).await?;
     let schemes = ("kubernetes.operator.user.artifacts.allowed-schemes", "http");
     let trusted = ("kubernetes.operator.user.artifacts.allowed-uri-prefixes", &*jars.url);

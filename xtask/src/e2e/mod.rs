@@ -2,6 +2,7 @@
 //! restores, and never by Drey's status.
 
 pub(crate) mod autoscaler;
+mod bad_releases;
 mod blue_green;
 mod cli;
 mod endings;
@@ -25,7 +26,7 @@ const JOB: &str = "counter";
 
 pub(crate) fn scenarios(releases: &[String]) -> Vec<Scenario> {
     let for_release = |release: &String| {
-        scenarios![
+        let mut all = scenarios![
             release;
             upgrades::each_upgrade_mode,
             upgrades::suspend_and_resume_in_each_mode,
@@ -39,6 +40,12 @@ pub(crate) fn scenarios(releases: &[String]) -> Vec<Scenario> {
             upgrades::rollback_keeps_the_state,
             upgrades::failing_savepoint_leaves_the_job_running,
             upgrades::arguments_arrive_unchanged,
+            bad_releases::unmapped_state_is_undone_or_dropped,
+            bad_releases::unmapped_state_in_a_last_state_upgrade,
+            bad_releases::unmapped_state_fails_unseen_and_is_rolled_back,
+            bad_releases::unmapped_state_fails_unseen_without_ha,
+            bad_releases::unmapped_state_of_a_session_job,
+            bad_releases::job_behind_an_unready_sidecar_is_not_started_empty,
             endings::deletion_leaves_nothing_behind,
             endings::deletion_with_a_savepoint,
             endings::suspension_without_ha_leaves_nothing_that_could_rerun,
@@ -64,7 +71,16 @@ pub(crate) fn scenarios(releases: &[String]) -> Vec<Scenario> {
             cli::commands_on_broken_jobs,
             cli::commands_on_a_session_job,
             cli::commands_on_a_blue_green_deployment,
-        ]
+        ];
+        if release.as_str() >= "2.3" {
+            all.extend(scenarios![
+                release;
+                bad_releases::result_of_an_earlier_application_is_not_read,
+                bad_releases::main_fails_at_a_failover,
+                bad_releases::submission_fails_inside_flink,
+            ]);
+        }
+        all
     };
     releases.iter().flat_map(for_release).collect()
 }

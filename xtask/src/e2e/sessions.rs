@@ -32,7 +32,7 @@ impl Stage {
         Ok(server)
     }
 
-    async fn upgrade_session_job(&self, spec: Value, expected: Restored) -> Result<()> {
+    pub(super) async fn upgrade_session_job(&self, spec: Value, expected: Restored) -> Result<()> {
         let runs = self.trace(JOB)?.runs.len();
         self.cluster.patch(SESSION_JOB, JOB, &json!({ "spec": spec })).await?;
         self.next_run_of(JOB, runs, expected).await?;

@@ -50,7 +50,8 @@ pub(crate) fn decide<'a>(situation: Situation<'a>, resource: &'a FlinkDeployment
         Err(problem) => return summary::unreadable_status(pass, &problem),
     };
     if let Some(progress) = summary::before_any_work(&mut pass) {
-        return pass.into_bare_step(progress);
+        let first = lost_status::first_status(&pass, &ledger.status);
+        return pass.into_first_step(first.map(|common| DeploymentStatus { common, ..status }.into()), progress);
     }
     conditions::recall(&mut pass, &status, &ledger);
 

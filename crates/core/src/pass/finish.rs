@@ -86,10 +86,15 @@ impl Pass<'_> {
     }
 
     /// A step that leaves the status alone.
-    pub(crate) fn into_bare_step(mut self, progress: Progress) -> Result<Step, Need> {
+    pub(crate) fn into_bare_step(self, progress: Progress) -> Result<Step, Need> {
+        self.into_first_step(None, progress)
+    }
+
+    /// A step whose status does not tell of its progress.
+    pub(crate) fn into_first_step(mut self, status: Option<AnyStatus>, progress: Progress) -> Result<Step, Need> {
         let progress = self.settle(Ok(progress))?;
         let report = self.report(progress, None);
-        Ok(self.into_step(None, &report.progress))
+        Ok(self.into_step(status, &report.progress))
     }
 
     pub(crate) fn into_step(mut self, status: Option<AnyStatus>, progress: &Progress) -> Step {

@@ -31,7 +31,8 @@ pub(crate) fn decide<'a>(situation: Situation<'a>, resource: &'a FlinkSessionJob
         Err(problem) => return summary::unreadable_status(pass, &problem),
     };
     if let Some(progress) = summary::before_any_work(&mut pass) {
-        return pass.into_bare_step(progress);
+        let first = lost_status::first_status(&pass, &ledger.status);
+        return pass.into_first_step(first.map(|status| AnyStatus::SessionJob(Box::new(status))), progress);
     }
 
     let spec = resource.spec.as_ref().ok();
