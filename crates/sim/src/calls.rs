@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use drey_api::options::Propagation;
-use drey_api::status::StatusError;
+use drey_api::status::{JobState, StatusError};
 use drey_api::{JobId, Time};
 use drey_core::driver::World;
 use drey_core::facts::{Admission, Presence, SessionJobSummary, SnapshotSummary, SubmissionState};
@@ -20,7 +20,7 @@ use crate::faults::Mishap;
 use crate::flink::Program;
 use crate::kube::key_of;
 use crate::simulation::Simulation;
-use crate::user::{ALTERED_SIDES, SESSION, UNPAUSED, ZOOKEEPER};
+use crate::user::{ALTERED_SIDES, NO_LOGS, SESSION, UNPAUSED, ZOOKEEPER};
 
 const LOST: &str = "the connection broke";
 
@@ -196,7 +196,8 @@ impl Simulation {
                     program.id,
                     process.is_some() && process == self.sites.only().pod.as_ref().and_then(|pod| pod.started_at),
                 );
-                if is_alive && !program.main_fails {
+                let is_spoilt = self.sites.only().process().is_some_and(|process| process.spoilt.contains(&id));
+                if is_alive && !program.main_fails && !is_spoilt && !self.weather.has_outage {
                     self.check_submission(&program);
                 }
                 let submitted = is_alive.then(|| {
@@ -274,7 +275,10 @@ impl Simulation {
             }
             Query::Exists(_) => Fact::Exists(Presence::Present),
             Query::Puller { pod } => Fact::Puller(self.sites.get(asker).pullers.get(pod, self.now)),
-            Query::Log { .. } => Fact::Log(String::new()),
+            Query::Log { .. } if self.traits.has(NO_LOGS) => return Err(Unknown("pods/log is forbidden".into())),
+            Query::Log { process, .. } => {
+                Fact::Log(self.sites.get(asker).pod.as_ref().map(|pod| pod.log(*process)).unwrap_or_default())
+            }
             Query::MountFailure { .. } => Fact::MountFailure(None),
             Query::Snapshots | Query::SessionJobs | Query::Submission(_) | Query::Overrides => {
                 unreachable!("answered from the operator's memory")
@@ -298,6 +302,12 @@ impl Simulation {
             return Ok(Reply { status: 404, body: r#"{"errors":["Could not find Flink job"]}"#.into() });
         }
         let answers = self.sites.get(cluster).is_reachable() && !self.weather.flink_is_silent;
+        if answers && self.weather.list_is_short && path == "/jobs/overview" {
+            let has_tasks = self.sites.get(cluster).live_jobs().any(|job| job.state == JobState::Running);
+            if has_tasks {
+                return Ok(Reply { status: 200, body: r#"{"jobs":[]}"#.into() });
+            }
+        }
         let call = || {
             self.sites.get_mut(cluster).with_process(self.now, &mut self.storage, self.weather, |flink, around| {
                 flink.handle(method, path, body, around)
@@ -309,6 +319,9 @@ impl Simulation {
     fn apply(&mut self, resource: &AnyResource, change: &Change, is_late: bool) -> Changed {
         let effect = match change {
             Change::Effect(effect) => effect,
+            Change::Status(AnyStatus::Deployment(_) | AnyStatus::SessionJob(_)) if self.weather.status_is_refused => {
+                return Err(ActionError::Refused("a policy forbids it".into()));
+            }
             Change::Status(status) => {
                 let written = self.resources.write_status(resource, status)?;
                 self.note_status(&written, status);

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use drey_api::Kind;
-use drey_api::status::{JobState, ReconciliationState};
+use drey_api::status::{CommonStatus, JobState, ReconciliationState};
 use drey_core::AnyResource;
 use fastrand::Rng;
 
@@ -37,6 +37,11 @@ pub(crate) enum Incident {
     JavaLeavesAStalePath,
     JobFinishes,
     JobIsCancelled,
+    StatusIsLost,
+    /// Only `lastReconciledSpec`.
+    RecordIsLost,
+    /// Somebody writes into a running job's status that it has ended.
+    EndIsForged(JobState),
     /// The autoscaler finds that the job needs another parallelism.
     LoadChanges,
     AutoscalerStateIsLost,
@@ -108,7 +113,7 @@ impl Incident {
     pub(crate) fn random(rng: &mut Rng, is_harsh: bool) -> Self {
         let weather = |weather| Self::Weather(weather);
         let calm = Weather::default();
-        match rng.u8(..if is_harsh { 47 } else { 36 }) {
+        match rng.u8(..if is_harsh { 49 } else { 38 }) {
             0..=16 => Self::Edit(Edit::random(rng)),
             17 => Self::LoadChanges,
             18 => Self::AutoscalerStateIsLost,
@@ -124,8 +129,10 @@ impl Incident {
             29 => weather(Weather { flink_is_silent: true, ..calm }),
             30..=33 => weather(calm),
             34 | 35 => Self::OperatorIsDown(Duration::from_millis(rng.u64(..20_000))),
-            36 => Self::JobManagerPodDies,
-            37 => Self::JobManagerRestarts,
+            36 => weather(Weather { list_is_short: true, ..calm }),
+            37 => weather(Weather { status_is_refused: true, ..calm }),
+            46 => Self::JobManagerPodDies,
+            47 => Self::JobManagerRestarts,
             38 => Self::DeploymentIsDeleted,
             39 => Self::HaMetadataIsDeleted,
             40 | 41 => Self::JobFails,
@@ -188,6 +195,15 @@ impl Simulation {
             Incident::JobFails => self.with_running_job(Job::fail),
             Incident::JavaLeavesAStalePath => self.inherit_a_stale_path(),
             Incident::JobFinishes => self.with_running_job(Job::finish),
+            Incident::StatusIsLost => self.lose_status(|status| *status = CommonStatus::default()),
+            Incident::RecordIsLost => {
+                self.lose_status(|status| status.reconciliation_status.last_reconciled_spec = None)
+            }
+            Incident::EndIsForged(state) => self.change_status(|status| {
+                if status.job_status.state == Some(JobState::Running) {
+                    status.job_status.state = Some(state);
+                }
+            }),
             Incident::JobIsCancelled => {
                 self.oracle.excuse_restart();
                 self.oracle.was_cancelled_from_outside = true;
@@ -211,7 +227,7 @@ impl Simulation {
                 site.ha.jobs.clear();
                 site.ha.delete_cluster_map();
             }
-            (Incident::JobManagerRestarts, Some(pod)) => (pod.process, pod.started_at) = (None, None),
+            (Incident::JobManagerRestarts, Some(pod)) => pod.restart(),
             _ => site.pod = None,
         }
     }
@@ -232,19 +248,32 @@ impl Simulation {
         });
         let (Some(stale), now) = (stale, self.now) else { return };
         self.operator.crash(now);
+        self.change_status(|status| {
+            // The Java operator records a start before it looks at the job.
+            if status.reconciliation_status.state != ReconciliationState::Deployed {
+                return;
+            }
+            let job = &mut status.job_status;
+            job.state = Some(JobState::Failed);
+            job.update_time = Some(now.millis().to_string());
+            job.upgrade_savepoint_path = Some(stale);
+        });
+    }
+
+    fn change_status(&mut self, change: impl FnOnce(&mut CommonStatus)) {
         self.resources.update(&self.traits.job_key(), |resource| {
             let status = match resource {
                 AnyResource::Deployment(it) => it.status.iter_mut().flatten().next().map(|it| &mut it.common),
                 AnyResource::SessionJob(it) => it.status.iter_mut().flatten().next(),
                 AnyResource::Snapshot(_) | AnyResource::BlueGreen(_) => None,
             };
-            // The Java operator records a start before it looks at the job.
-            let deployed = status.filter(|status| status.reconciliation_status.state == ReconciliationState::Deployed);
-            let Some(job) = deployed.map(|status| &mut status.job_status) else { return };
-            job.state = Some(JobState::Failed);
-            job.update_time = Some(now.millis().to_string());
-            job.upgrade_savepoint_path = Some(stale);
+            status.map(change);
         });
+    }
+
+    fn lose_status(&mut self, damage: impl FnOnce(&mut CommonStatus)) {
+        self.oracle.status_was_lost = true;
+        self.change_status(damage);
     }
 
     fn create_job(&mut self) {

@@ -5,18 +5,20 @@
 use std::time::Duration;
 
 use drey_api::spec::UpgradeMode::{self, LastState, Savepoint, Stateless};
+use drey_api::status::JobState;
 
 use crate::faults::Incident::{self, *};
 use crate::flink::SavepointLuck;
 use crate::kube;
 use crate::settle::Ending::{
-    self, BadSpec, DeletionBlocked, Failed, Finished, Gone, KeptRunning, ManualRestore, RolledBack, Running, Suspended,
+    self, BadSpec, DeletionBlocked, Failed, Finished, Gone, KeptRunning, ManualRestore, MustRebuild, RolledBack,
+    Running, Suspended,
 };
 use crate::user::Edit::{
-    Break, Code, FlinkVersion, Ignorable, Invalidate, Mend, Mode, Redeploy, Rescale, Restart, Resume, SavepointNonce,
-    Suspend, Undo,
+    AllowNonRestoredState, Break, Code, FlinkVersion, Ignorable, Invalidate, Mend, Mode, Redeploy, Rescale, Restart,
+    Resume, SavepointNonce, Suspend, Undo,
 };
-use crate::user::Flaw::{BadImage, BrokenMain};
+use crate::user::Flaw::{BadImage, BrokenMain, LacksOperator, UnreadySidecar};
 use crate::user::*;
 
 #[derive(Debug)]
@@ -64,13 +66,23 @@ impl Scenario {
     }
 }
 
-const CALM: kube::Weather =
-    kube::Weather { savepoints: SavepointLuck::Good, deletion_hangs: false, no_slots: false, flink_is_silent: false };
+const CALM: kube::Weather = kube::Weather {
+    savepoints: SavepointLuck::Good,
+    deletion_hangs: false,
+    no_slots: false,
+    flink_is_silent: false,
+    list_is_short: false,
+    status_is_refused: false,
+    has_outage: false,
+};
 const NO_SAVEPOINTS: Incident = Weather(kube::Weather { savepoints: SavepointLuck::Fail, ..CALM });
 const STOP_FAILS: Incident = Weather(kube::Weather { savepoints: SavepointLuck::FailWhileStopping, ..CALM });
 const NO_SLOTS: Incident = Weather(kube::Weather { no_slots: true, ..CALM });
 const NODE_LOST: Incident = Weather(kube::Weather { deletion_hangs: true, ..CALM });
 const SILENCE: Incident = Weather(kube::Weather { flink_is_silent: true, ..CALM });
+const SHORT_LIST: Incident = Weather(kube::Weather { list_is_short: true, ..CALM });
+const REFUSALS: Incident = Weather(kube::Weather { status_is_refused: true, ..CALM });
+const OUTAGE: Incident = Weather(kube::Weather { has_outage: true, ..CALM });
 const AWAY: Incident = OperatorIsDown(Duration::from_secs(8));
 
 macro_rules! scenarios {
@@ -137,6 +149,27 @@ scenarios! {
     stale_path_is_inherited_from_a_silent_flink: NoHa, LastState, [], [(20, SILENCE), (0, JavaLeavesAStalePath), (2, Weather(CALM)), (10, Edit(Code))] => Running;
     finished_job_outlives_its_job_manager: Ha, Stateless, [], [(20, JobFinishes), (70, JobManagerRestarts), (70, Weather(CALM))] => Finished;
     finished_job_with_no_checkpoint_directory: NoHa, Stateless, [NO_CHECKPOINT_DIRECTORY], [(20, JobFinishes), (70, Edit(Code))] => Running;
+
+    unmapped_state_is_undone: Ha, Savepoint, [], [(20, Edit(Break(LacksOperator))), (20, Edit(Mend))] => Running;
+    unmapped_state_is_undone_without_ha: NoHa, Savepoint, [], [(20, Edit(Break(LacksOperator))), (20, Edit(Mend))] => Running;
+    unmapped_state_in_ha_metadata_is_undone: Ha, LastState, [], [(20, Edit(Break(LacksOperator))), (20, Edit(Mend))] => Running;
+    unmapped_state_is_dropped: Ha, Savepoint, [], [(20, Edit(Break(LacksOperator))), (20, Edit(AllowNonRestoredState))] => Running;
+    unmapped_state_is_rolled_back: Ha, Savepoint, [ROLLBACK], [(20, Edit(Break(LacksOperator))), (70, Weather(CALM))] => RolledBack;
+    unmapped_state_of_a_session_job: Session, Savepoint, [], [(20, Edit(Break(LacksOperator))), (20, Edit(AllowNonRestoredState))] => Running;
+    job_runs_behind_an_unready_sidecar: Ha, Savepoint, [], [(20, Edit(Break(UnreadySidecar))), (25, HaMetadataIsDeleted), (1, Edit(Mend))] => ManualRestore;
+    main_fails_at_a_failover: Ha, LastState, [FLINK_2_3], [(20, OUTAGE), (0, JobManagerRestarts), (20, Weather(CALM)), (0, Edit(Restart))] => Running;
+    session_submission_fails_inside_flink: SessionWithHa, Savepoint, [FLINK_2_3], [(20, OUTAGE), (0, Edit(Code)), (15, Weather(CALM))] => Running;
+    session_job_is_left_out_of_the_list: Session, Stateless, [], [(20, SHORT_LIST), (1, Delete), (30, Weather(CALM))] => Gone;
+
+    oldest_crds: NoHa, Savepoint, [OLDEST_CRDS, SAVEPOINT_ON_DELETION], [(20, Edit(Code)), (20, Edit(Suspend)), (15, Edit(Resume)), (20, Delete)] => Gone;
+    oldest_crds_and_a_failure: Session, LastState, [OLDEST_CRDS], [(20, Edit(Code)), (20, JobFails), (20, Edit(Code))] => Running;
+    status_is_lost: Ha, Savepoint, [], [(20, StatusIsLost), (20, RecordIsLost), (20, Edit(Code))] => Running;
+    status_is_lost_after_an_edit: NoHa, Savepoint, [], [(20, Edit(Ignorable)), (5, StatusIsLost), (5, Weather(CALM))] => MustRebuild;
+    status_is_lost_while_suspended: NoHa, Savepoint, [], [(20, Edit(Suspend)), (20, StatusIsLost), (5, Edit(Resume))] => ManualRestore;
+    session_status_is_lost: Session, Savepoint, [], [(20, StatusIsLost), (20, Edit(Code))] => Running;
+    end_is_forged: Ha, Savepoint, [], [(20, EndIsForged(JobState::Canceled)), (20, EndIsForged(JobState::Finished)), (20, Edit(Code))] => Running;
+    status_is_refused: NoHa, Savepoint, [], [(20, REFUSALS), (0, Edit(Code)), (30, Weather(CALM))] => Running;
+    status_is_refused_in_a_deletion: Ha, Savepoint, [SAVEPOINT_ON_DELETION], [(20, REFUSALS), (0, Delete), (60, Weather(CALM))] => Gone;
 
     deletion: Ha, LastState, [], [(20, Delete)] => Gone;
     deletion_with_a_savepoint: Ha, Stateless, [SAVEPOINT_ON_DELETION, DRAIN, IN_STATUS], [(20, Delete)] => Gone;

@@ -4,16 +4,17 @@
 use std::time::Duration;
 
 use drey_api::Kind;
+use drey_api::record::Intents;
 use drey_api::spec::{DesiredState, UpgradeMode};
 use drey_api::status::{JobState, LifecycleState, StatusError};
 use drey_core::AnyResource;
 use drey_core::facts::Cluster;
 
 use crate::faults::Incident;
-use crate::kube::Weather;
-use crate::oracle::Rule;
+use crate::kube::{Crds, Weather};
+use crate::oracle::{Rule, record};
 use crate::simulation::Simulation;
-use crate::user::{Edit, Flaw, Host, IN_STATUS, OLD_CRDS, PERIODIC, RESTART_FAILED};
+use crate::user::{Edit, Flaw, Host, IN_STATUS, PERIODIC, RESTART_FAILED};
 
 const LIMIT: Duration = Duration::from_mins(20);
 const STRIDE: Duration = Duration::from_secs(4);
@@ -36,6 +37,8 @@ pub enum Ending {
     /// The edit cannot be applied to a job in this state, and the status says so.
     MustUndo,
     DeletionBlocked,
+    /// The job runs on, and only the user can say under which spec.
+    MustRebuild,
 }
 
 impl Simulation {
@@ -97,26 +100,35 @@ impl Simulation {
         }
         let (status, essence, error) = (self.job_status()?, &self.wish.essence, self.error());
         let says = |text: &str| error.as_ref().is_some_and(|error| error.contains(text)) && self.oracle.has_warned;
-        let is_current = status.observed_generation == Some(resource.metadata().generation);
+        let observed = status
+            .observed_generation
+            .or(self.oracle.observed_generation.filter(|_| self.traits.crds() == Crds::Java1_6));
+        let is_current = observed == Some(resource.metadata().generation);
         let live = self.live_jobs().next();
         let is_stalled = match resource {
             AnyResource::Deployment(resource) => {
-                is_current && (self.traits.has(OLD_CRDS) || resource.stored_status()?.condition("Stalled").is_some())
+                is_current
+                    && (self.traits.crds() != Crds::Current || resource.stored_status()?.condition("Stalled").is_some())
             }
             _ => true,
         };
         let is_lost = self.oracle.loss_is_excused;
+        let runs_in_spite_of_its_flaw = essence.flaw == Some(Flaw::LacksOperator)
+            && (live.is_some() || status.job_status.state == Some(JobState::Finished));
         match status.job_status.state {
             _ if resource.metadata().is_deleting() => (says("The deletion waits")
                 && (is_lost || essence.flaw.is_some() || self.oracle.last_launch_is_flawed()))
             .then_some(Ending::DeletionBlocked),
             _ if self.wish.is_invalid => says("spec.job.parallelism").then_some(Ending::BadSpec),
+            _ if says("The status has lost its record") && is_stalled && self.oracle.status_was_lost => {
+                Some(if says("Manual restore required") { Ending::ManualRestore } else { Ending::MustRebuild })
+            }
             _ if says("Manual restore required") && is_stalled => is_lost.then_some(Ending::ManualRestore),
             _ if says("a new Flink version") && is_stalled => Some(Ending::MustUndo),
             _ if (says("is not known") || says("Job Not Found")) && is_stalled && is_lost => {
                 Some(Ending::ManualRestore)
             }
-            _ if says("is not known") && is_stalled && self.oracle.last_launch_is_flawed() => Some(Ending::MustUndo),
+            _ if says("is not known") && is_stalled && self.oracle.last_launch_cannot_start() => Some(Ending::MustUndo),
             _ if !is_current => None,
             _ if essence.state == DesiredState::Suspended => {
                 (status.lifecycle_state == LifecycleState::Suspended && live.is_none() && error.is_none())
@@ -128,7 +140,7 @@ impl Simulation {
             Some(JobState::Running | JobState::Finished) if status.lifecycle_state == LifecycleState::RolledBack => {
                 says("last stable").then_some(Ending::RolledBack)
             }
-            _ if essence.flaw.is_some() => {
+            _ if essence.flaw.is_some() && !runs_in_spite_of_its_flaw => {
                 (says("") && (is_stalled || self.traits.has(RESTART_FAILED)) && live.is_none())
                     .then_some(Ending::BadSpec)
             }
@@ -158,12 +170,17 @@ impl Simulation {
 
     fn has_pending_intent(&self) -> bool {
         self.job_status()
-            .and_then(|status| status.reconciliation_status.last_reconciled_spec.as_ref())
-            .is_some_and(|record| record.contains(r#""drey":"#))
+            .and_then(|status| record(status.reconciliation_status.last_reconciled_spec.as_ref()))
+            .is_some_and(|mut record| {
+                record.intents.restore_path.take_if(|_| self.traits.crds() == Crds::Java1_6);
+                record.intents != Intents::default()
+            })
     }
 
     fn is_ready(&self) -> bool {
-        let Some(AnyResource::Deployment(resource)) = self.job_resource().filter(|_| !self.traits.has(OLD_CRDS)) else {
+        let Some(AnyResource::Deployment(resource)) =
+            self.job_resource().filter(|_| self.traits.crds() == Crds::Current)
+        else {
             return true;
         };
         resource
@@ -176,7 +193,7 @@ impl Simulation {
     fn check_quiet(&mut self) {
         if self.traits.has(PERIODIC)
             || self.autoscaler.need.is_some()
-            || self.rng.u8(..4) > 0 && !self.traits.has(OLD_CRDS)
+            || self.rng.u8(..4) > 0 && self.traits.crds() == Crds::Current
         {
             return;
         }
@@ -203,6 +220,7 @@ impl Simulation {
             let edits: &[Edit] = match ending {
                 Ending::Running | Ending::Gone => return Some(()),
                 Ending::DeletionBlocked => &[Edit::GiveUpDeletionSavepoint],
+                Ending::MustRebuild => &[Edit::RebuildStatus],
                 Ending::MustUndo => &[Edit::Mend, Edit::Mode(UpgradeMode::LastState), Edit::FlinkVersion],
                 Ending::ManualRestore => &[Edit::Mend, Edit::Resume, Edit::Mode(UpgradeMode::Stateless), Edit::Restart],
                 // The user has deleted the savepoint that they asked to start from.

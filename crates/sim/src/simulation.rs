@@ -18,8 +18,8 @@ use fastrand::Rng;
 use crate::autoscaler::Autoscaler;
 use crate::calls::{InFlight, Luck};
 use crate::faults::Incident;
-use crate::flink::{Happening, Storage};
-use crate::kube::{FOREGROUND, Ingress, Key, Resources, Sites, Weather};
+use crate::flink::{Happening, JobManager, Storage};
+use crate::kube::{FOREGROUND, Ingress, Key, Resources, Site, Sites, Weather};
 use crate::oracle::Oracle;
 use crate::user::{self, Traits, Wish};
 
@@ -112,7 +112,7 @@ impl Simulation {
         ];
         let wish = Wish { mode: traits.mode, ..Wish::default() };
         let mut resources = Resources::default();
-        resources.prunes_conditions = traits.has(user::OLD_CRDS);
+        resources.crds = traits.crds();
         if traits.is_session_job() {
             resources.create(user::session_cluster(&traits, None), START);
         }
@@ -202,7 +202,10 @@ impl Simulation {
             self.next_tick = now + if is_busy { TICK } else { Duration::MAX };
         }
         for site in self.sites.iter_mut() {
-            site.with_process(now, &mut self.storage, self.weather, crate::flink::JobManager::advance);
+            site.with_process(now, &mut self.storage, self.weather, JobManager::advance);
+        }
+        if self.sites.iter().any(Site::waits_for_controllers) {
+            self.stir();
         }
         let is_stop =
             |it: &Happening| matches!(it, Happening::Ended { state: JobState::Finished, by_request: true, .. });

@@ -10,8 +10,8 @@ use drey_core::AnyResource;
 use drey_flink::keys;
 use fastrand::Rng;
 
-use crate::flink::{BROKEN_CLASS, CODE_KEY, NO_CHECKPOINTS_KEY, VERTEX};
-use crate::kube::{BAD_IMAGE, Key};
+use crate::flink::{BROKEN_CLASS, CODE_KEY, LACKS_OPERATOR_KEY, NO_CHECKPOINTS_KEY, VERTEX};
+use crate::kube::{BAD_IMAGE, Crds, Key, UNREADY_IMAGE};
 
 pub(crate) const JOB: &str = "job";
 pub(crate) const SESSION: &str = "session";
@@ -53,8 +53,11 @@ pub(crate) const HEALTH_CHECK: (&str, &str) = (options::HEALTH_CHECK.key(), "tru
 pub(crate) const EARLY: (&str, &str) = (options::EARLY_TASK_MANAGERS.key(), "true");
 pub(crate) const NO_PULL: (&str, &str) = (options::IMAGE_PULL_TIMEOUT.key(), "0 s");
 pub(crate) const IGNORE_UNKNOWN: (&str, &str) = (options::IGNORE_UNKNOWN_SAVEPOINT.key(), "true");
-/// From before conditions, which they prune.
-pub(crate) const OLD_CRDS: (&str, &str) = ("old-crds", "");
+pub(crate) const OLD_CRDS: (&str, &str) = ("crds", "1.14");
+pub(crate) const OLDEST_CRDS: (&str, &str) = ("crds", "1.6");
+/// The operator's role has no right to read logs.
+pub(crate) const NO_LOGS: (&str, &str) = ("no-logs", "");
+pub(crate) const FLINK_2_3: (&str, &str) = ("flink", "2.3");
 /// An admission policy unpauses each new Deployment.
 pub(crate) const UNPAUSED: (&str, &str) = ("policy-unpauses", "");
 /// An admission policy adds a Flink option to each blue/green side.
@@ -102,7 +105,9 @@ impl Traits {
         let mut options: Vec<_> = common.into_iter().filter(|_| rng.u8(..3) == 0).collect();
         options.extend(rare.into_iter().filter(|_| rng.u8(..7) == 0));
         options.extend((has_ha && host != Host::Session && rng.u8(..3) == 0).then_some(ROLLBACK));
-        options.extend((rng.u8(..10) == 0).then_some(OLD_CRDS));
+        // Blue/green came long after the oldest CRDs.
+        options.extend([OLD_CRDS, if host == Host::Pair { OLD_CRDS } else { OLDEST_CRDS }].get(rng.usize(..10)));
+        options.extend((rng.u8(..5) == 0).then_some(FLINK_2_3));
         options.extend((has_ha && rng.u8(..5) == 0).then_some(ZOOKEEPER));
         if host == Host::Application && rng.u8(..5) == 0 {
             options.retain(|option| ![ADAPTIVE, AUTOSCALER].contains(option));
@@ -119,6 +124,18 @@ impl Traits {
 
     pub(crate) fn has(&self, option: (&str, &str)) -> bool {
         self.options.contains(&option)
+    }
+
+    pub(crate) fn crds(&self) -> Crds {
+        match (self.has(OLDEST_CRDS), self.has(OLD_CRDS)) {
+            (true, _) => Crds::Java1_6,
+            (_, true) => Crds::Java1_14,
+            _ => Crds::Current,
+        }
+    }
+
+    fn flink_version(&self, usual: FlinkVersion) -> FlinkVersion {
+        if self.has(FLINK_2_3) { FlinkVersion::V2_3 } else { usual }
     }
 
     pub(crate) fn job_key(&self) -> Key {
@@ -141,6 +158,7 @@ impl Traits {
 
 /// The job as the user wants it. Its resource's spec is made from this.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[expect(clippy::struct_excessive_bools, reason = "independent fields of a spec")]
 pub(crate) struct Wish {
     pub(crate) essence: Essence,
     pub(crate) mode: UpgradeMode,
@@ -149,6 +167,8 @@ pub(crate) struct Wish {
     pub(crate) savepoint_nonce: Option<i64>,
     pub(crate) parallelism_override: Option<i64>,
     pub(crate) drops_state_on_deletion: bool,
+    pub(crate) drops_unclaimed_state: bool,
+    pub(crate) rebuilds_status: bool,
     /// An option that the operator alone reads.
     pub(crate) note: u32,
 }
@@ -159,7 +179,7 @@ pub(crate) struct Essence {
     pub(crate) code: u32,
     pub(crate) flaw: Option<Flaw>,
     pub(crate) state: DesiredState,
-    pub(crate) is_on_newer_flink: bool,
+    pub(crate) is_on_flink_1_20: bool,
     pub(crate) restart_nonce: Option<i64>,
     pub(crate) redeploy_nonce: Option<i64>,
 }
@@ -168,6 +188,10 @@ pub(crate) struct Essence {
 pub(crate) enum Flaw {
     BadImage,
     BrokenMain,
+    /// The job cannot restore what a sound release has stored, unless it may drop a part of it.
+    LacksOperator,
+    /// The JobManager's pod never gets ready.
+    UnreadySidecar,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -190,11 +214,13 @@ pub(crate) enum Edit {
     Rescale,
     GiveUpDeletionSavepoint,
     ForgetSavepoint,
+    AllowNonRestoredState,
+    RebuildStatus,
 }
 
 impl Edit {
     pub(crate) fn random(rng: &mut Rng) -> Self {
-        match rng.u8(..22) {
+        match rng.u8(..25) {
             0..=4 => Self::Code,
             5 | 6 => Self::Undo,
             7 => Self::Break(Flaw::BadImage),
@@ -209,6 +235,8 @@ impl Edit {
             18 => Self::Invalidate,
             19 => Self::Ignorable,
             20 => Self::Rescale,
+            21 | 22 => Self::Break(Flaw::LacksOperator),
+            23 => Self::AllowNonRestoredState,
             _ => Self::SavepointNonce,
         }
     }
@@ -238,23 +266,26 @@ impl Wish {
             Edit::Redeploy if savepoint.is_some() => {
                 (essence.redeploy_nonce, wish.initial_savepoint) = (nonce, savepoint)
             }
-            Edit::FlinkVersion => essence.is_on_newer_flink ^= true,
+            Edit::FlinkVersion => essence.is_on_flink_1_20 ^= true,
             Edit::Invalidate => wish.is_invalid = true,
             Edit::Redeploy | Edit::Ignorable => wish.note = fresh,
             Edit::SavepointNonce => wish.savepoint_nonce = nonce,
             Edit::Rescale => wish.parallelism_override = nonce,
             Edit::ForgetSavepoint => (essence.redeploy_nonce, wish.initial_savepoint) = (None, None),
             Edit::GiveUpDeletionSavepoint => wish.drops_state_on_deletion = true,
+            Edit::AllowNonRestoredState => wish.drops_unclaimed_state = true,
+            Edit::RebuildStatus => wish.rebuilds_status = true,
         }
         wish
     }
 
     /// The same wish, without what a resource with these traits cannot express.
     pub(crate) fn fitted_to(mut self, traits: &Traits) -> Self {
-        if traits.is_session_job() {
-            self.essence.is_on_newer_flink = false;
-            self.essence.flaw = self.essence.flaw.map(|_| Flaw::BrokenMain);
-        }
+        self.essence.is_on_flink_1_20 &= !traits.is_session_job();
+        self.essence.flaw = self.essence.flaw.map(|flaw| match (traits.host, flaw) {
+            (Host::Session, Flaw::BadImage) | (Host::Pair, Flaw::LacksOperator) => Flaw::BrokenMain,
+            _ => flaw,
+        });
         self.parallelism_override
             .take_if(|_| !(traits.has(ADAPTIVE) || traits.has(REACTIVE)) || traits.has(AUTOSCALER));
         self
@@ -275,6 +306,7 @@ impl Wish {
             initial_savepoint_path: self.initial_savepoint.clone(),
             savepoint_trigger_nonce: self.savepoint_nonce,
             savepoint_redeploy_nonce: essence.redeploy_nonce,
+            allow_non_restored_state: self.drops_unclaimed_state.then_some(true),
             ..JobSpec::default()
         });
         let mut config = if traits.is_session_job() { FlinkConfiguration::default() } else { cluster_config(traits) };
@@ -287,6 +319,12 @@ impl Wish {
         if self.drops_state_on_deletion {
             config.set(SAVEPOINT_ON_DELETION.0, "false");
         }
+        if self.rebuilds_status {
+            config.set(options::REBUILD_STATUS.key(), "true");
+        }
+        if essence.flaw == Some(Flaw::LacksOperator) {
+            config.set(LACKS_OPERATOR_KEY, "true");
+        }
         let restart_nonce = essence.restart_nonce;
         if traits.is_session_job() {
             let spec = SessionJobSpec {
@@ -297,8 +335,13 @@ impl Wish {
             };
             return AnyResource::SessionJob(Box::new(Resource::new(named(JOB), spec)));
         }
-        let image = if essence.flaw == Some(Flaw::BadImage) { BAD_IMAGE } else { "flink" };
-        let version = if essence.is_on_newer_flink { FlinkVersion::V1_20 } else { FlinkVersion::V1_19 };
+        let image = match essence.flaw {
+            Some(Flaw::BadImage) => BAD_IMAGE,
+            Some(Flaw::UnreadySidecar) => UNREADY_IMAGE,
+            _ => "flink",
+        };
+        let version =
+            if essence.is_on_flink_1_20 { FlinkVersion::V1_20 } else { traits.flink_version(FlinkVersion::V1_19) };
         let spec = DeploymentSpec {
             job,
             restart_nonce,
@@ -343,7 +386,6 @@ fn cluster_spec(flink_configuration: FlinkConfiguration) -> DeploymentSpec {
     let resource = || Some(ProcessResource { memory: Some("1g".into()), ..ProcessResource::default() });
     DeploymentSpec {
         flink_configuration,
-        flink_version: Some(FlinkVersion::V1_20),
         service_account: Some("flink".into()),
         job_manager: Some(JobManagerSpec { resource: resource(), ..JobManagerSpec::default() }),
         task_manager: Some(TaskManagerSpec { resource: resource(), ..TaskManagerSpec::default() }),
@@ -354,7 +396,11 @@ fn cluster_spec(flink_configuration: FlinkConfiguration) -> DeploymentSpec {
 pub(crate) fn session_cluster(traits: &Traits, restart_nonce: Option<i64>) -> AnyResource {
     AnyResource::Deployment(Box::new(Resource::new(
         named(SESSION),
-        DeploymentSpec { restart_nonce, ..cluster_spec(cluster_config(traits)) },
+        DeploymentSpec {
+            restart_nonce,
+            flink_version: Some(traits.flink_version(FlinkVersion::V1_20)),
+            ..cluster_spec(cluster_config(traits))
+        },
     )))
 }
 

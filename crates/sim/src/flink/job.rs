@@ -5,6 +5,9 @@ use drey_api::{JobId, Time};
 
 use super::{HaJob, Happening, Program, SavepointLuck, Setup, Snapshot, Surroundings, Timing};
 
+const MISSING_STATE: &str = "Cannot find checkpoint or savepoint file";
+const UNMAPPED_STATE: &str = "Cannot map checkpoint/savepoint state";
+
 #[derive(Debug)]
 pub struct Job {
     pub program: Program,
@@ -129,11 +132,15 @@ impl Job {
         let restored = match (in_ha.as_ref().and_then(|ha| ha.checkpoint.clone()), &self.program.restore) {
             (Some(checkpoint), _) => Some(checkpoint),
             (None, Some(path)) if !around.storage.files.contains_key(path) => {
-                self.failure = Some((around.now, "Cannot find checkpoint or savepoint file"));
-                return self.end(JobState::Failed, false, around);
+                return self.fail_for(MISSING_STATE, around);
             }
             (None, path) => path.as_ref().map(|path| around.storage.files[path].clone()),
         };
+        let has_unclaimed_state =
+            self.program.lacks_an_operator && restored.as_ref().is_some_and(|it| it.has_every_operator);
+        if has_unclaimed_state && !self.program.may_drop_unclaimed_state {
+            return self.fail_for(UNMAPPED_STATE, around);
+        }
         if let Some(ha) = in_ha {
             ha.checkpoint.clone_from(&restored);
         }
@@ -146,7 +153,11 @@ impl Job {
     fn snapshot(&self, kind: &'static str, directory: Option<&str>, around: &mut Surroundings<'_>) -> Snapshot {
         let id = around.storage.next_id();
         let snapshot = Snapshot {
-            path: directory.map(|dir| format!("{dir}/{kind}-{id}")),
+            path: directory.map(|dir| match kind {
+                "CHECKPOINT" => format!("{dir}/{}/chk-{id}", self.program.id),
+                _ => format!("{dir}/{kind}-{id}"),
+            }),
+            has_every_operator: !self.program.lacks_an_operator,
             id,
             run: self.run,
             kind,
@@ -160,8 +171,8 @@ impl Job {
 
     /// Only the newest checkpoint is retained.
     fn take_checkpoint(&mut self, around: &mut Surroundings<'_>) -> Snapshot {
-        let checkpoint =
-            self.snapshot("CHECKPOINT", self.program.has_checkpoint_directory.then_some("/checkpoints"), around);
+        let directory = self.program.checkpoint_directory.clone();
+        let checkpoint = self.snapshot("CHECKPOINT", directory.as_deref(), around);
         self.discard_checkpoint(around);
         self.subsumed = self.checkpoint.replace(checkpoint.clone());
         self.completed += 1;
@@ -230,8 +241,23 @@ impl Job {
     }
 
     pub fn fail(&mut self, around: &mut Surroundings<'_>) {
-        self.failure = Some((around.now, "Recovery is suppressed"));
+        self.fail_for("Recovery is suppressed", around);
+    }
+
+    pub(super) fn fail_for(&mut self, why: &'static str, around: &mut Surroundings<'_>) {
+        self.failure = Some((around.now, why));
         self.end(JobState::Failed, false, around);
+    }
+
+    pub(super) fn failed_to_initialise(&self) -> bool {
+        self.failure.is_some_and(|(_, why)| [MISSING_STATE, UNMAPPED_STATE].contains(&why))
+    }
+
+    /// The stack trace of its last failure.
+    pub(super) fn trace(&self) -> Option<String> {
+        let (_, why) = self.failure?;
+        let class = if self.failed_to_initialise() { "client.JobInitializationException" } else { "JobException" };
+        Some(format!("org.apache.flink.runtime.{class}: {why}\n\tat x\nCaused by: java.lang.Error: the root\n\tat y"))
     }
 
     /// Its input ends.

@@ -5,7 +5,7 @@ mod job;
 mod rest;
 mod storage;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use drey_api::config::{Config, FileFormat};
@@ -23,7 +23,9 @@ pub const BROKEN_CLASS: &str = "Broken";
 /// The key whose value stands for a job's code.
 pub const CODE_KEY: &str = "code";
 pub(crate) const NO_CHECKPOINTS_KEY: &str = "no-checkpoints";
+pub(crate) const LACKS_OPERATOR_KEY: &str = "lacks-an-operator";
 const RESULT_LIFETIME: Duration = Duration::from_mins(5);
+const MAIN_FAILED: &str = "org.apache.flink.client.program.ProgramInvocationException: The main method caused an error";
 
 #[derive(Clone, Copy, Debug)]
 pub struct Timing {
@@ -42,9 +44,11 @@ pub struct Program {
     pub restore: Option<String>,
     pub main_fails: bool,
     pub takes_checkpoints: bool,
-    pub has_checkpoint_directory: bool,
+    pub checkpoint_directory: Option<String>,
     /// It has no restart strategy, so any failure ends it.
     pub is_fragile: bool,
+    pub lacks_an_operator: bool,
+    pub may_drop_unclaimed_state: bool,
 }
 
 impl Program {
@@ -55,8 +59,10 @@ impl Program {
             restore,
             main_fails: config.raw("$internal.application.main") == Some(BROKEN_CLASS),
             takes_checkpoints: config.raw(NO_CHECKPOINTS_KEY).is_none(),
-            has_checkpoint_directory: config.has(&keys::CHECKPOINT_DIR),
+            checkpoint_directory: config.get(&keys::CHECKPOINT_DIR),
             is_fragile: config.raw("restart-strategy.type") == Some("none"),
+            lacks_an_operator: config.raw(LACKS_OPERATOR_KEY).is_some(),
+            may_drop_unclaimed_state: config.get(&keys::IGNORE_UNCLAIMED_STATE),
         }
     }
 
@@ -66,7 +72,11 @@ impl Program {
         let config = settings.filter_map(|(key, value)| Some((key, value.as_str()?))).collect();
         let program =
             Self::of(body["jobId"].as_str()?.parse().ok()?, &config, body["savepointPath"].as_str().map(str::to_owned));
-        Some(Self { main_fails: body["entryClass"] == BROKEN_CLASS, ..program })
+        Some(Self {
+            main_fails: body["entryClass"] == BROKEN_CLASS,
+            may_drop_unclaimed_state: body["allowNonRestoredState"] == true,
+            ..program
+        })
     }
 }
 
@@ -82,6 +92,11 @@ pub struct Setup {
 }
 
 impl Setup {
+    /// From 2.3 on, Flink wraps each job in an application.
+    fn has_applications(&self) -> bool {
+        self.version.as_str() >= "v2_3"
+    }
+
     /// From the data of the ConfigMap `flink-config-<name>`.
     pub fn from_files(files: &serde_json::Value) -> Option<Self> {
         let parse = |format: FileFormat| Some(format.parse(files[format.file_name()].as_str()?).ok()?.config);
@@ -122,6 +137,8 @@ pub struct Surroundings<'a> {
     pub ha: &'a mut HaStore,
     pub has_slots: bool,
     pub savepoints: SavepointLuck,
+    /// A service is down that an application's `main` needs, or that Flink stores a session job's plan in.
+    pub has_outage: bool,
     pub happenings: &'a mut Vec<Happening>,
 }
 
@@ -144,16 +161,35 @@ pub struct JobManager {
     boots_at: Option<Time>,
     operations: BTreeMap<TriggerId, Operation>,
     statistics: BTreeMap<JobId, (Time, String)>,
+    /// The ids of applications that failed before they had a job.
+    pub(crate) spoilt: BTreeSet<JobId>,
 }
 
 impl JobManager {
     pub fn new(setup: Setup, timing: Timing, now: Time) -> Self {
-        let (jobs, operations, statistics) = Default::default();
-        Self { setup, timing, boots_at: Some(now + timing.stage), jobs, operations, statistics }
+        let (jobs, operations, statistics, spoilt) = Default::default();
+        // Such a JobManager recovers an application's job only once `main` gets to it.
+        let stages = if setup.has_applications() && setup.application.is_some() { 8 } else { 1 };
+        Self { setup, timing, boots_at: Some(now + timing.stage * stages), jobs, operations, statistics, spoilt }
+    }
+
+    /// An application's JobManager exits once it has cleaned up after a job that could not initialise.
+    pub(crate) fn has_exited(&self) -> bool {
+        self.setup.application.is_some() && self.jobs.iter().any(|job| job.failed_to_initialise() && job.due.is_none())
+    }
+
+    pub(crate) fn log(&self) -> String {
+        let entry =
+            |job: &Job| Some(format!("Job {} reached terminal state FAILED.\n{}\n", job.program.id, job.trace()?));
+        self.jobs.iter().filter(|job| job.state == JobState::Failed).filter_map(entry).collect()
     }
 
     pub fn live_jobs(&self) -> impl Iterator<Item = &Job> {
         self.jobs.iter().filter(|job| !job.state.is_terminal())
+    }
+
+    pub(crate) fn wants_slots(&self) -> bool {
+        self.setup.application.is_none() || self.jobs.iter().any(|job| !job.is_stub)
     }
 
     /// When something next happens by itself.
@@ -190,6 +226,8 @@ impl JobManager {
             if let Some(state) = around.storage.result(&self.setup.result_store, job.program.id) {
                 job.end_as_stub(state, None, around.now);
                 job.due = Some(around.now);
+            } else if around.has_outage && self.setup.has_applications() && self.setup.application.is_some() {
+                job.fail_for("Job recovery is not needed.", around);
             }
             self.jobs.push(job);
         }
@@ -208,10 +246,17 @@ impl JobManager {
     pub fn submit(&mut self, program: Program, around: &mut Surroundings<'_>) -> Result<(), &'static str> {
         let is_remembered = self.setup.has_ha && around.storage.result(&self.setup.result_store, program.id).is_some();
         if program.main_fails {
-            return Err("The main method caused an error");
+            return Err(MAIN_FAILED);
+        }
+        if self.spoilt.contains(&program.id) {
+            return Err("Application has already been submitted.");
         }
         if is_remembered || self.jobs.iter().any(|job| job.program.id == program.id) {
             return Err("Job has already been submitted.");
+        }
+        if around.has_outage && self.setup.application.is_none() {
+            self.spoilt.extend(self.setup.has_applications().then_some(program.id));
+            return Err("Could not store the job's plan.");
         }
         if self.setup.has_ha {
             around.ha.change().graphs.push(program.clone());

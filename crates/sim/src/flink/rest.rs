@@ -35,6 +35,9 @@ impl JobManager {
                 let jobs: Vec<_> = self.jobs.iter().map(|job| overview(job, self.setup.is_adaptive)).collect();
                 Reply { status: 200, body: format!(r#"{{"jobs":[{}]}}"#, jobs.join(",")) }
             }
+            ("GET", ["applications", id]) if id.parse().is_ok_and(|id| self.spoilt.contains(&id)) => {
+                reply(200, &json!({"status": "FAILED", "jobs": []}))
+            }
             ("POST", ["savepoint-disposal"]) => {
                 around.storage.files.remove(body["savepoint-path"].as_str().unwrap_or_default());
                 reply(200, &json!({"request-id": TriggerId::derive(&[])}))
@@ -88,6 +91,9 @@ impl JobManager {
             ("PATCH", []) => {
                 job.cancel(around.now);
                 reply(202, &json!({}))
+            }
+            ("GET", ["checkpoints"]) if job.failed_to_initialise() && job.due.is_some() => {
+                error(500, "Unable to get JobMasterGateway for initializing job.")
             }
             ("GET", ["checkpoints"]) => {
                 self.statistics.retain(|_, (since, _)| around.now < *since + self.timing.statistics_cache);
@@ -185,16 +191,12 @@ fn statistics(job: &Job) -> String {
 }
 
 fn describe(job: &Job, path: &[&str]) -> Option<Value> {
-    let trace = |why| {
-        format!("org.apache.flink.runtime.JobException: {why}\n\tat x\nCaused by: java.lang.Error: the root\n\tat y")
-    };
+    let directory = job.program.checkpoint_directory.as_deref();
     Some(match path {
         [] => json!({"jid": job.program.id, "state": job.state}),
         ["execution-result"] if job.state.is_terminal() => {
-            let cause = job
-                .failure
-                .filter(|_| job.state == JobState::Failed)
-                .map(|(_, why)| json!({"stack-trace": trace(why)}));
+            let cause =
+                job.trace().filter(|_| job.state == JobState::Failed).map(|trace| json!({"stack-trace": trace}));
             json!({"status": {"id": "COMPLETED"}, "job-execution-result": cause.map_or_else(|| json!({}), |cause| json!({"failure-cause": cause}))})
         }
         ["execution-result"] => json!({"status": {"id": "IN_PROGRESS"}}),
@@ -202,7 +204,7 @@ fn describe(job: &Job, path: &[&str]) -> Option<Value> {
             let entries: Vec<_> = job
                 .failure
                 .iter()
-                .map(|(at, why)| json!({"timestamp": at.millis(), "stacktrace": trace(why)}))
+                .map(|(at, _)| json!({"timestamp": at.millis(), "stacktrace": job.trace()}))
                 .collect();
             json!({"exceptionHistory": {"entries": entries}})
         }
@@ -212,10 +214,12 @@ fn describe(job: &Job, path: &[&str]) -> Option<Value> {
         ]),
         ["checkpoints", "config"] => json!({
             "interval": if job.program.takes_checkpoints { 2000 } else { i64::MAX },
-            "checkpoint_storage": if job.program.has_checkpoint_directory { "FileSystemCheckpointStorage" } else { "JobManagerCheckpointStorage" },
+            "checkpoint_storage": if directory.is_some() { "FileSystemCheckpointStorage" } else { "JobManagerCheckpointStorage" },
             "externalization": {"enabled": true, "delete_on_cancellation": false},
         }),
-        ["checkpoints", "details", id] => json!({"external_path": format!("/checkpoints/CHECKPOINT-{id}")}),
+        ["checkpoints", "details", id] => {
+            json!({"external_path": format!("{}/{}/chk-{id}", directory.unwrap_or_default(), job.program.id)})
+        }
         _ => return None,
     })
 }

@@ -18,6 +18,8 @@ pub struct Snapshot {
     pub run: u64,
     pub kind: &'static str,
     pub time: Time,
+    /// It holds state for an operator that a later release may lack.
+    pub has_every_operator: bool,
 }
 
 #[derive(Debug, Default)]

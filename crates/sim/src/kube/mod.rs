@@ -7,12 +7,13 @@ mod sites;
 
 use std::collections::BTreeMap;
 
+use drey_api::status::{CheckpointInfo, LifecycleState};
 use drey_api::{Kind, Metadata, OwnerReference, Time};
 use drey_core::{ActionError, AnyResource, AnyStatus, Target};
 use drey_flink::ObjectKind;
 pub(crate) use ingress::Ingress;
 use serde_json::{Value, json};
-pub(crate) use site::{BAD_IMAGE, Site, Weather};
+pub(crate) use site::{BAD_IMAGE, Site, UNREADY_IMAGE, Weather};
 
 pub(crate) use sites::Sites;
 
@@ -24,8 +25,34 @@ pub(crate) type Key = (Kind, String);
 #[derive(Default)]
 pub(crate) struct Resources {
     pub(crate) stored: BTreeMap<Key, AnyResource>,
-    pub(crate) prunes_conditions: bool,
+    pub(crate) crds: Crds,
     version: u64,
+}
+
+/// Whose CRDs are installed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Crds {
+    #[default]
+    Current,
+    Java1_14,
+    Java1_6,
+}
+
+impl Crds {
+    /// What the API server stores of a status.
+    fn admit(self, mut status: AnyStatus) -> Result<AnyStatus, ActionError> {
+        if let (AnyStatus::Deployment(status), true) = (&mut status, self != Self::Current) {
+            status.conditions.clear();
+        }
+        if let Some(common) = status.common_mut().filter(|_| self == Self::Java1_6) {
+            if common.lifecycle_state == LifecycleState::Deleting {
+                return Err(ActionError::Refused("status.lifecycleState: Unsupported value".into()));
+            }
+            (common.observed_generation, common.job_status.upgrade_savepoint_path) = (None, None);
+            common.job_status.checkpoint_info = CheckpointInfo::default();
+        }
+        Ok(status)
+    }
 }
 
 pub(crate) fn key_of(resource: &AnyResource) -> Key {
@@ -148,20 +175,11 @@ impl Resources {
 
     /// A write that is pruned to no change leaves the version as it is.
     pub(crate) fn write_status(&mut self, seen: &AnyResource, status: &AnyStatus) -> Result<AnyResource, ActionError> {
-        let (key, mut status) = (self.check_version(seen)?, status.clone());
-        if let (true, AnyStatus::Deployment(pruned)) = (self.prunes_conditions, &mut status) {
-            pruned.conditions.clear();
-            if seen.status().as_ref() == Some(&status) {
-                return Ok(seen.clone());
-            }
+        let key = self.check_version(seen)?;
+        let written = self.stored[&key].clone().with_status(self.crds.admit(status.clone())?);
+        if written == self.stored[&key] {
+            return Ok(written);
         }
-        let store = |resource: &mut AnyResource| match (resource, status) {
-            (AnyResource::Deployment(resource), AnyStatus::Deployment(status)) => resource.status = Ok(Some(*status)),
-            (AnyResource::SessionJob(resource), AnyStatus::SessionJob(status)) => resource.status = Ok(Some(*status)),
-            (AnyResource::Snapshot(resource), AnyStatus::Snapshot(status)) => resource.status = Ok(Some(status)),
-            (AnyResource::BlueGreen(resource), AnyStatus::BlueGreen(status)) => resource.status = Ok(Some(*status)),
-            (_, status) => panic!("the operator could not read its own status: {status:?}"),
-        };
-        self.update(&key, store).ok_or(ActionError::Conflict)
+        self.update(&key, |resource| *resource = written).ok_or(ActionError::Conflict)
     }
 }

@@ -5,8 +5,9 @@ use std::time::Duration;
 use drey_api::{Digest, Time};
 use drey_core::facts::{
     self, Activity, HALT_ANNOTATION, HaEntry, HaMetadata, Halt, History, LAUNCH_ANNOTATION, Owner, PodProblem,
+    STARTED_ANNOTATION,
 };
-use drey_core::{ActionError, Target};
+use drey_core::{ActionError, Process, Target};
 use drey_flink::names::GENERATION_ANNOTATION;
 use drey_flink::{Object, ObjectKind, Role};
 use fastrand::Rng;
@@ -17,6 +18,8 @@ use crate::flink::{HaStore, Happening, Job, JobManager, SavepointLuck, Setup, St
 
 /// An image that cannot be pulled.
 pub(crate) const BAD_IMAGE: &str = "absent";
+/// An image beside which a sidecar never gets ready.
+pub(crate) const UNREADY_IMAGE: &str = "unready";
 const BOOT_TIME: Duration = Duration::from_secs(1);
 const TIMING: Timing = Timing {
     stage: Duration::from_millis(500),
@@ -26,12 +29,19 @@ const TIMING: Timing = Timing {
 
 /// Faults that last for a while.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[expect(clippy::struct_excessive_bools, reason = "independent faults")]
 pub(crate) struct Weather {
     pub(crate) savepoints: SavepointLuck,
     /// The JobManager's node does not answer, so its pod goes on running when it is deleted.
     pub(crate) deletion_hangs: bool,
     pub(crate) no_slots: bool,
     pub(crate) flink_is_silent: bool,
+    /// Flink leaves the jobs whose JobMasters do not answer out of its list.
+    pub(crate) list_is_short: bool,
+    /// The API server refuses every change of a status but that of its error.
+    pub(crate) status_is_refused: bool,
+    /// See [`Surroundings::has_outage`].
+    pub(crate) has_outage: bool,
 }
 
 #[derive(Debug)]
@@ -49,7 +59,48 @@ pub(crate) struct Pod {
     pub(crate) started_at: Option<Time>,
     pub(crate) terminating: bool,
     pub(crate) process: Option<JobManager>,
-    cannot_pull: bool,
+    created: Time,
+    restarts: u32,
+    previous_log: String,
+    image: String,
+}
+
+impl Pod {
+    /// The process ends, and the kubelet will start another.
+    pub(crate) fn restart(&mut self) {
+        if let Some(process) = self.process.take() {
+            (self.restarts, self.previous_log) = (self.restarts + 1, process.log());
+        }
+        self.started_at = None;
+    }
+
+    pub(crate) fn log(&self, process: Process) -> String {
+        match process {
+            Process::Current => self.process.as_ref().map(JobManager::log).unwrap_or_default(),
+            Process::Previous => self.previous_log.clone(),
+        }
+    }
+
+    fn is_ready(&self) -> bool {
+        self.process.is_some() && self.image != UNREADY_IMAGE
+    }
+
+    fn facts(&self) -> facts::Pod {
+        let is_held_back = self.process.is_some() && !self.is_ready();
+        let not_ready =
+            is_held_back.then(|| PodProblem { reason: PodProblem::NOT_READY.into(), message: "sidecar".into() });
+        facts::Pod {
+            name: String::new(),
+            role: Role::JobManager,
+            ready: self.is_ready(),
+            terminating: self.terminating,
+            started_at: self.started_at.map(Time::whole_seconds),
+            created: self.created.whole_seconds(),
+            restarts: self.restarts,
+            may_have_served: self.process.is_some() || self.restarts > 0 && self.image == UNREADY_IMAGE,
+            problem: (self.image == BAD_IMAGE).then(pull_failure).or(not_ready).map(Box::new),
+        }
+    }
 }
 
 #[derive(Debug, Default)]
@@ -90,9 +141,17 @@ impl Site {
         self.process().into_iter().flat_map(JobManager::live_jobs)
     }
 
+    /// Whether the JobManager has exited, or has asked for a TaskManager.
+    pub(crate) fn waits_for_controllers(&self) -> bool {
+        let starts_its_own =
+            self.deployment.as_ref().is_some_and(|it| it.is_native && it.facts.activity == Activity::Active);
+        self.process()
+            .is_some_and(|it| it.has_exited() || starts_its_own && it.wants_slots() && self.task_managers.is_none())
+    }
+
     /// Whether the REST Service has an endpoint.
     pub(crate) fn is_reachable(&self) -> bool {
-        self.pod.as_ref().is_some_and(|pod| pod.process.is_some() && !pod.terminating)
+        self.pod.as_ref().is_some_and(|pod| pod.is_ready() && !pod.terminating)
     }
 
     pub(crate) fn with_process<T>(
@@ -106,13 +165,11 @@ impl Site {
         let pod = self.pod.as_mut()?;
         let process = pod.process.as_mut()?;
         // Without HA, TaskManagers reach their JobManager only through the Service.
-        let was_reachable = process.setup.has_ha || was_available || !pod.terminating;
+        let was_reachable = process.setup.has_ha || (was_available || !pod.terminating) && pod.image != UNREADY_IMAGE;
         let has_slots = self.task_managers.is_some() && was_reachable && !weather.no_slots;
         let (ha, happenings) = (&mut self.ha, &mut self.happenings);
-        Some(act(
-            process,
-            &mut Surroundings { now, storage, ha, has_slots, savepoints: weather.savepoints, happenings },
-        ))
+        let Weather { savepoints, has_outage, .. } = weather;
+        Some(act(process, &mut Surroundings { now, storage, ha, has_slots, savepoints, has_outage, happenings }))
     }
 
     fn change_deployment(&mut self, change: impl FnOnce(&mut facts::Deployment)) {
@@ -150,23 +207,31 @@ impl Site {
         if acts(activity == Some(Activity::Active) && self.pod.is_none())
             && let Some(deployment) = &self.deployment
         {
-            let cannot_pull = deployment.image == BAD_IMAGE;
             self.pod = Some(Pod {
                 owner: deployment.facts.uid.clone(),
                 started_at: None,
                 terminating: false,
                 process: None,
-                cannot_pull,
+                created: now,
+                restarts: 0,
+                previous_log: String::new(),
+                image: deployment.image.clone(),
             });
         }
         if let Some(pod) = &mut self.pod {
-            let setup = self.config.as_ref().map(|(_, setup)| setup).filter(|_| !pod.terminating && !pod.cannot_pull);
+            let setup =
+                self.config.as_ref().map(|(_, setup)| setup).filter(|_| !pod.terminating && pod.image != BAD_IMAGE);
+            if acts(pod.process.as_ref().is_some_and(JobManager::has_exited)) {
+                pod.restart();
+            }
             if acts(pod.process.is_none() && setup.is_some()) && *pod.started_at.get_or_insert(now) + BOOT_TIME <= now {
                 pod.process = setup.map(|setup| JobManager::new(setup.clone(), TIMING, now));
             }
             let is_wanted = is_kept(&pod.owner) && activity == Some(Activity::Active);
 
-            if acts(self.task_managers.is_none() && pod.process.is_some() && is_native && is_kept(&pod.owner)) {
+            // A session cluster is given its TaskManager at once, and an application once its job has tasks.
+            let wants_slots = pod.process.as_ref().is_some_and(JobManager::wants_slots);
+            if acts(self.task_managers.is_none() && wants_slots && is_native && is_kept(&pod.owner)) {
                 self.task_managers = Some(pod.owner.clone());
             }
             if acts(pod.terminating && !weather.deletion_hangs) {
@@ -199,22 +264,18 @@ impl Site {
     }
 
     pub(crate) fn cluster(&self) -> facts::Cluster {
-        let pod = |role, ready, terminating, started_at: Option<Time>, problem| facts::Pod {
+        let job_manager = self.pod.as_ref().map(Pod::facts);
+        let task_manager = self.task_managers.as_ref().map(|_| facts::Pod {
             name: String::new(),
-            role,
-            ready,
-            terminating,
-            started_at: started_at.map(Time::whole_seconds),
+            role: Role::TaskManager,
+            ready: true,
+            terminating: false,
+            started_at: None,
             created: Time::default(),
             restarts: 0,
-            may_have_served: ready,
-            problem,
-        };
-        let job_manager = self.pod.as_ref().map(|p| {
-            let problem = p.cannot_pull.then(|| Box::new(pull_failure()));
-            pod(Role::JobManager, p.process.is_some(), p.terminating, p.started_at, problem)
+            may_have_served: true,
+            problem: None,
         });
-        let task_manager = self.task_managers.as_ref().map(|_| pod(Role::TaskManager, true, false, None, None));
         facts::Cluster {
             job_manager: self.deployment.as_ref().map(|deployment| deployment.facts.clone()),
             task_managers: self.workers.clone(),
@@ -235,6 +296,7 @@ impl Site {
             uid: job.uid.to_string(),
             job: Some(*id),
             has_checkpoint: job.checkpoint.is_some(),
+            newest_checkpoint: job.checkpoint.as_ref().map(|checkpoint| checkpoint.id),
             is_retained: job.is_retained,
             ..HaEntry::default()
         });
@@ -325,6 +387,11 @@ impl Site {
         }
         if let Some(owners) = change["metadata"].get("ownerReferences") {
             return self.change_deployment(|facts| facts.owner = owner_in(owners));
+        }
+        if let Some(start) =
+            change["metadata"]["annotations"][STARTED_ANNOTATION].as_str().and_then(|it| it.parse().ok())
+        {
+            return self.change_deployment(|facts| facts.history = History::FirstAvailableAt(start));
         }
         if target.kind == ObjectKind::Deployment {
             let halt = change["metadata"]["annotations"][HALT_ANNOTATION].as_str().and_then(Halt::from_word);

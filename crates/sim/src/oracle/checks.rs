@@ -4,7 +4,7 @@ use drey_api::record::Record;
 use drey_api::spec::{DeploymentSpec, DesiredState, FlinkSpec};
 use drey_api::status::{CommonStatus, JobState, JobStatus, ReconciliationState, TriggerType};
 use drey_api::{FlinkVersion, Kind};
-use drey_core::facts::{Activity, HALT_ANNOTATION, SnapshotSummary};
+use drey_core::facts::{Activity, HALT_ANNOTATION, STARTED_ANNOTATION, SnapshotSummary};
 use drey_core::{AnyResource, AnyStatus, Effect, Target};
 use drey_flink::ObjectKind;
 use drey_flink::rest::Command;
@@ -12,26 +12,31 @@ use serde_json::Value;
 
 use super::lineage::Lineage;
 use super::{Launch, Rule};
-use crate::flink::{BROKEN_CLASS, CODE_KEY, Happening, Program, Snapshot};
-use crate::kube::{BAD_IMAGE, Site, key_of};
+use crate::flink::{BROKEN_CLASS, CODE_KEY, Happening, LACKS_OPERATOR_KEY, Program, Snapshot};
+use crate::kube::{BAD_IMAGE, Site, UNREADY_IMAGE, key_of};
 use crate::simulation::Simulation;
 use crate::user::{
     DELETION_TIMEOUT, DRAIN, Essence, Flaw, HEALTH_CHECK, Host, IGNORE_UNKNOWN, JOB, SAVEPOINT_ON_DELETION,
 };
 
 /// A session job's spec has a subset of these fields, so one type reads both records.
-fn record(json: Option<&String>) -> Option<Record<DeploymentSpec>> {
+pub(crate) fn record(json: Option<&String>) -> Option<Record<DeploymentSpec>> {
     Some(Record::parse("record", json?).expect("the operator writes records that it can read"))
 }
 
 pub(super) fn essence_of(spec: &DeploymentSpec) -> Option<Essence> {
     let job = spec.job()?;
-    let main_fails = (job.entry_class.as_deref() == Some(BROKEN_CLASS)).then_some(Flaw::BrokenMain);
+    let config = spec.flink_configuration.flatten();
     Some(Essence {
-        code: spec.flink_configuration.flatten().raw(CODE_KEY)?.parse().ok()?,
-        flaw: (spec.image.as_deref() == Some(BAD_IMAGE)).then_some(Flaw::BadImage).or(main_fails),
+        code: config.raw(CODE_KEY)?.parse().ok()?,
+        flaw: match (spec.image.as_deref(), job.entry_class.as_deref()) {
+            (Some(BAD_IMAGE), _) => Some(Flaw::BadImage),
+            (Some(UNREADY_IMAGE), _) => Some(Flaw::UnreadySidecar),
+            (_, Some(BROKEN_CLASS)) => Some(Flaw::BrokenMain),
+            _ => config.raw(LACKS_OPERATOR_KEY).map(|_| Flaw::LacksOperator),
+        },
         state: DesiredState::Running,
-        is_on_newer_flink: spec.flink_version == Some(FlinkVersion::V1_20),
+        is_on_flink_1_20: spec.flink_version == Some(FlinkVersion::V1_20),
         restart_nonce: spec.restart_nonce,
         redeploy_nonce: job.savepoint_redeploy_nonce,
     })
@@ -59,7 +64,14 @@ impl Simulation {
     }
 
     fn stored_snapshot(&self) -> Option<&Snapshot> {
-        self.storage.files.get(self.job_status()?.job_status.upgrade_savepoint_path.as_ref()?)
+        self.storage.files.get(&self.stored_path()?)
+    }
+
+    fn stored_path(&self) -> Option<String> {
+        let status = self.job_status()?;
+        let copy =
+            || Some(record(status.reconciliation_status.last_reconciled_spec.as_ref())?.intents.restore_path?.path);
+        status.job_status.upgrade_savepoint_path.clone().or_else(copy)
     }
 
     pub(crate) fn check_world(&mut self) {
@@ -201,7 +213,8 @@ impl Simulation {
     }
 
     pub(crate) fn check_patch(&mut self, target: &Target, change: &Value, is_late: bool) {
-        if change["metadata"].get("ownerReferences").is_some() || self.traits.host == Host::Pair {
+        let is_a_note = change["metadata"]["annotations"].get(STARTED_ANNOTATION).is_some();
+        if is_a_note || change["metadata"].get("ownerReferences").is_some() || self.traits.host == Host::Pair {
             return;
         }
         let is_release = target.name == self.sites.only().name
@@ -283,8 +296,7 @@ impl Simulation {
 
     pub(crate) fn check_command(&mut self, command: &Command) {
         let Command::Dispose { path } = command else { return };
-        let is_stored =
-            self.job_status().is_some_and(|status| status.job_status.upgrade_savepoint_path.as_ref() == Some(path));
+        let is_stored = self.stored_path().as_ref() == Some(path);
         let is_newest =
             self.storage.files.get(path).is_some_and(|snapshot| self.oracle.lineage.newest() == Some(snapshot.id));
         // A user who asks for a redeploy from a savepoint and for its deletion has a race of their own.
@@ -336,6 +348,7 @@ impl Simulation {
         let (now, was) = (&new.reconciliation_status, &old.reconciliation_status);
         let oracle = &mut self.oracle;
         oracle.status_writes += 1;
+        oracle.observed_generation = new.observed_generation.or(oracle.observed_generation);
         // A stored halt is seen through, also if the job has begun to run since.
         oracle.restart_is_excused |= new.job_status.state != Some(JobState::Running)
             && now.last_reconciled_spec.as_ref().is_some_and(|record| record.contains(r#""method":"halt""#));
@@ -349,7 +362,8 @@ impl Simulation {
             && let Some(essence) = essence_of(&stable.spec)
         {
             let is_suspended = stable.spec.job().is_some_and(|job| job.state == DesiredState::Suspended);
-            let was_seen = essence.flaw.is_none() && oracle.has_run.contains(&essence.code.to_string());
+            let can_run = essence.flaw.is_none_or(|flaw| flaw == Flaw::LacksOperator);
+            let was_seen = can_run && oracle.has_run.contains(&essence.code.to_string());
             oracle.require(is_suspended || was_seen, Rule::StableMeansSeen, || {
                 format!("{essence:?} never ran, and is called stable")
             });

@@ -8,12 +8,13 @@ mod pair;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
+pub(crate) use checks::record;
 use drey_api::JobId;
 use drey_api::spec::UpgradeMode;
 use drey_core::{Event, Severity};
 use lineage::Lineage;
 
-use crate::user::{Essence, Wish};
+use crate::user::{Essence, Flaw, Wish};
 
 /// The rules of `docs/guarantees.md`, by their numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -93,6 +94,10 @@ pub(crate) struct Oracle {
     pub(crate) loss_is_excused: bool,
     restart_is_excused: bool,
 
+    /// It excuses no broken rule. The operator may then wait for the user's word.
+    pub(crate) status_was_lost: bool,
+    /// As the operator wrote it last, since the oldest CRDs do not store it.
+    pub(crate) observed_generation: Option<i64>,
     pub(crate) was_cancelled_from_outside: bool,
     /// The job has ended by itself since the operator last asked for it.
     pub(crate) has_ended_unseen: bool,
@@ -142,6 +147,11 @@ impl Oracle {
 
     pub(crate) fn last_launch_is_flawed(&self) -> bool {
         self.launch.as_ref().is_some_and(|launch| launch.essence.flaw.is_some())
+    }
+
+    /// A release that only lacks an operator can always be undone.
+    pub(crate) fn last_launch_cannot_start(&self) -> bool {
+        self.launch.as_ref().is_some_and(|launch| launch.essence.flaw.is_some_and(|flaw| flaw != Flaw::LacksOperator))
     }
 
     pub(crate) fn user_named_a_savepoint(&self) -> bool {
