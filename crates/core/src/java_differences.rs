@@ -93,7 +93,7 @@ fn of_spec(metadata: &Metadata, spec: &impl FlinkSpec, config: &Config, defaults
     match (spec.cluster(), spec.job()) {
         (Some(cluster), _) => of_cluster(metadata, cluster, config, defaults, &mut found),
         (None, Some(job)) => {
-            found.extend([restore_path(config), jar_credentials(job, defaults.base())].into_iter().flatten())
+            found.extend([restore_path(config), jar_credentials(job, defaults.base())].into_iter().flatten());
         }
         (None, None) => {}
     }
@@ -176,8 +176,8 @@ fn restore_path(config: &Config) -> Option<Problem> {
     config.raw(keys::RESTORE_PATH.key()).map(|_| {
         Problem::in_config(
             keys::RESTORE_PATH.key(),
-            "under the Java operator every restart restores this path, and Drey reads it only for a first deployment \
-            without `initialSavepointPath`",
+            "under the Java operator every restart may restore this path, and Drey reads it only for a first \
+            deployment without `initialSavepointPath`",
             "use `spec.job.initialSavepointPath`, and change `savepointRedeployNonce` to restore it again",
         )
     })

@@ -80,7 +80,7 @@ impl Query {
     /// How many requests to the API server the answer costs.
     fn api_requests(&self) -> u32 {
         match self {
-            Self::Cluster { freshness: Freshness::Fresh, mode: Mode::Native, .. } => 2,
+            Self::Cluster { freshness: Freshness::Fresh, mode: Mode::Native, .. } | Self::MountFailure { .. } => 2,
             Self::Cluster { freshness: Freshness::Fresh, mode: Mode::Standalone, .. } => 3,
             Self::Cluster { freshness: Freshness::Cached, .. }
             | Self::Resource { freshness: Freshness::Cached, .. }

@@ -20,7 +20,10 @@ const SHARED_FALLBACKS: [&str; 7] = [
     "security.ssl.enabled",
 ];
 /// A cluster reads the keys that start so when it starts, and no job can change them.
-const OF_CLUSTERS: [&str; 7] = [
+const OF_CLUSTERS: [&str; 10] = [
+    "scheduler-mode",
+    "jobmanager.scheduler",
+    "slotmanager.",
     "taskmanager.memory.",
     "jobmanager.memory.",
     "taskmanager.numberOfTaskSlots",
@@ -102,6 +105,12 @@ pub(crate) fn in_session_job(spec: &SessionJobSpec, version: Option<FlinkVersion
             }
             "execution.savepoint.path" => {
                 ("the operator sets it for each submission", "use `spec.job.initialSavepointPath`")
+            }
+            "execution.state-recovery.path" if version.is_some_and(|version| version < FlinkVersion::V1_20) => {
+                ("it counts only from Flink 1.20 on", "use `spec.job.initialSavepointPath`")
+            }
+            "execution.state-recovery.path" if job.initial_savepoint().is_some_and(|path| path != value.trim()) => {
+                ("`spec.job.initialSavepointPath` overrides it", "remove it")
             }
             _ if is_name_of(key, &keys::IGNORE_UNCLAIMED_STATE)
                 && job.allow_non_restored_state.is_some_and(|allow| differs(allow.to_string())) =>

@@ -70,6 +70,7 @@ fn a_field_or_the_operator_overrides_an_option() {
         flinkConfiguration: {execution.savepoint.path: /a} => [execution.savepoint.path] | initialSavepointPath
         {flinkConfiguration: {execution.state-recovery.path: /a}, job: {initialSavepointPath: /b}} => [execution.state-recovery.path] | overrides
         {flinkConfiguration: {execution.state-recovery.path: /a}, flinkVersion: v1_19} => [execution.state-recovery.path] | from Flink 1.20
+        {flinkConfiguration: {high-availability.storageDir: /a, application-result-store.storage-path: /b}, flinkVersion: v2_3} => [application-result-store.storage-path] | anew
         flinkConfiguration: {rest.bind-address: 0.0.0.0} => [rest.bind-address] | leaves it out
         flinkConfiguration: {execution.state-recovery.claim-mode: CLAIM, kubernetes.secrets: '{a: /b}'} => none
         {flinkConfiguration: {execution.state-recovery.claim-mode: CLAIM}, mode: standalone} => [execution.state-recovery.claim-mode] | NO_CLAIM",
@@ -125,6 +126,10 @@ fn an_option_means_nothing_for_this_kind() {
     let table =
         "flinkConfiguration: {taskmanager.numberOfTaskSlots: 2} => [taskmanager.numberOfTaskSlots] | runs already
         flinkConfiguration: {parallelism.default: 3} => [parallelism.default] | spec.job.parallelism
+        flinkConfiguration: {scheduler-mode: reactive} => [scheduler-mode] | runs already
+        flinkConfiguration: {jobmanager.scheduler: adaptive} => [jobmanager.scheduler] | runs already
+        flinkConfiguration: {execution.state-recovery.path: /a} => none
+        {flinkConfiguration: {execution.state-recovery.path: /a}, job: {initialSavepointPath: /b}} => [execution.state-recovery.path] | overrides
         flinkConfiguration: {execution.savepoint-restore-mode: CLAIM} => [execution.savepoint-restore-mode] | NO_CLAIM
         flinkConfiguration: {pipeline.name: a, kubernetes.operator.job.restart.failed: true} => none";
     check_with(&defaults, RISKS, (Kind::SessionJob, SESSION_JOB), table);

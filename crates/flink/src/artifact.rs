@@ -57,7 +57,8 @@ pub fn needs_public_host(uri: &str, options: &Config) -> bool {
 fn lies_below(uri: &str, prefix: &str) -> Option<bool> {
     let (url, prefix) = (Url::parse(uri).ok()?, Url::parse(prefix).ok()?);
     // A server may decode these, or drop what follows a semicolon, before it resolves the path.
-    let written = uri.split(['?', '#']).next()?.to_lowercase();
+    // Parsing resolves dots and drops tabs, so both the written path and the one that is sent count.
+    let written = format!("{}{}", uri.split(['?', '#']).next()?, url.path()).to_lowercase();
     let decoded =
         written.replace("%25", "%").replace("%2e", ".").replace("%2f", "/").replace("%5c", "/").replace("%3b", ";");
     let has_dots = decoded.split(['/', '\\']).any(|segment| matches!(segment.split(';').next(), Some("." | "..")));
@@ -148,6 +149,8 @@ mod tests {
             "https://repo.test/releases/./a.jar",
             "https://repo.test/releases/%2E%2e%2fa.jar",
             "https://repo.test/releases/..;/a.jar",
+            "https://repo.test/releases/..%2\tfa.jar",
+            "https://repo.test/releases/.\n.;/a.jar",
         ] {
             assert!(needs_public_host(uri, &options), "{uri}");
         }

@@ -158,3 +158,26 @@ fn own_findings(stored: &Stored) -> Vec<Finding> {
     let config = drey_flink::layered(drey_api::config::Config::default(), own);
     options::without_effect(&config).into_iter().map(|finding| finding.at(&place)).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_session_job_differs_by_the_options_of_its_own_cluster() {
+        let stored = |kind, namespace: &str, spec: serde_json::Value| {
+            Stored::new(kind, json!({"metadata": {"name": "shared", "namespace": namespace}, "spec": spec})).unwrap()
+        };
+        let drains = json!({"flinkConfiguration": {"kubernetes.operator.job.drain-on-savepoint-deletion": "true"}});
+        let clusters = [stored(Kind::Deployment, "shop", drains)];
+        let weights = |namespace: &str| -> Vec<Weight> {
+            let spec = json!({"deploymentName": "shared", "job": {"upgradeMode": "savepoint"}});
+            let job = stored(Kind::SessionJob, namespace, spec);
+            differences(&job, &clusters, &Defaults::default()).into_iter().map(|found| found.weight).collect()
+        };
+        assert_eq!(weights("shop"), [Weight::Differs]);
+        assert!(weights("other").is_empty());
+    }
+}

@@ -31,6 +31,8 @@ const MAX_RELAYED_BYTES: usize = 64 << 20;
 pub(crate) struct FlinkClient {
     route: Route,
     reads: Budget,
+    /// For callers that hold a large reply. The turns of `reads` may all be waiting for that reply's memory.
+    further_reads: Budget,
     large_replies: Budget,
 }
 
@@ -47,18 +49,26 @@ impl FlinkClient {
             let plain = builder().tls_certs_only([]).build().map_err(|error| describe(&error))?;
             Route::Direct { plain, tls: Box::new(tls) }
         };
-        Ok(Self { route, reads: Budget::new(READS_AT_ONCE), large_replies: Budget::new(LARGE_REPLY_BYTES) })
+        Ok(Self {
+            route,
+            reads: Budget::new(READS_AT_ONCE),
+            further_reads: Budget::new(READS_AT_ONCE),
+            large_replies: Budget::new(LARGE_REPLY_BYTES),
+        })
     }
 
     /// A GET. The caller keeps the reservation for as long as it keeps the reply.
+    /// `held` is how many bytes it has reserved for earlier replies.
     pub(crate) async fn get(
         &self,
         endpoint: &Endpoint,
         path: &str,
         deadline: Duration,
+        held: usize,
     ) -> Result<(Reply, Reservation), String> {
+        let turns = if held == 0 { &self.reads } else { &self.further_reads };
         let get = async {
-            let _turn = self.reads.reserve(&endpoint.namespace, &endpoint.cluster, 1).await;
+            let _turn = turns.reserve(&endpoint.namespace, &endpoint.cluster, 1).await;
             self.exchange(endpoint, http::Method::GET, path, Payload::Nothing).await
         };
         tokio::time::timeout(deadline, get).await.map_err(|_| "timed out")?

@@ -169,6 +169,7 @@ async fn a_risky_spec_is_admitted_with_a_warning() {
         (option("high-availability.type", Value::Null), "without high availability"),
         (option("drey.upgrade.preflight.enabld", "false".into()), "nearest is `drey.upgrade.preflight.enabled`"),
         (option("drey.log.level", "DEBUG".into()), "no effect"),
+        (json!({"taskManager": {"replicas": 3}}), "`spec.taskManager.replicas` overrides it"),
         (local.clone(), "pod's own disk"),
     ] {
         let warnings = webhook.verdict(&sound, &deployment(changes)).await.unwrap();

@@ -103,6 +103,7 @@ impl World {
             ha: &mut site.ha,
             has_slots: !site.lacks_slots,
             savepoints: site.savepoints,
+            has_outage: false,
             happenings: &mut site.happenings,
         };
         job_manager.advance(&mut around);

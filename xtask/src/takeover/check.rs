@@ -32,6 +32,7 @@ pub(super) fn expect(cluster: &Cluster, options: &[(&str, &str)], verdict: &str)
         .output()?;
     let report: Value = serde_json::from_slice(&output.stdout)
         .with_context(|| format!("`migrate check` failed: {}", String::from_utf8_lossy(&output.stderr)))?;
+    ensure!(!report["findings"].to_string().contains("age is unknown"), "the CRDs' schemas were not read: {report}");
     let rows = report["resources"].as_array().into_iter().flatten();
     let of_jobs: Vec<_> = rows.filter(|row| !row["resource"].to_string().contains("snapshot/")).collect();
     let is_right = !of_jobs.is_empty() && of_jobs.iter().all(|row| row["verdict"] == verdict);

@@ -20,6 +20,7 @@ use crate::{ActionError, Component, Effect, Event, Freshness, Target};
 
 /// No watch covers the pod.
 const POLL: Duration = Duration::from_millis(500);
+const PULLING: &str = "PullingImage";
 
 /// Why the cluster that runs `running` should not give way to `next` yet.
 pub(super) fn objection(
@@ -64,8 +65,8 @@ pub(super) fn objection(
         }
         pass.perform(creation);
     }
-    pass.has_come(pass.now + POLL);
-    Ok(Some(Activity::new(Pace::Watch, "PullingImage", "Pulling the new image while the cluster runs.").into()))
+    pass.poll_at_first(PULLING, POLL);
+    Ok(Some(Activity::new(Pace::Watch, PULLING, "Pulling the new image while the cluster runs.").into()))
 }
 
 /// The old cluster's removal must not wait for the pod.

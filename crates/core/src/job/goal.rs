@@ -148,6 +148,26 @@ impl<H: Host> Job<'_, '_, H> {
         is_due
     }
 
+    /// Why a job that others keep cancelling, or whose cluster they keep deleting, is not started again yet.
+    pub(super) fn pause_before_rerun(&mut self, sight: &Sight, cause: &Cause) -> Option<Trouble> {
+        let what = match (cause, sight) {
+            (Cause::Resume, Sight::Ended(_)) if self.ledger.stop_intent().is_none() => {
+                "The job was cancelled from outside"
+            }
+            (Cause::Recovery, Sight::Gone) => "The JobManager Deployment was deleted",
+            _ => return None,
+        };
+        let pause = self.pause_before_restart(self.pass.now);
+        if pause.is_zero() || self.pass.has_come(self.ledger.changed_at() + pause) {
+            return None;
+        }
+        let message = format!(
+            "{what} soon after a restart, so the next one comes after a pause. To restart the job now, change \
+             `restartNonce`. To stop it, set `job.state: suspended`."
+        );
+        Some(Trouble::other("RestartPaused", message))
+    }
+
     fn pause_before_restart(&mut self, ran_until: Time) -> Duration {
         if ran_until.since(self.ledger.changed_at()) > GOOD_RUN {
             self.pass.memory.restarts_in_a_row = 0;

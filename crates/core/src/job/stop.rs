@@ -42,6 +42,9 @@ impl<H: Host> Job<'_, '_, H> {
         if goal.cause == Cause::Deletion && !H::OWNS_CLUSTER && matches!(sight, Sight::Unlisted(_) | Sight::Gone) {
             return self.delete_lost_guest(run, sight, goal);
         }
+        if let Some(trouble) = self.pause_before_rerun(sight, &goal.cause) {
+            return Ok(Progress::Troubled(trouble));
+        }
         let way = self.stop_under_way(run, sight, &goal).transpose().unwrap_or_else(|| self.choose(run, sight, &goal));
         if goal.cause == Cause::Deletion && goal.keep == Keep::Savepoint {
             return self.stop_for_deletion(run, sight, goal, way);

@@ -63,7 +63,8 @@ impl<H: Host> Job<'_, '_, H> {
 
     pub(super) fn record_stop(&mut self, goal: Goal<H::Spec>, carry: &Carry) -> Progress {
         let is_redeploy = matches!(goal.keep, Keep::Reset(Some(_)));
-        if matches!(goal.cause, Cause::Failure | Cause::Unhealthy(_)) {
+        // Every restart that nobody asked for counts. That of an unhealthy job is a `Resume` once it has been halted.
+        if !matches!(goal.cause, Cause::Edit | Cause::Rollback | Cause::Deletion) {
             self.pass.memory.restarts_in_a_row = self.pass.memory.restarts_in_a_row.saturating_add(1);
         }
         let is_retry = !matches!(goal.cause, Cause::Edit | Cause::Rollback)

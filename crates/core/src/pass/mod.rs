@@ -15,7 +15,7 @@ pub(crate) use reads::{Flow, Interruption, Need};
 
 use crate::progress::{Activity, Pace, Progress, Trouble};
 use crate::redact::Redactor;
-use crate::{Action, ActionError, Effect, Event, Memory, Observation, Situation, Wake, backoff};
+use crate::{Action, ActionError, Effect, Event, Memory, Observation, Situation, Wake};
 
 /// Races and blips are common, so the first retries come at once and are not reported.
 const QUIET_RETRIES: u32 = 2;
@@ -149,7 +149,7 @@ impl<'a> Pass<'a> {
         let reported = setback.count.saturating_sub(QUIET_RETRIES);
         let trouble =
             (reported > 0).then(|| Trouble::other("Error", format!("Could not {description}: {}", setback.error)));
-        let retry_at = setback.at + backoff::pause(&self.options, reported).max(QUIET_PAUSE);
+        let retry_at = setback.at + self.retry_pause(reported).max(QUIET_PAUSE);
         (self.has_come(retry_at), trouble)
     }
 

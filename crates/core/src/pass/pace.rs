@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use drey_api::options::{PROGRESS_INTERVAL, RECONCILE_INTERVAL};
+use drey_api::options::{PROGRESS_INTERVAL, RECONCILE_INTERVAL, RETRY_MAX};
 
 use super::Pass;
-use crate::Wake;
 use crate::progress::{Pace, Progress};
+use crate::{Wake, backoff};
 
 const QUICKEST_POLL: Duration = Duration::from_millis(20);
 /// Polls thin out as a wait grows, so that noticing its end adds about this share of it.
@@ -17,6 +17,10 @@ const STUCK_AFTER: Duration = Duration::from_secs(45);
 /// 12 requests a minute, and leaves room for retries and deadlines below the limit of 20.
 const PAUSE_PER_REQUEST: Duration = Duration::from_secs(5);
 const LONGEST_STUCK_PAUSE: Duration = Duration::from_mins(5);
+/// A retry takes two steps and may repeat several effects. So an action of a stuck resource that has
+/// failed this often is tried only once in [`STUCK_RETRY_PAUSE`].
+const STUCK_FAILURES: u32 = 5;
+const STUCK_RETRY_PAUSE: Duration = Duration::from_mins(1);
 
 impl Pass<'_> {
     pub(super) fn plan_next_look(&mut self, progress: &Progress) {
@@ -42,13 +46,29 @@ impl Pass<'_> {
             self.memory.busy_since = self.poll.map(|_| self.memory.busy_since.unwrap_or(self.now));
         } else {
             self.set_unsettled_since(self.unsettled_since());
-            self.memory.busy_since = Some(self.unsettled_since());
+            // An activity that has just begun is progress, however long the wait before it was.
+            let unsettled_since = self.unsettled_since();
+            self.memory.busy_since = Some(waiting.map_or(unsettled_since, |(_, since)| since.max(unsettled_since)));
         }
         // A side effect's receipt often lets the next step go further.
         if pause.is_zero() || self.actions.iter().any(|action| action.receipt.is_some()) {
             self.wake = Wake::Now;
         }
         self.poll = Some(self.poll.map_or(pause, |aside| aside.min(pause)));
+    }
+
+    /// Asks for a look after `pause`, unless the wait for `reason` has lasted long enough to count as stuck.
+    pub(crate) fn poll_at_first(&mut self, reason: &str, pause: Duration) {
+        if self.now < self.waiting_since(reason) + STUCK_AFTER {
+            self.has_come(self.now + pause);
+        }
+    }
+
+    /// The pause before an action is tried again, after `failures` that were reported.
+    pub(super) fn retry_pause(&self, failures: u32) -> Duration {
+        let pause = backoff::pause(&self.options, failures);
+        let is_stuck = failures >= STUCK_FAILURES && self.now >= self.unsettled_since() + STUCK_AFTER;
+        if is_stuck { pause.max(STUCK_RETRY_PAUSE.min(self.options.get(&RETRY_MAX).0)) } else { pause }
     }
 
     /// For a resource that needs no further look unless it changes.
@@ -73,6 +93,8 @@ impl Pass<'_> {
         // Effects follow a write or a read of the resource.
         let effects = if self.actions.is_empty() { 0 } else { self.actions.len() + 1 };
         let requests = self.observation.api_requests() + to_flink + u32::try_from(effects).unwrap_or_default();
-        PAUSE_PER_REQUEST.saturating_mul(requests).min(LONGEST_STUCK_PAUSE)
+        // The retries of an action that fails take most of the limit.
+        let weight = if self.memory.setbacks.iter().any(|(_, it)| it.count > STUCK_FAILURES) { 4 } else { 1 };
+        PAUSE_PER_REQUEST.saturating_mul(requests.saturating_mul(weight)).min(LONGEST_STUCK_PAUSE)
     }
 }

@@ -82,6 +82,11 @@ impl Blueprint<'_> {
             "job-result-store.storage-path" if is_application && config.has(&keys::HA_STORAGE_DIR) => {
                 "the operator sets it anew for each deployment"
             }
+            "application-result-store.storage-path"
+                if is_application && config.has(&keys::HA_STORAGE_DIR) && self.version >= FlinkVersion::V2_3 =>
+            {
+                "the operator sets it anew for each deployment"
+            }
             "execution.savepoint.path" if is_application => {
                 "the operator sets it for each deployment, the first time from `spec.job.initialSavepointPath`"
             }

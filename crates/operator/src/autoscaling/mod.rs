@@ -180,6 +180,6 @@ struct JobManager<'a> {
 impl drey_autoscaler::Flink for JobManager<'_> {
     async fn get(&self, path: &str) -> Result<Reply, String> {
         // The collector decodes the reply at once, and drops it.
-        Ok(self.shared.flink.get(self.endpoint, path, std::time::Duration::MAX).await?.0)
+        Ok(self.shared.flink.get(self.endpoint, path, std::time::Duration::MAX, 0).await?.0)
     }
 }

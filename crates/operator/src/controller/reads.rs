@@ -36,7 +36,8 @@ impl LiveWorld<'_> {
                 lock(&shared.store).entry_of(resource).and_then(|cached| cached.scaling.as_ref()?.overrides.clone()),
             ),
             Query::Flink { endpoint, path } => {
-                let call = shared.flink.get(endpoint, path, self.flink_deadline(resource));
+                let held = self.replies.iter().map(crate::budget::Reservation::amount).sum();
+                let call = shared.flink.get(endpoint, path, self.flink_deadline(resource), held);
                 let (reply, reservation) = self.aside_if_slow(call).await.map_err(Unknown)?;
                 self.replies.push(reservation);
                 Fact::Flink(reply)
