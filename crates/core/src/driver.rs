@@ -97,7 +97,13 @@ pub async fn plan(world: &mut impl World, resource: &AnyResource, defaults: &Def
     loop {
         let now = world.now();
         match decide(Situation { resource, defaults, observation: &observation, memory, now }) {
-            Decision::Act(step) => return *step,
+            Decision::Act(mut step) => {
+                // The stored status says nothing of why the deletion waits.
+                if step.status.is_none() && step.standing == Standing::Stalled {
+                    step.status = memory.unstored_status.as_deref().cloned();
+                }
+                return *step;
+            }
             Decision::Read(query) => {
                 let answer = world.read(resource, &query).await;
                 observation.insert(query, answer);

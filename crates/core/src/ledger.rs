@@ -382,6 +382,11 @@ impl<Spec: FlinkSpec> Ledger<Spec> {
         self.save();
     }
 
+    /// Whether the record was rebuilt, and its job has not been seen with tasks since.
+    pub(crate) fn is_newly_rebuilt(&self) -> bool {
+        self.job().start_time.is_none() && self.stored_state() == State::Unlocated && self.known_checkpoint().is_none()
+    }
+
     /// Takes back a first deployment that never ran.
     pub(crate) fn erase(&mut self) {
         self.record = None;

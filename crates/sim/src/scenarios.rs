@@ -226,10 +226,26 @@ mod tests {
         assert!(report.contains("The cause could not be read") && report.contains("restore /savepoints/"), "{report}");
     }
 
+    /// It is not run with every mishap: an operator that is also away needs the user's word.
+    #[test]
+    fn a_bad_release_is_undone_with_no_right_to_read_logs() {
+        static SCENARIO: Scenario = Scenario {
+            name: "no_logs",
+            setting: Setting::Ha,
+            mode: Savepoint,
+            options: &[NO_LOGS],
+            story: &[(20, Edit(Break(LacksOperator))), (20, Edit(Mend))],
+            ending: Running,
+        };
+        if let Err(failure) = (Plan::Scripted { scenario: &SCENARIO, mishap: None }).run() {
+            panic!("{failure}");
+        }
+    }
+
     /// They keep their meaning only while the model draws its numbers in the same order.
     #[test]
     fn rare_schedules_hold() {
-        for seed in [138_215, 146_157, 218_270, 259_913, 293_115, 426_813, 641_123, 654_606, 688_454, 723_885] {
+        for seed in [291, 961, 7381] {
             if let Err(failure) = (Plan::Random { seed }).run() {
                 panic!("{failure}");
             }

@@ -220,7 +220,10 @@ impl Simulation {
             let edits: &[Edit] = match ending {
                 Ending::Running | Ending::Gone => return Some(()),
                 Ending::DeletionBlocked => &[Edit::GiveUpDeletionSavepoint],
-                Ending::MustRebuild => &[Edit::RebuildStatus],
+                Ending::MustRebuild => {
+                    self.wish.essence = self.oracle.last_launched()?;
+                    &[Edit::RebuildStatus]
+                }
                 Ending::MustUndo => &[Edit::Mend, Edit::Mode(UpgradeMode::LastState), Edit::FlinkVersion],
                 Ending::ManualRestore => &[Edit::Mend, Edit::Resume, Edit::Mode(UpgradeMode::Stateless), Edit::Restart],
                 // The user has deleted the savepoint that they asked to start from.

@@ -34,6 +34,11 @@ impl<H: Host> Job<'_, '_, H> {
         goal: Goal<H::Spec>,
         way: Flow<Way>,
     ) -> Flow<Progress> {
+        if matches!(sight, Sight::Gone)
+            && let Some(state) = self.unrecorded_savepoint()?
+        {
+            return Ok(self.record_stop(goal, &Carry::Direct(state)));
+        }
         // A store that never answers again must not keep the timeout from ending the deletion.
         let way = match way {
             Err(Interruption::Unknown(why)) if !self.gives_up_savepoint()? => return Err(Interruption::Unknown(why)),

@@ -8,10 +8,10 @@ use drey_api::config::Config;
 use drey_api::record::Stop;
 use drey_api::spec::FlinkSpec;
 use drey_api::status::{CommonStatus, ErrorType, JobState};
-use drey_flink::rest::{Completed, JobOverview, read};
+use drey_flink::rest::{Completed, JobOverview, RestError, read};
 use drey_flink::{Failure, Scheduler, keys};
 
-use super::observe::{Ending, Sight};
+use super::observe::{Ending, PATIENCE, Sight};
 use super::{Host, Job, Run};
 use crate::ledger::{Ledger, Phase, State};
 use crate::pass::{Flow, Pass};
@@ -35,7 +35,10 @@ impl<H: Host> Job<'_, '_, H> {
 
         // First, since a JobManager exits a moment after a failed restore. The end cannot wait for
         // the next one, which could not vouch for the state.
-        let failure = if job.state() == JobState::Failed { self.cause_of_failure(run, job)? } else { None };
+        let has_failed = job.state() == JobState::Failed;
+        let cause = if has_failed { self.cause_of_failure(run, job)? } else { Ok(None) };
+        let lacks_cause = has_failed && !matches!(cause, Ok(Some(_)));
+        let failure = cause.unwrap_or_else(|error| Some(self.unread_cause(job, &error)));
         let newest = match self.pass.flink(&run.endpoint, read::checkpoints(job.jid))? {
             // A stub has no statistics, and Flink answers 500 for them until it has cleaned up.
             Err(error) if error.is_checkpointing_off() || job.is_stub() => None,
@@ -58,6 +61,16 @@ impl<H: Host> Job<'_, '_, H> {
             }
             _ => self.final_state(run, job, newest.as_ref())?,
         };
+        // The cause may yet show that the job never ran.
+        let may_learn_more = lacks_cause && state == State::Unlocated && self.ledger.job().start_time.is_none();
+        if may_learn_more && !self.pass.has_come(first_seen + PATIENCE) {
+            let message = "The job has failed. Waiting for Flink to give the cause.";
+            return Ok(Sight::Ending(Activity::new(Pace::Watch, "JobEnding", message).into()));
+        }
+        // The intent of a stop may have been lost with the record.
+        if self.ledger.is_newly_rebuilt() && newest.as_ref().is_some_and(|last| last.stopped_the_job) {
+            self.ledger.amend(|record| record.intents.stop = record.intents.stop.or(Some(Stop::Halt)));
+        }
         let ending = match job.state() {
             JobState::Failed => Ending::Failed(job_failure(failure)),
             JobState::Canceled => Ending::Interrupted,
@@ -103,19 +116,20 @@ impl<H: Host> Job<'_, '_, H> {
         Sight::Ended(Ending::Failed(trouble))
     }
 
-    fn cause_of_failure(&self, run: &Run<H::Spec>, job: &JobOverview) -> Flow<Option<Failure>> {
-        let error = match self.pass.flink(&run.endpoint, read::job_result(job.jid))? {
-            Ok(result) => return result.failure().map_or_else(|| self.logged_cause(job.jid), |cause| Ok(Some(cause))),
-            Err(error) => error,
-        };
-        if let Some(failure) = self.logged_cause(job.jid)? {
-            return Ok(Some(failure));
+    fn cause_of_failure(&self, run: &Run<H::Spec>, job: &JobOverview) -> Flow<Result<Option<Failure>, RestError>> {
+        let given = self.pass.flink(&run.endpoint, read::job_result(job.jid))?.map(|result| result.failure());
+        if matches!(given, Ok(Some(_))) {
+            return Ok(given);
         }
+        Ok(self.logged_cause(job.jid)?.map_or(given, |logged| Ok(Some(logged))))
+    }
+
+    fn unread_cause(&self, job: &JobOverview, error: &RestError) -> Failure {
         let hint = match self.ledger.initial_state() {
             State::At(path) if job.is_stub() => format!(". The job never ran, so check that it can restore {path}"),
             _ => String::new(),
         };
-        Ok(Some(Failure::new(&format!("The cause could not be read: {error}{hint}"))))
+        Failure::new(&format!("The cause could not be read: {error}{hint}"))
     }
 
     fn final_state(&self, run: &Run<H::Spec>, job: &JobOverview, newest: Option<&Completed>) -> Flow<State> {

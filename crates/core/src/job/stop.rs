@@ -139,6 +139,7 @@ impl<H: Host> Job<'_, '_, H> {
         Ok(match state {
             State::Unlocated if goal.keep == Keep::IfAtHand => Way::Record(Carry::EMPTY),
             State::Unlocated if goal.cause != Cause::Deletion => {
+                self.retire_job_manager(&run.config)?;
                 let finished = matches!(self.recorded_ending(), Ending::Finished);
                 self.unlocated(if finished {
                     "The job has finished, and Flink keeps no checkpoint of a finished job."

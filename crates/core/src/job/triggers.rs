@@ -15,6 +15,7 @@ use serde_json::json;
 
 use super::{Host, Job, Run};
 use crate::Effect;
+use crate::facts::SnapshotSummary;
 use crate::ledger::State;
 use crate::pass::{Flow, Pass, Receipt};
 use crate::progress::Trouble;
@@ -149,6 +150,17 @@ impl<H: Host> Job<'_, '_, H> {
         }
     }
 
+    /// The savepoint that stopped this run, if its FlinkStateSnapshot was created and the status was refused.
+    pub(super) fn unrecorded_savepoint(&self) -> Flow<Option<State>> {
+        if !snapshot_resources_enabled(self.pass) {
+            return Ok(None);
+        }
+        let is_of_this_run = |it: &&SnapshotSummary| {
+            it.trigger == TriggerType::Upgrade && time_in(&it.name).is_some_and(|time| time > self.ledger.changed_at())
+        };
+        Ok(self.pass.snapshots()?.iter().find(is_of_this_run).and_then(|it| it.path.clone()).map(State::At))
+    }
+
     pub(super) fn create_owed_snapshots(&mut self) {
         for owed in self.owed().to_vec() {
             if self.create_snapshot(&owed) == Receipt::Done {
@@ -170,6 +182,11 @@ impl<H: Host> Job<'_, '_, H> {
     fn snapshot_object(&self, owed: &OwedSnapshot) -> Object {
         snapshot_object(self.pass, (H::Spec::KIND, &self.pass.metadata.name), owed)
     }
+}
+
+/// The time that [`snapshot_object`] puts into a name.
+fn time_in(name: &str) -> Option<Time> {
+    name.rsplit_once('-')?.1.parse().ok().map(Time::from_millis)
 }
 
 pub(crate) fn snapshot_object(pass: &Pass<'_>, (kind, job): (JobKind, &str), owed: &OwedSnapshot) -> Object {

@@ -42,6 +42,18 @@ pub(super) fn essence_of(spec: &DeploymentSpec) -> Option<Essence> {
     })
 }
 
+/// The generation and the spec that a write-ahead announces.
+fn next_launch(status: &CommonStatus) -> Option<(i64, Essence)> {
+    let stored = &status.reconciliation_status;
+    let spec = match stored.state {
+        ReconciliationState::Upgrading => &stored.last_reconciled_spec,
+        ReconciliationState::RollingBack => &stored.last_stable_spec,
+        ReconciliationState::Deployed | ReconciliationState::RolledBack => return None,
+    };
+    let restart = record(stored.last_reconciled_spec.as_ref())?.intents.restart?;
+    Some((restart.generation, record(spec.as_ref()).and_then(|record| essence_of(&record.spec)).unwrap_or_default()))
+}
+
 impl Simulation {
     pub(crate) fn job_resource(&self) -> Option<&AnyResource> {
         self.resources.get(self.traits.job_key().0, JOB)
@@ -187,6 +199,9 @@ impl Simulation {
         let owner = site.deployment.as_ref().filter(|it| it.facts.activity == Activity::Active);
         let config = site.config.as_ref().filter(|(uid, _)| owner.is_some_and(|it| it.facts.uid == *uid));
         if let Some(program) = config.and_then(|(_, setup)| setup.application.clone()) {
+            if let Some(next) = self.job_status().and_then(next_launch) {
+                self.oracle.next_launch = next;
+            }
             self.check_launch(&program);
         }
     }
@@ -385,19 +400,9 @@ impl Simulation {
             oracle.finished_at = (!has_pending_edit).then_some(before.metadata().generation);
         }
         if new.job_status.state == Some(JobState::Reconciling)
-            && matches!(was.state, ReconciliationState::Upgrading | ReconciliationState::RollingBack)
-            && let Some(restart) = record(was.last_reconciled_spec.as_ref()).and_then(|record| record.intents.restart)
+            && let Some(next) = next_launch(&old)
         {
-            let spec = record(
-                if was.state == ReconciliationState::RollingBack {
-                    &was.last_stable_spec
-                } else {
-                    &was.last_reconciled_spec
-                }
-                .as_ref(),
-            );
-            oracle.next_launch =
-                (restart.generation, spec.and_then(|record| essence_of(&record.spec)).unwrap_or_default());
+            oracle.next_launch = next;
         }
         let path =
             new.job_status.upgrade_savepoint_path.as_deref().filter(|path| *path != JobStatus::LAST_STATE_MARKER);

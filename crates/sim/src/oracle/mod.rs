@@ -145,6 +145,10 @@ impl Oracle {
         }
     }
 
+    pub(crate) fn last_launched(&self) -> Option<Essence> {
+        self.launch.as_ref().map(|launch| launch.essence.clone())
+    }
+
     pub(crate) fn last_launch_is_flawed(&self) -> bool {
         self.launch.as_ref().is_some_and(|launch| launch.essence.flaw.is_some())
     }

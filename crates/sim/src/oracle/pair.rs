@@ -228,7 +228,10 @@ impl Simulation {
         let parent = self.job_resource().map(|parent| parent.metadata().uid.clone());
         let is_stuck = |side: &FlinkDeployment| {
             side.metadata.owner_references.iter().all(|owner| Some(&owner.uid) != parent.as_ref())
-                && side.stored_status().is_some_and(|status| status.condition("DeletionBlocked").is_some())
+                && side
+                    .stored_status()
+                    .and_then(|status| status.common.error.as_ref())
+                    .is_some_and(|error| error.contains("The deletion waits"))
         };
         let stuck: Vec<_> = SIDES.into_iter().filter(|name| self.side(name).is_some_and(is_stuck)).collect();
         for name in stuck {
