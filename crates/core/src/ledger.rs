@@ -106,10 +106,19 @@ impl<Spec: FlinkSpec> Ledger<Spec> {
         let mut ledger = Self { status, record, path_in_field, had_path_copy: false };
         ledger.had_path_copy = ledger.path_copy().is_some();
         ledger.recover_restore_path();
+        if ledger.has_lost_its_job_status() {
+            ledger.store_state(&State::Unlocated);
+        }
         if ledger.uses_stable_spec() && ledger.stable_spec().is_none() {
             return Err(Problem::new(STABLE_FIELD, "it is missing or damaged after a rollback", "restore it"));
         }
         Ok(ledger)
+    }
+
+    /// The record tells of a run with state, and `jobStatus` has no trace of it.
+    fn has_lost_its_job_status(&self) -> bool {
+        let has_run = self.phase() == Phase::Live || !self.is_first_deployment();
+        has_run && self.recorded_mode() != UpgradeMode::Stateless && *self.job() == JobStatus::default()
     }
 
     pub(crate) fn phase(&self) -> Phase {
@@ -244,6 +253,10 @@ impl<Spec: FlinkSpec> Ledger<Spec> {
                 Carry::Direct(self.stored_state())
             }
             UpgradeMode::LastState => Carry::HaMetadata { otherwise: self.stored_state() },
+            // A job that was stopped with a savepoint has a path, unless somebody has removed it.
+            UpgradeMode::Savepoint if self.job().state == Some(JobState::Finished) && self.origin() == State::Empty => {
+                Carry::Direct(State::Unlocated)
+            }
             _ => Carry::Direct(self.origin()),
         }
     }
@@ -387,7 +400,7 @@ impl<Spec: FlinkSpec> Ledger<Spec> {
         self.job().start_time.is_none() && self.stored_state() == State::Unlocated && self.known_checkpoint().is_none()
     }
 
-    /// Takes back a first deployment that never ran.
+    /// Takes back a first deployment that never ran, or a record that is out of date.
     pub(crate) fn erase(&mut self) {
         self.record = None;
         self.status.reconciliation_status.last_reconciled_spec = None;

@@ -26,6 +26,21 @@ pub(crate) fn records_no_run(ledger: &Ledger<impl FlinkSpec>) -> bool {
     ledger.is_first_deployment() && matches!(ledger.phase(), Phase::New | Phase::Stopped)
 }
 
+/// Whether a resource with no record shows signs of an earlier run. A suspension is an edit.
+pub(crate) fn may_have_run(pass: &Pass<'_>, ledger: &Ledger<impl FlinkSpec>) -> bool {
+    let is_past_its_creation = pass.metadata.generation > 1 || pass.metadata.is_deleting();
+    ledger.phase() == Phase::New
+        && (is_past_its_creation && ledger.status == CommonStatus::default()
+            || ledger.status.reconciliation_status.last_stable_spec.is_some()
+            || ledger.job().start_time.is_some()
+            || ledger.job().state == Some(JobState::Reconciling))
+}
+
+/// The job's state keeps the doubt once the status is no longer blank.
+pub(crate) fn note_doubt(ledger: &mut Ledger<impl FlinkSpec>) {
+    ledger.status.job_status.state = Some(JobState::Reconciling);
+}
+
 /// What is stored before the finalizer is added. So a resource with the finalizer and a blank status
 /// has either lost its status, or was created from a manifest that has the finalizer.
 pub(crate) fn first_status(pass: &Pass<'_>, stored: &CommonStatus) -> Option<CommonStatus> {
@@ -67,23 +82,20 @@ fn with_nothing_running<Spec: FlinkSpec>(
     ledger: &mut Ledger<Spec>,
     desired: Option<&Spec>,
 ) -> Option<Progress> {
-    // A suspension is an edit. The state keeps the doubt once the status is no longer blank.
-    if pass.metadata.generation > 1 && ledger.status == CommonStatus::default() {
-        ledger.status.job_status.state = Some(JobState::Reconciling);
+    if !may_have_run(pass, ledger) {
+        return None;
     }
-    let has_run = ledger.status.reconciliation_status.last_stable_spec.is_some()
-        || ledger.job().start_time.is_some()
-        || ledger.job().state == Some(JobState::Reconciling);
+    note_doubt(ledger);
     let job = desired?.job().filter(|job| job.upgrade_mode != UpgradeMode::Stateless)?;
     let is_told_where = job.initial_savepoint().is_some() && pass.options.get(&options::REBUILD_STATUS);
-    if ledger.phase() != Phase::New || !has_run || is_told_where || pass.metadata.is_deleting() {
+    if is_told_where || pass.metadata.is_deleting() {
         return None;
     }
     let hint = ledger.job().restore_path().map(|path| format!(" The status names {path}.")).unwrap_or_default();
     Some(stalled(format!(
-        "The status has lost its record, and the job may have run before. {MANUAL_RESTORE} Set \
-         `job.initialSavepointPath` to the job's newest state and `{}` to true, or set `upgradeMode: stateless` \
-         to start empty.{hint}",
+        "The status has lost its record, and the job may have run before. {MANUAL_RESTORE} Stop the job if Flink \
+         still runs it. Then set `job.initialSavepointPath` to its newest state and `{}` to true, or set \
+         `upgradeMode: stateless` to start empty.{hint}",
         options::REBUILD_STATUS.key()
     )))
 }

@@ -243,7 +243,7 @@ proptest! {
     #[test]
     fn flinks_replies(body in damaged(flink_replies()), status in select(&[200, 500][..])) {
         let reply = Reply { status, body };
-        let _ = reply.parse::<Jobs>().map(|all| all.jobs.iter().map(|job| job.state()).max()).map_err(|error| error.to_string());
+        let _ = reply.parse::<Jobs>().map(|all| all.jobs.iter().map(drey_flink::rest::JobOverview::state).max()).map_err(|error| error.to_string());
         let _ = reply.parse::<Exceptions>().map(Exceptions::newest_first);
         let _ = reply.parse::<CheckpointStatistics>().map(|it| (it.newest(), it.in_progress_since()));
         let _ = reply.parse::<Operation<SavepointOutcome>>().map(|it| it.outcome.map(SavepointOutcome::location));

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use drey_api::Kind;
-use drey_api::status::{CommonStatus, JobState, ReconciliationState};
+use drey_api::status::{CommonStatus, JobState, JobStatus, ReconciliationState};
 use drey_core::AnyResource;
 use fastrand::Rng;
 
@@ -40,6 +40,10 @@ pub(crate) enum Incident {
     StatusIsLost,
     /// Only `lastReconciledSpec`.
     RecordIsLost,
+    /// Only `jobStatus`.
+    JobStatusIsLost,
+    StatusIsBackedUp,
+    StatusIsRestored,
     /// Somebody writes into a running job's status that it has ended.
     EndIsForged(JobState),
     /// The autoscaler finds that the job needs another parallelism.
@@ -198,6 +202,12 @@ impl Simulation {
             Incident::StatusIsLost => self.lose_status(|status| *status = CommonStatus::default()),
             Incident::RecordIsLost => {
                 self.lose_status(|status| status.reconciliation_status.last_reconciled_spec = None)
+            }
+            Incident::JobStatusIsLost => self.lose_status(|status| status.job_status = JobStatus::default()),
+            Incident::StatusIsBackedUp => self.status_backup = self.job_status().cloned(),
+            Incident::StatusIsRestored => {
+                let backup = self.status_backup.take().expect("the story has a backup");
+                self.lose_status(|status| *status = backup);
             }
             Incident::EndIsForged(state) => self.change_status(|status| {
                 if status.job_status.state == Some(JobState::Running) {

@@ -125,7 +125,7 @@ scenarios! {
     unknown_savepoint_is_ignored: Ha, Savepoint, [IGNORE_UNKNOWN], [(20, AfterTheNextStop(&DeploymentIsDeleted)), (0, Edit(Code)), (20, Weather(CALM))] => Running;
     first_cluster_is_deleted_early: Session, Stateless, [], [(2, DeploymentIsDeleted), (20, Weather(CALM))] => Running;
     broken_main: Ha, LastState, [], [(20, Edit(Break(BrokenMain))), (20, Edit(Mend))] => Running;
-    cause_of_failure_is_lost: NoHa, Savepoint, [], [(20, ResultsAreLost(Duration::from_secs(30))), (0, Edit(Break(BrokenMain))), (15, JobManagerRestarts), (20, Edit(Mend))] => Running;
+    cause_of_failure_is_lost: NoHa, Savepoint, [NO_LOGS], [(20, ResultsAreLost(Duration::from_secs(30))), (0, Edit(Break(BrokenMain))), (15, JobManagerRestarts), (20, Edit(Mend))] => Running;
     rollback: Ha, Savepoint, [ROLLBACK, NO_PULL], [(20, Edit(Break(BadImage))), (70, Weather(CALM))] => RolledBack;
     rollback_by_cancel: Ha, LastState, [ROLLBACK, BY_CANCEL], [(20, Edit(Code)), (6, NO_SLOTS), (60, Weather(CALM))] => RolledBack;
     failing_savepoints: Ha, Savepoint, [], [(20, NO_SAVEPOINTS), (0, Edit(Code)), (30, Weather(CALM))] => Running;
@@ -168,6 +168,12 @@ scenarios! {
     status_is_lost_while_suspended: NoHa, Savepoint, [], [(20, Edit(Suspend)), (20, StatusIsLost), (5, Edit(Resume))] => ManualRestore;
     session_status_is_lost: Session, Savepoint, [], [(20, StatusIsLost), (20, Edit(Code))] => Running;
     end_is_forged: Ha, Savepoint, [], [(20, EndIsForged(JobState::Canceled)), (20, EndIsForged(JobState::Finished)), (20, Edit(Code))] => Running;
+    end_is_forged_while_flink_is_silent: Ha, Savepoint, [], [(20, SILENCE), (0, EndIsForged(JobState::Canceled)), (100, Weather(CALM))] => Running;
+    job_status_is_lost_while_suspended: NoHa, Savepoint, [], [(20, Edit(Suspend)), (20, JobStatusIsLost), (5, Edit(Resume))] => ManualRestore;
+    session_job_id_is_lost: Session, Savepoint, [], [(20, JobStatusIsLost), (20, Edit(Code))] => Running;
+    old_status_is_restored: Ha, Savepoint, [], [(20, Edit(Suspend)), (20, StatusIsBackedUp), (0, Edit(Resume)), (20, StatusIsRestored), (20, Edit(Code))] => Running;
+    status_is_lost_before_a_deletion: NoHa, Savepoint, [SAVEPOINT_ON_DELETION], [(20, StatusIsLost), (0, Delete)] => Gone;
+    session_status_is_lost_before_a_deletion: Session, Savepoint, [SAVEPOINT_ON_DELETION], [(20, SILENCE), (0, StatusIsLost), (0, Delete), (20, Weather(CALM))] => Gone;
     status_is_refused: NoHa, Savepoint, [], [(20, REFUSALS), (0, Edit(Code)), (30, Weather(CALM))] => Running;
     status_is_refused_in_a_deletion: Ha, Savepoint, [SAVEPOINT_ON_DELETION], [(20, REFUSALS), (0, Delete), (60, Weather(CALM))] => Gone;
 

@@ -120,7 +120,10 @@ impl Simulation {
                 && (is_lost || essence.flaw.is_some() || self.oracle.last_launch_is_flawed()))
             .then_some(Ending::DeletionBlocked),
             _ if self.wish.is_invalid => says("spec.job.parallelism").then_some(Ending::BadSpec),
-            _ if says("The status has lost its record") && is_stalled && self.oracle.status_was_lost => {
+            _ if (says("The status has lost its record") || says("The status has no path"))
+                && is_stalled
+                && self.oracle.status_was_lost =>
+            {
                 Some(if says("Manual restore required") { Ending::ManualRestore } else { Ending::MustRebuild })
             }
             _ if says("Manual restore required") && is_stalled => is_lost.then_some(Ending::ManualRestore),

@@ -35,6 +35,7 @@ pub(crate) struct Simulation {
     pub(crate) traits: Traits,
     pub(crate) wish: Wish,
     pub(crate) earlier_wish: Wish,
+    pub(crate) status_backup: Option<drey_api::status::CommonStatus>,
     pub(crate) script: VecDeque<(Time, Incident)>,
     /// What happens as soon as a job has stopped with its savepoint.
     pub(crate) ambush: Option<Incident>,
@@ -120,6 +121,7 @@ impl Simulation {
             now: START,
             rng,
             earlier_wish: wish.clone(),
+            status_backup: None,
             wish,
             script: timed.collect(),
             ambush: None,

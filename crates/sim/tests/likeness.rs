@@ -46,6 +46,7 @@ fn every_field_of_the_model_is_in_flinks_own_reply() {
     let mut flink = JobManager::new(setup, timing, Time::default());
     let (mut storage, mut ha, mut happenings) = (Storage::default(), HaStore::default(), Vec::new());
     let mut around = Surroundings {
+        has_outage: false,
         now: Time::default(),
         storage: &mut storage,
         ha: &mut ha,

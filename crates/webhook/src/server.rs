@@ -69,10 +69,10 @@ async fn answer(
     router: Router,
     closing: &CancellationToken,
 ) {
-    let routes = TowerToHyperService::new(router);
+    let service = TowerToHyperService::new(router);
     let service = service_fn(move |request| {
         activity.note();
-        routes.call(request)
+        service.call(request)
     });
     let mut connection = pin!(
         http1::Builder::new()

@@ -22,11 +22,15 @@ fn release(arguments: &[&str]) -> Value {
     json!({"job": {"args": ([&[trace.as_str()], arguments].concat())}})
 }
 
+fn has_failed_for_its_state(job: &Value) -> bool {
+    let (state, error) = (&job["status"]["jobStatus"]["state"], job["status"]["error"].to_string());
+    state == "FAILED" && CAUSES.iter().any(|cause| error.contains(cause))
+}
+
 impl Stage {
     async fn failed_for_its_state(&self) -> Result<()> {
         let failed = self.in_state(JOB, "FAILED").await?;
-        let names_the_cause = CAUSES.iter().any(|cause| failed["status"]["error"].to_string().contains(cause));
-        ensure!(names_the_cause && failed["status"]["jobStatus"]["state"] == "FAILED", "{}", failed["status"]);
+        ensure!(has_failed_for_its_state(&failed), "{}", failed["status"]);
         Ok(())
     }
 
@@ -57,8 +61,8 @@ impl Stage {
         };
         eventually("the job has failed", self.patience, has_failed).await?;
         // Some releases of Flink exit by themselves.
-        let exit = tokio::time::timeout(Duration::from_secs(8), self.job_manager("has exited", has_restarted)).await;
-        if exit.is_err() {
+        let restart = tokio::time::timeout(Duration::from_secs(8), self.job_manager("has exited", has_restarted)).await;
+        if restart.is_err() {
             self.cluster.kubectl(&["exec", &pod, "--", "sh", "-c", "kill 1"])?;
         }
         self.job_manager("has restarted", has_restarted).await?;
@@ -105,8 +109,7 @@ pub(super) async fn unmapped_state_fails_unseen_without_ha(stage: &mut Stage) ->
 pub(super) async fn unmapped_state_of_a_session_job(stage: &mut Stage) -> Result<()> {
     let _jars = stage.deploy_session(json!({})).await?;
     stage.cluster.patch(SESSION_JOB, JOB, &json!({"spec": release(&["renamed"])})).await?;
-    let has_failed = |job: &Value| job["status"]["jobStatus"]["state"] == "FAILED" && error_of(job).contains(CAUSES[0]);
-    stage.until(SESSION_JOB, JOB, "has failed for its state", has_failed).await?;
+    stage.until(SESSION_JOB, JOB, "has failed for its state", has_failed_for_its_state).await?;
     stage.upgrade_session_job(json!({"job": {"allowNonRestoredState": true}}), Everything).await
 }
 

@@ -15,7 +15,9 @@ impl Pair<'_, '_> {
     pub(super) fn initialize(&mut self) -> Flow<Progress> {
         // The Java operator comes back here after an abort, and leaves its only side suspended.
         for &colour in Colour::ALL {
-            if Side::find(self.pass, colour)?.is_some_and(|side| !side.is_leaving() && !side.is_staged()) {
+            // A side that has been edited may have run, and have lost its status too.
+            let may_have_run = |side: &Side<'_>| !side.is_staged() || side.resource.metadata.generation > 1;
+            if Side::find(self.pass, colour)?.is_some_and(|side| !side.is_leaving() && may_have_run(&side)) {
                 self.enter(colour.active());
                 return Ok(Activity::new(Pace::GoOn, "Adopted", "A side exists already.").into());
             }

@@ -84,6 +84,7 @@ fn plan<'a>(
     status: &mut DeploymentStatus,
     desired: Option<&'a DeploymentSpec>,
 ) -> Flow<Progress> {
+    survivor::drop_outdated_record(pass, ledger)?;
     if lost_status::records_no_run(ledger) {
         let survivor = survivor::find(pass, ledger, desired)?;
         if let Some(progress) = lost_status::recover(pass, ledger, desired, survivor) {

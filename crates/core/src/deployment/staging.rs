@@ -66,7 +66,9 @@ pub(super) fn create(
         }
         creations.push(creation);
     }
-    creations.into_iter().for_each(|creation| pass.perform(creation));
+    for creation in creations {
+        pass.perform(creation);
+    }
     Ok(None)
 }
 

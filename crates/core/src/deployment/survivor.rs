@@ -1,13 +1,34 @@
-//! Finds the cluster of a FlinkDeployment whose status has lost its record.
+//! Finds the cluster of a FlinkDeployment whose status has lost its record, or has an older one.
 
 use drey_api::options;
 use drey_api::spec::{DeploymentSpec, DesiredState, Mode};
 
 use crate::Freshness;
 use crate::facts::{Activity, Owner};
+use crate::job::wants_deletion_savepoint;
 use crate::ledger::{Ledger, Phase};
-use crate::lost_status::Survivor;
+use crate::lost_status::{self, Survivor};
 use crate::pass::{Flow, Pass};
+
+/// A status is stored before the cluster of its generation is made. So one that is older than the
+/// cluster has been put back from a backup, and its record describes an earlier run.
+pub(super) fn drop_outdated_record(pass: &Pass<'_>, ledger: &mut Ledger<DeploymentSpec>) -> Flow<()> {
+    let (Some(spec), Some(observed)) = (ledger.recorded(), ledger.status.observed_generation) else { return Ok(()) };
+    if observed >= pass.metadata.generation {
+        return Ok(());
+    }
+    let cluster = pass.cluster(&pass.metadata.name, spec.mode(), Freshness::Cached)?;
+    let is_newer = cluster.job_manager.as_ref().is_some_and(|it| {
+        it.launch.is_some()
+            && it.made_from.is_some_and(|made_from| (observed + 1..=pass.metadata.generation).contains(&made_from))
+            && super::workload::is_ours(pass, ledger, it)
+    });
+    if is_newer {
+        ledger.erase();
+        lost_status::note_doubt(ledger);
+    }
+    Ok(())
+}
 
 pub(super) fn find(
     pass: &Pass<'_>,
@@ -29,7 +50,10 @@ pub(super) fn find(
     let is_ours = match &deployment.owner {
         Owner::Resource(uid) => is_new && *uid == pass.metadata.uid,
         // A restore from a backup removes owner references, and so does `job.savepoint-on-deletion`.
-        Owner::Nobody => is_told_to_rebuild,
+        Owner::Nobody => {
+            let owes_savepoint = pass.metadata.is_deleting() && wants_deletion_savepoint(&pass.options);
+            is_told_to_rebuild || owes_savepoint && lost_status::may_have_run(pass, ledger)
+        }
         Owner::Stranger => false,
     };
     // After a rollback, a cluster that was made from this generation runs an older spec.

@@ -8,7 +8,7 @@ use drey_api::config::Config;
 use drey_api::record::Stop;
 use drey_api::spec::FlinkSpec;
 use drey_api::status::{CommonStatus, ErrorType, JobState};
-use drey_flink::rest::{Completed, JobOverview, RestError, read};
+use drey_flink::rest::{Completed, JobOverview, JobResult, RestError, read};
 use drey_flink::{Failure, Scheduler, keys};
 
 use super::observe::{Ending, PATIENCE, Sight};
@@ -117,7 +117,7 @@ impl<H: Host> Job<'_, '_, H> {
     }
 
     fn cause_of_failure(&self, run: &Run<H::Spec>, job: &JobOverview) -> Flow<Result<Option<Failure>, RestError>> {
-        let given = self.pass.flink(&run.endpoint, read::job_result(job.jid))?.map(|result| result.failure());
+        let given = self.pass.flink(&run.endpoint, read::job_result(job.jid))?.map(JobResult::failure);
         if matches!(given, Ok(Some(_))) {
             return Ok(given);
         }

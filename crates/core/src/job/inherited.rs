@@ -16,7 +16,7 @@ use drey_flink::{Role, ha};
 
 use super::ending::{statistics_are_final_at, waiting_for_statistics};
 use super::observe::find_job;
-use super::{Host, Job, Reach, keep_failure};
+use super::{HaState, Host, Job, Reach, keep_failure};
 use crate::ledger::{Phase, State};
 use crate::pass::Flow;
 use crate::progress::{Activity, Pace, Progress};
@@ -47,17 +47,38 @@ impl<H: Host> Job<'_, '_, H> {
             return Ok(None);
         }
         let config = self.host.config(self.pass, spec);
-        let Some(patience) = self.patience(&config)? else { return Ok(None) };
+        let Some(patience) = self.patience(&config)? else { return self.compare_with_ha(&config) };
         let endpoint = self.host.endpoint(self.pass, &config);
         let job = match find_job::<H>(self.pass, &endpoint, self.job_id(), true)? {
             Ok(Some(job)) => job,
-            Ok(None) => return Ok(None),
-            Err(error) => return Ok(self.ask_again(&error, patience)),
+            Ok(None) => return self.compare_with_ha(&config),
+            Err(error) => {
+                return self
+                    .ask_again(&error, patience)
+                    .map_or_else(|| self.compare_with_ha(&config), |it| Ok(Some(it)));
+            }
         };
         if job.state().is_terminal() {
             return self.correct_stored_path(&endpoint, &config, &job, patience);
         }
-        Ok((is_live && !self.is_a_rerun(&config, &job)).then(|| self.take_back_end(&job)))
+        let is_wrong = is_live && !self.is_a_rerun(&config, &job);
+        Ok(is_wrong.then(|| self.take_back_end(&format!("Flink says that it is {}", job.state()))))
+    }
+
+    /// Flink cannot be asked. A true end comes with a path of the job's own, or after a stored stop.
+    fn compare_with_ha(&mut self, config: &Config) -> Flow<Option<Progress>> {
+        let has_run = self.ledger.phase() == Phase::Live && self.ledger.job().start_time.is_some();
+        let Some(job) = self.job_id().filter(|_| has_run && self.ledger.stop_intent().is_none()) else {
+            return Ok(None);
+        };
+        let (id, short) = (job.to_string(), format!("savepoint-{:.6}-", job.to_string()));
+        let is_unfounded = match self.ledger.stored_state() {
+            State::Empty => true,
+            State::At(path) => !path.contains(&id) && !path.contains(&short),
+            State::Unlocated => false,
+        };
+        let is_wrong = is_unfounded && self.host.ha_state(self.pass, config, Some(job))? == HaState::Checkpointed;
+        Ok(is_wrong.then(|| self.take_back_end("its HA metadata holds a checkpoint")))
     }
 
     /// How long to wait for an answer. `None` if there is no JobManager to ask.
@@ -77,12 +98,11 @@ impl<H: Host> Job<'_, '_, H> {
         H::OWNS_CLUSTER && is_another_start && !ha::remembers_ended_jobs(config)
     }
 
-    fn take_back_end(&mut self, job: &JobOverview) -> Progress {
+    fn take_back_end(&mut self, evidence: &str) -> Progress {
         let stored = self.ledger.status.job_status.state.replace(JobState::Reconciling);
         let message = format!(
-            "The status said that the job is {}, but Flink says that it is {}. Drey goes by Flink.",
+            "The status said that the job is {}, but {evidence}. Drey goes by Flink.",
             stored.map_or("over", JobState::as_str),
-            job.state()
         );
         self.pass.emit(Event::warning(Component::Job, "StatusCorrected", &message));
         Activity::new(Pace::GoOn, "StatusCorrected", message).into()

@@ -77,11 +77,11 @@ impl<Spec> Run<Spec> {
 
 impl<'a, H: Host> Job<'_, 'a, H> {
     pub(crate) fn decide(&mut self) -> Flow<Progress> {
-        let had_ended = self.ledger.job().has_ended();
+        let was_over = self.ledger.job().has_ended();
         let progress = self.next_step();
         let has_ended = self.ledger.job().has_ended();
         let memory = &mut self.pass.memory;
-        memory.trusts_stored_end = has_ended && (memory.trusts_stored_end || !had_ended);
+        memory.trusts_stored_end = has_ended && (memory.trusts_stored_end || !was_over);
         progress
     }
 

@@ -72,9 +72,11 @@ impl<'a, H: Host> Job<'_, 'a, H> {
             let next = if self.ledger.uses_stable_spec() { Next::Stable } else { Next::Spec(spec) };
             return Ok(self.write_ahead(next, &Carry::EMPTY, DesiredState::Running));
         }
-        Ok(Progress::Stalled(
-            self.manual_restore("RestoreFailed", "HA metadata is not available to restore from last state."),
-        ))
+        let why = match carry {
+            Carry::HaMetadata { .. } => "HA metadata is not available to restore from last state.",
+            Carry::Direct(_) => "The status has no path to the job's state.",
+        };
+        Ok(Progress::Stalled(self.manual_restore("RestoreFailed", why)))
     }
 
     /// The spec of a generation that came after the write-ahead, and how it differs.

@@ -17,9 +17,8 @@ use super::SessionCluster;
 use crate::facts::SubmissionState;
 use crate::job::{HaFate, HaState, Host, LastLaunch, Reach, Run, Scaling, confirm_absence};
 use crate::ledger::{Carry, Ledger, Phase, State};
-use crate::lost_status::{self, Survivor};
 use crate::memory::Setback;
-use crate::pass::{Flow, Need, Pass};
+use crate::pass::{Flow, Pass};
 use crate::progress::{Activity, Pace, Progress, Trouble};
 use crate::{ActionError, Component, Effect, Event, Freshness, backoff};
 
@@ -39,15 +38,19 @@ fn tag(pass: &Pass<'_>) -> JobId {
         .with_tag(JobId::derive(&[&pass.metadata.namespace, &pass.metadata.name]), NAME_BITS)
 }
 
+pub(super) fn is_of_this_resource(pass: &Pass<'_>, job: &JobOverview) -> bool {
+    job.jid.has_tag(tag(pass), RESOURCE_BITS)
+}
+
 /// Whether the job runs, and is of this resource or of an earlier one of its name.
-fn runs_under_this_name(pass: &Pass<'_>, ledger: &Ledger<SessionJobSpec>, job: &JobOverview) -> bool {
+pub(super) fn runs_under_this_name(pass: &Pass<'_>, ledger: &Ledger<SessionJobSpec>, job: &JobOverview) -> bool {
     // The Java operator's ids have no tag, and it names a job after its resource.
     let is_namesake = ledger.is_first_deployment() && job.name == pass.metadata.name;
     !job.state().is_terminal() && (job.jid.has_tag(tag(pass), NAME_BITS) || is_namesake)
 }
 
 /// The id under which a submission may have reached Flink.
-fn submitted_id(ledger: &Ledger<SessionJobSpec>) -> Option<JobId> {
+pub(super) fn submitted_id(ledger: &Ledger<SessionJobSpec>) -> Option<JobId> {
     let job = ledger.job();
     job.job_id.filter(|_| ledger.phase() == Phase::Stopped && job.state == Some(JobState::Reconciling))
 }
@@ -85,32 +88,13 @@ impl Guest<'_> {
     }
 
     /// The cluster's jobs, or why they cannot be had.
-    fn jobs(&self, pass: &Pass<'_>) -> Flow<Result<Vec<JobOverview>, Progress>> {
+    pub(super) fn jobs(&self, pass: &Pass<'_>) -> Flow<Result<Vec<JobOverview>, Progress>> {
         Ok(match self.standing(pass) {
             Reach::Up => Ok(pass.flink(&self.cluster.endpoint(pass), read::jobs())??.jobs),
             Reach::Gone | Reach::Halted { .. } => Ok(Vec::new()),
             Reach::Starting(activity) => Err(activity.into()),
             Reach::Broken(trouble) => Err(Progress::Troubled(trouble)),
         })
-    }
-
-    /// The job of a resource whose status has lost its record. A launch needs the same list of jobs,
-    /// so none gets past this when Flink does not answer.
-    pub(super) fn survivor(&self, pass: &Pass<'_>, ledger: &Ledger<SessionJobSpec>) -> Result<Option<Survivor>, Need> {
-        if !lost_status::records_no_run(ledger) || !matches!(self.standing(pass), Reach::Up) {
-            return Ok(None);
-        }
-        let Ok(listed) = pass.flink(&self.cluster.endpoint(pass), read::jobs())? else { return Ok(None) };
-        let is_own = |job: &JobOverview| {
-            job.jid.has_tag(tag(pass), RESOURCE_BITS)
-                || ledger.phase() == Phase::New && ledger.job().job_id == Some(job.jid)
-        };
-        let is_claimed =
-            |job: &JobOverview| pass.options.get(&options::REBUILD_STATUS) && runs_under_this_name(pass, ledger, job);
-        let found =
-            listed.jobs.iter().filter(|job| Some(job.jid) != submitted_id(ledger) && (is_own(job) || is_claimed(job)));
-        let newest = found.max_by_key(|job| (!job.state().is_terminal(), job.start_time));
-        Ok(newest.map(|job| Survivor { job: Some(job.jid), runs_the_current_spec: pass.metadata.generation == 1 }))
     }
 
     /// From Flink 2.3 on, a submission that fails inside Flink leaves an application with no job, and

@@ -3,6 +3,7 @@
 
 mod cluster;
 mod guest;
+mod survivor;
 
 pub(crate) use cluster::SessionCluster;
 use drey_api::spec::SessionJobSpec;
@@ -61,10 +62,10 @@ pub(crate) fn decide<'a>(situation: Situation<'a>, resource: &'a FlinkSessionJob
             scaled = autoscaling::scaled(&mut pass, &mut ledger, desired, config_of)?;
             let (desired, mut host) = (scaled.as_ref().or(desired), Guest { cluster });
             hand_back::record_silent_edit(&mut ledger, desired);
-            let survivor = host.survivor(&pass, &ledger)?;
-            let outcome = match lost_status::recover(&mut pass, &mut ledger, desired, survivor) {
-                Some(progress) => Ok(progress),
-                None => Job { pass: &mut pass, host: &mut host, ledger: &mut ledger, desired }.decide(),
+            let outcome = match survivor::recover(&mut pass, &host, &mut ledger, desired) {
+                Ok(Some(progress)) => Ok(progress),
+                Ok(None) => Job { pass: &mut pass, host: &mut host, ledger: &mut ledger, desired }.decide(),
+                Err(interruption) => Err(interruption),
             };
             if scaled.is_some() {
                 autoscaling::take_turn(&mut pass, &ledger, |pass| {

@@ -299,20 +299,20 @@ mod tests {
 
     use super::*;
 
-    fn metadata(annotations: Value) -> Value {
+    fn metadata(annotations: &Value) -> Value {
         let labels = json!({"app": "job", "component": "jobmanager", "type": "flink-native-kubernetes"});
         json!({"name": "job", "labels": labels, "annotations": annotations})
     }
 
-    fn unready_pod(spec: Value, containers: Value) -> Pod {
+    fn unready_pod(spec: &Value, containers: &Value) -> Pod {
         let status = json!({"conditions": [{"type": "Ready", "status": "False"}], "containerStatuses": containers});
-        let pod = json!({"metadata": metadata(json!({})), "spec": spec, "status": status});
+        let pod = json!({"metadata": metadata(&json!({})), "spec": spec, "status": status});
         serde_json::from_value::<PodObject>(pod).unwrap().facts().unwrap()
     }
 
     #[test]
     fn flink_may_have_served_once_it_has_passed_its_startup_probe() {
-        let pod = unready_pod(json!({}), json!([{"name": MAIN_CONTAINER, "started": true}]));
+        let pod = unready_pod(&json!({}), &json!([{"name": MAIN_CONTAINER, "started": true}]));
         assert!(pod.may_have_served && !pod.ready);
         assert_eq!(pod.problem.unwrap().reason, PodProblem::NOT_READY);
     }
@@ -322,17 +322,17 @@ mod tests {
         let main = json!({"name": MAIN_CONTAINER, "started": false, "restartCount": 2});
         let sidecar = |ready| json!({"name": "sidecar", "ready": ready});
         let gated = json!({"readinessGates": [{"conditionType": "example.com/gate"}]});
-        assert!(unready_pod(json!({}), json!([main, sidecar(false)])).may_have_served);
-        assert!(unready_pod(gated, json!([main])).may_have_served);
+        assert!(unready_pod(&json!({}), &json!([main, sidecar(false)])).may_have_served);
+        assert!(unready_pod(&gated, &json!([main])).may_have_served);
 
-        let crashing = unready_pod(json!({}), json!([main, sidecar(true)]));
+        let crashing = unready_pod(&json!({}), &json!([main, sidecar(true)]));
         assert_eq!((crashing.may_have_served, crashing.restarts), (false, 2));
     }
 
     #[test]
     fn a_deployment_that_was_never_available_has_started_if_its_annotation_says_so() {
         let history = |annotations| {
-            let deployment = json!({"metadata": metadata(annotations), "spec": {"replicas": 1}});
+            let deployment = json!({"metadata": metadata(&annotations), "spec": {"replicas": 1}});
             serde_json::from_value::<DeploymentObject>(deployment).unwrap().facts().history
         };
         let start = Time::from_millis(1_700_000_000_000);
