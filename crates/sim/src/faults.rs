@@ -206,7 +206,7 @@ impl Simulation {
             Incident::JobStatusIsLost => self.lose_status(|status| status.job_status = JobStatus::default()),
             Incident::StatusIsBackedUp => self.status_backup = self.job_status().cloned(),
             Incident::StatusIsRestored => {
-                let backup = self.status_backup.take().expect("the story has a backup");
+                let backup = self.status_backup.take().unwrap_or_default();
                 self.lose_status(|status| *status = backup);
             }
             Incident::EndIsForged(state) => self.change_status(|status| {

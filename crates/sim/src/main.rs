@@ -25,6 +25,9 @@ struct Arguments {
     /// Leave out the scenarios
     #[arg(long)]
     random_only: bool,
+    /// Only the scenarios whose name has this word
+    #[arg(long, default_value = "")]
+    only: String,
     /// List every run that fails, and do not stop at the first
     #[arg(long)]
     keep_going: bool,
@@ -58,10 +61,11 @@ fn main() -> ExitCode {
 impl Arguments {
     fn run(&self) -> Result<(), Failure> {
         if !self.random_only {
-            let mut plans: Vec<_> = SCENARIOS.iter().flat_map(Plan::every_mishap).collect();
+            let chosen = || SCENARIOS.iter().filter(|scenario| scenario.name.contains(&self.only));
+            let mut plans: Vec<_> = chosen().flat_map(Plan::every_mishap).collect();
             // The simplest failure is the one to show.
             plans.sort_by_key(|plan| !matches!(plan, Plan::Scripted { mishap: None, .. }));
-            self.run_all(&format!("runs of {} scenarios", SCENARIOS.len()), plans.len(), |index| plans[index])?;
+            self.run_all(&format!("runs of {} scenarios", chosen().count()), plans.len(), |index| plans[index])?;
         }
         let schedule = |index| Plan::Random { seed: self.first_seed.wrapping_add(index as u64) };
         self.run_all("random schedules", self.schedules, schedule)

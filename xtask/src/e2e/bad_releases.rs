@@ -166,9 +166,12 @@ pub(super) async fn main_fails_at_a_failover(stage: &mut Stage) -> Result<()> {
 /// From Flink 2.3 on, Flink then refuses the job's id for an hour.
 pub(super) async fn submission_fails_inside_flink(stage: &mut Stage) -> Result<()> {
     let _jars = stage.deploy_session(json!({})).await?;
+    // A running job keeps its checkpoints' handles in the same directory.
+    stage.cluster.patch(SESSION_JOB, JOB, &json!({"spec": {"job": {"state": "suspended"}}})).await?;
+    stage.until(SESSION_JOB, JOB, "is suspended", |job| job["status"]["lifecycleState"] == "SUSPENDED").await?;
     let plans = stage.volume().join("ha/session");
     fs::set_permissions(&plans, Permissions::from_mode(0o555))?;
-    stage.cluster.patch(SESSION_JOB, JOB, &json!({"spec": {"restartNonce": 1}})).await?;
+    stage.cluster.patch(SESSION_JOB, JOB, &json!({"spec": {"job": {"state": "running"}}})).await?;
     stage.until(SESSION_JOB, JOB, "has an error", |job| !error_of(job).is_empty()).await?;
     fs::set_permissions(&plans, Permissions::from_mode(0o755))?;
     stage.next_run_of(JOB, 1, Everything).await?;

@@ -82,6 +82,10 @@ impl<H: Host> Job<'_, '_, H> {
             Sight::Ended(Ending::Interrupted) => (Cause::Resume, afresh),
             Sight::Halted { .. } => (Cause::Resume, unasked),
             _ if is_stopping => (Cause::Resume, unasked),
+            // Its id has been lost, and no job starts under an id that is not stored.
+            Sight::Silent(_) | Sight::Broken(_) if self.job_id().is_none() && self.host.never_started(self.pass)? => {
+                (Cause::Resume, unasked)
+            }
             Sight::Ended(Ending::Failed(_)) if self.failed_job_is_due() => (Cause::Failure, afresh),
             Sight::Gone if H::OWNS_CLUSTER && self.pass.options.get(&options::RECOVER_JOB_MANAGER) => {
                 (Cause::Recovery, unasked)
