@@ -26,11 +26,16 @@ pub(crate) fn records_no_run(ledger: &Ledger<impl FlinkSpec>) -> bool {
     ledger.is_first_deployment() && matches!(ledger.phase(), Phase::New | Phase::Stopped)
 }
 
+/// An error may have been stored where the rest of a status was refused.
+fn is_blank(status: &CommonStatus) -> bool {
+    CommonStatus { error: None, ..status.clone() } == CommonStatus::default()
+}
+
 /// Whether a resource with no record shows signs of an earlier run. A suspension is an edit.
 pub(crate) fn may_have_run(pass: &Pass<'_>, ledger: &Ledger<impl FlinkSpec>) -> bool {
     let is_past_its_creation = pass.metadata.generation > 1 || pass.metadata.is_deleting();
     ledger.phase() == Phase::New
-        && (is_past_its_creation && ledger.status == CommonStatus::default()
+        && (is_past_its_creation && is_blank(&ledger.status)
             || ledger.status.reconciliation_status.last_stable_spec.is_some()
             || ledger.job().start_time.is_some()
             || ledger.job().state == Some(JobState::Reconciling))
@@ -45,7 +50,7 @@ pub(crate) fn note_doubt(ledger: &mut Ledger<impl FlinkSpec>) {
 /// has either lost its status, or was created from a manifest that has the finalizer.
 pub(crate) fn first_status(pass: &Pass<'_>, stored: &CommonStatus) -> Option<CommonStatus> {
     let mut status = CommonStatus::default();
-    let is_due = *stored == status && !pass.metadata.is_deleting();
+    let is_due = is_blank(stored) && !pass.metadata.is_deleting();
     status.reconciliation_status.reconciliation_timestamp = pass.now.millis();
     is_due.then_some(status)
 }

@@ -251,7 +251,7 @@ mod tests {
     /// They keep their meaning only while the model draws its numbers in the same order.
     #[test]
     fn rare_schedules_hold() {
-        for seed in [291, 961, 7381] {
+        for seed in [291, 961, 7381, 35_402] {
             if let Err(failure) = (Plan::Random { seed }).run() {
                 panic!("{failure}");
             }

@@ -52,12 +52,14 @@ pub(crate) struct Cached {
     pub(super) news: Option<Box<(Sighting, Time)>>,
 }
 
-/// What a resource's own planner must react to. A change of status alone is not among it.
+/// What a resource's own planner must react to. Of the status, that is only what others may have damaged.
 #[derive(PartialEq, Eq)]
 pub(super) struct Demand {
     generation: i64,
     is_deleting: bool,
     finalizers: usize,
+    has_record: bool,
+    job: Option<JobState>,
     pub(super) is_canary: bool,
 }
 
@@ -173,7 +175,14 @@ impl Item {
             }
         };
         let metadata = resource.metadata();
+        let status = match &resource {
+            AnyResource::Deployment(it) => it.stored_status().map(|status| &status.common),
+            AnyResource::SessionJob(it) => it.stored_status(),
+            AnyResource::BlueGreen(_) | AnyResource::Snapshot(_) => None,
+        };
         let demand = Demand {
+            has_record: status.is_some_and(|status| status.reconciliation_status.last_reconciled_spec.is_some()),
+            job: status.and_then(|status| status.job_status.state),
             generation: metadata.generation,
             is_deleting: metadata.is_deleting(),
             finalizers: metadata.finalizers.len(),

@@ -329,6 +329,18 @@ mod tests {
     }
 
     #[test]
+    fn a_damaged_status_wakes_its_resource_and_a_write_of_our_own_does_not() {
+        let in_state = |version: &str, state: Option<&str>| {
+            let metadata = json!({"namespace": "n", "name": "a", "uid": "1", "resourceVersion": version});
+            Item::parse(KIND, &json!({"metadata": metadata, "status": {"jobStatus": {"state": state}}}).to_string())
+        };
+        let mut store = empty();
+        store.apply(KIND, in_state("1", None).unwrap());
+        assert_eq!(store.advance(KIND, in_state("2", Some("RUNNING")).unwrap()), []);
+        assert_eq!(store.apply(KIND, in_state("3", None).unwrap()), [Change::Wake(reference(), Cause::Edit)]);
+    }
+
+    #[test]
     fn a_lagging_watch_does_not_undo_a_write_and_a_late_reply_does_not_undo_a_deletion() {
         let mut store = empty();
         store.apply(KIND, resource("1", 1, 1));
