@@ -174,6 +174,7 @@ scenarios! {
     old_status_is_restored: Ha, Savepoint, [], [(20, Edit(Suspend)), (20, StatusIsBackedUp), (0, Edit(Resume)), (20, StatusIsRestored), (20, Edit(Code))] => Running;
     status_is_lost_before_a_deletion: NoHa, Savepoint, [SAVEPOINT_ON_DELETION], [(20, StatusIsLost), (0, Delete)] => Gone;
     session_status_is_lost_before_a_deletion: Session, Savepoint, [SAVEPOINT_ON_DELETION], [(20, SILENCE), (0, StatusIsLost), (0, Delete), (20, Weather(CALM))] => Gone;
+    status_is_refused_in_a_foreground_deletion: Ha, Savepoint, [SAVEPOINT_ON_DELETION], [(20, REFUSALS), (0, DeleteInForeground), (60, Weather(CALM))] => Gone;
     status_is_refused: NoHa, Savepoint, [], [(20, REFUSALS), (0, Edit(Code)), (30, Weather(CALM))] => Running;
     status_is_refused_in_a_deletion: Ha, Savepoint, [SAVEPOINT_ON_DELETION], [(20, REFUSALS), (0, Delete), (60, Weather(CALM))] => Gone;
 
@@ -251,7 +252,7 @@ mod tests {
     /// They keep their meaning only while the model draws its numbers in the same order.
     #[test]
     fn rare_schedules_hold() {
-        for seed in [291, 961, 7381, 35_402] {
+        for seed in [291, 961, 7381, 35_402, 62_253, 68_532, 82_458, 125_331] {
             if let Err(failure) = (Plan::Random { seed }).run() {
                 panic!("{failure}");
             }

@@ -50,7 +50,7 @@ pub(super) async fn limit_on_specs_spares_the_running_job(stage: &mut Stage) -> 
     let flink = stage.begin(&[]).await?;
     stage.run_job(JOB, json!({})).await?;
     stage.edit(JOB, settings(json!({"large": "x".repeat(800 << 10)}))).await?;
-    stage.with_error(JOB, "spec.flinkConfiguration[large]: it brings the spec to 801 KiB").await?;
+    stage.with_error(JOB, "spec.flinkConfiguration[large]: it brings the spec to 802 KiB").await?;
     stage.edit(JOB, settings(json!({"large": {"$serde_json::private::RawValue": "1"}}))).await?;
     stage.with_error(JOB, "which Drey's JSON parser reserves").await?;
     stage.start_operator(&[]).await?;

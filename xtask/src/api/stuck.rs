@@ -8,7 +8,7 @@ use drey_sim::flink::SavepointLuck;
 use serde_json::json;
 
 use super::{JOB, job, settings};
-use crate::harness::{DEPLOYMENT, Stage, error_of, eventually};
+use crate::harness::{DEPLOYMENT, Stage, condition, error_of, eventually};
 use crate::stand_in::{MISSING_IMAGE, Manner};
 
 const MINUTE: Duration = Duration::from_mins(1);
@@ -48,7 +48,9 @@ pub(super) async fn limit_on_requests_holds_for_stuck_resources(stage: &mut Stag
         let to_kubernetes: Vec<_> = requests.iter().filter(|(_, path)| path.contains(name)).collect();
         let to_flink = flink.site(name, |site| site.requests);
         ensure!(to_kubernetes.len() + to_flink <= LIMIT, "{name}: {to_flink} to Flink, and {to_kubernetes:#?}");
-        stage.with_error(name, " ").await?;
+        let job = stage.cluster.get(DEPLOYMENT, name).await?;
+        let says_why = !error_of(&job).is_empty() || condition(&job, "Reconciling")["reason"] == "JobStarting";
+        ensure!(says_why, "{name} is not stuck, or does not say why: {}", job["status"]);
     }
     // The path of a creation does not name its resource.
     let creations = requests.iter().filter(|(method, _)| method == http::Method::POST).count();

@@ -28,7 +28,7 @@ pub(crate) use preflight::Check;
 pub(crate) use repair::Repair;
 use workload::Workload;
 
-use crate::job::Job;
+use crate::job::{Job, keep_failure};
 use crate::ledger::{Ledger, Phase};
 use crate::pass::{Flow, Need, Pass};
 use crate::progress::Progress;
@@ -63,6 +63,9 @@ pub(crate) fn decide<'a>(situation: Situation<'a>, resource: &'a FlinkDeployment
     let before = (ledger.phase(), ledger.changed_at());
     let scaled = autoscaling::scaled(&mut pass, &mut ledger, desired, config_of)?;
     let outcome = plan(&mut pass, &mut ledger, &mut status, scaled.as_ref().or(desired));
+    if outcome.is_err() {
+        keep_failure(&mut pass, &ledger);
+    }
     if let Some((desired, _)) = desired.zip(scaled.as_ref()) {
         autoscaling::take_turn(&mut pass, &ledger, |pass| {
             let running = config_of(pass, ledger.recorded().unwrap_or(desired));

@@ -144,7 +144,9 @@ impl<H: Host> Job<'_, '_, H> {
             && matches!(carry, Carry::HaMetadata { .. })
             && self.ledger.phase() == Phase::Stopped
             && self.next_state() == DesiredState::Running;
-        if owes_savepoint && !self.gives_up_savepoint()? {
+        // No cluster is started unless its launch can be stored.
+        let can_launch = self.pass.memory.unstored_status.is_none();
+        if owes_savepoint && can_launch && !self.gives_up_savepoint()? {
             let spec = self.with_users_mode(spec);
             let launched = self.host.launch(self.pass, self.ledger, &spec, &carry)?;
             return Ok(launched

@@ -43,10 +43,7 @@ pub(crate) fn decide<'a>(situation: Situation<'a>, resource: &'a FlinkSessionJob
     let mut problems = Problems::default();
     let mut scaled = None;
     let outcome = match SessionCluster::find(&pass, &name, freshness) {
-        Err(interruption) => {
-            keep_failure(&mut pass, &ledger);
-            Err(interruption)
-        }
+        Err(interruption) => Err(interruption),
         Ok(cluster) => {
             pass.options =
                 (*pass.observation.once("options", || cluster.current_options(&pass, resource.own_options()))).clone();
@@ -77,6 +74,9 @@ pub(crate) fn decide<'a>(situation: Situation<'a>, resource: &'a FlinkSessionJob
             outcome
         }
     };
+    if outcome.is_err() {
+        keep_failure(&mut pass, &ledger);
+    }
     let spec = scaled.as_ref().or(spec);
     let progress = pass.settle(outcome)?;
     let progress = summary::summarize(&mut pass, &mut ledger, spec, progress, &problems, false);

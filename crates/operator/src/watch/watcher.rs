@@ -41,6 +41,11 @@ pub(super) struct Watcher {
     gap_found: Arc<Notify>,
     /// The newest version that a list or the stream has delivered. `None` until the next list.
     position: Option<u64>,
+    /// Where the stream was when an audit found a gap. The next streams start there, so one that works
+    /// has something to deliver: an API server sends no bookmark for a kind of which nothing changes.
+    gap_began: Option<u64>,
+    /// The open stream repeats the changes up to this version, which a list has brought already.
+    repeats_until: Option<u64>,
     last_sign_of_life: Instant,
     last_event: Option<Instant>,
     last_audit: Instant,
@@ -70,6 +75,8 @@ impl Watcher {
             id,
             gap_found,
             position: None,
+            gap_began: None,
+            repeats_until: None,
             last_sign_of_life: now,
             last_event: None,
             last_audit: now,
@@ -101,7 +108,7 @@ impl Watcher {
                 continue;
             };
             if error.code() == Some(410) {
-                self.position = None;
+                (self.position, self.gap_began) = (None, None);
             } else {
                 self.note(Sign::Failure { since: self.last_sign_of_life, why: error.to_string() });
             }
@@ -124,8 +131,10 @@ impl Watcher {
         let is_sound = lock(&self.shared.vitals).watches.get(&self.id) == Some(&Trust::Sound);
         self.stream_timeout =
             if is_sound { self.longest_stream } else { self.longest_stream.min(STREAM_TIMEOUT_IN_DOUBT) };
+        self.gap_began.take_if(|_| is_sound);
+        self.repeats_until = self.gap_began.map(|_| position);
         let location = (self.location.clone().with("watch", "true").with("allowWatchBookmarks", "true"))
-            .with("resourceVersion", &position.to_string())
+            .with("resourceVersion", &self.gap_began.unwrap_or(position).to_string())
             .with("timeoutSeconds", &self.stream_timeout.as_secs().to_string());
         Ok(Frames::new(self.shared.api.open_stream(&location).await?))
     }
@@ -205,6 +214,7 @@ impl Watcher {
         match frame.change {
             FrameType::Bookmark if delivered < self.position => return Ok(()),
             FrameType::Bookmark => self.note(Sign::Bookmark),
+            _ if delivered <= self.repeats_until => {}
             FrameType::Deleted => {
                 self.shared.update_store(|store| store.remove(kind, &metadata.namespace, &metadata.name, &metadata.uid))
             }
@@ -247,7 +257,7 @@ impl Watcher {
         let lags = lock(&self.shared.store).lags(&self.id, &listing, listed_at, self.position.unwrap_or_default());
         self.note(if lags { Sign::Gap } else { Sign::CleanAudit });
         if lags {
-            self.position = None;
+            self.gap_began = self.position.take();
             self.gap_found.notify_waiters();
         }
         lags

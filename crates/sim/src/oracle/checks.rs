@@ -37,6 +37,7 @@ pub(super) fn essence_of(spec: &DeploymentSpec) -> Option<Essence> {
         },
         state: DesiredState::Running,
         is_on_flink_1_20: spec.flink_version == Some(FlinkVersion::V1_20),
+        drops_unclaimed_state: job.allow_non_restored_state == Some(true),
         restart_nonce: spec.restart_nonce,
         redeploy_nonce: job.savepoint_redeploy_nonce,
     })
