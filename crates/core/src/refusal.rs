@@ -9,7 +9,7 @@ use drey_api::status::LifecycleState;
 use crate::memory::Setback;
 use crate::pass::Pass;
 use crate::progress::{Progress, Trouble};
-use crate::{ActionError, AnyStatus, Component, Memory, Situation, Step, backoff, job};
+use crate::{ActionError, AnyStatus, Component, Memory, Situation, Step, Wake, backoff, job};
 
 /// etcd's "request is too large" and a broken admission webhook look like passing faults of the
 /// server, so this many failures in a row count as a refusal.
@@ -42,6 +42,12 @@ pub(crate) fn note_failure(memory: &mut Memory, status: &AnyStatus, error: Actio
 pub(crate) fn replace(situation: Situation<'_>, mut refused: Step) -> Step {
     let mut report = report(situation);
     if !situation.resource.metadata().is_deleting() {
+        return report;
+    }
+    // That step counted on its status being stored. The next one knows better.
+    if situation.memory.unstored_status.is_none() {
+        report.memory.unstored_status = situation.resource.status().or(refused.status).map(Box::new);
+        report.wake = Wake::Now;
         return report;
     }
     refused.memory.failed_write = report.memory.failed_write.take();

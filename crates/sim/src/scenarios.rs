@@ -252,7 +252,7 @@ mod tests {
     /// They keep their meaning only while the model draws its numbers in the same order.
     #[test]
     fn rare_schedules_hold() {
-        for seed in [291, 961, 7381, 35_402, 62_253, 68_532, 82_458, 125_331] {
+        for seed in [291, 961, 7381, 35_402, 62_253, 68_532, 82_458, 95_546, 125_331, 167_169, 227_828] {
             if let Err(failure) = (Plan::Random { seed }).run() {
                 panic!("{failure}");
             }

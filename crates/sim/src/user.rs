@@ -158,6 +158,7 @@ impl Traits {
 
 /// The job as the user wants it. Its resource's spec is made from this.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[expect(clippy::struct_excessive_bools, reason = "independent fields of a spec")]
 pub(crate) struct Wish {
     pub(crate) essence: Essence,
     pub(crate) mode: UpgradeMode,
@@ -166,6 +167,7 @@ pub(crate) struct Wish {
     pub(crate) savepoint_nonce: Option<i64>,
     pub(crate) parallelism_override: Option<i64>,
     pub(crate) drops_state_on_deletion: bool,
+    pub(crate) drops_unclaimed_state: bool,
     pub(crate) rebuilds_status: bool,
     /// An option that the operator alone reads.
     pub(crate) note: u32,
@@ -178,7 +180,6 @@ pub(crate) struct Essence {
     pub(crate) flaw: Option<Flaw>,
     pub(crate) state: DesiredState,
     pub(crate) is_on_flink_1_20: bool,
-    pub(crate) drops_unclaimed_state: bool,
     pub(crate) restart_nonce: Option<i64>,
     pub(crate) redeploy_nonce: Option<i64>,
 }
@@ -272,7 +273,7 @@ impl Wish {
             Edit::Rescale => wish.parallelism_override = nonce,
             Edit::ForgetSavepoint => (essence.redeploy_nonce, wish.initial_savepoint) = (None, None),
             Edit::GiveUpDeletionSavepoint => wish.drops_state_on_deletion = true,
-            Edit::AllowNonRestoredState => essence.drops_unclaimed_state = true,
+            Edit::AllowNonRestoredState => wish.drops_unclaimed_state = true,
             Edit::RebuildStatus => wish.rebuilds_status = true,
         }
         wish
@@ -305,7 +306,7 @@ impl Wish {
             initial_savepoint_path: self.initial_savepoint.clone(),
             savepoint_trigger_nonce: self.savepoint_nonce,
             savepoint_redeploy_nonce: essence.redeploy_nonce,
-            allow_non_restored_state: essence.drops_unclaimed_state.then_some(true),
+            allow_non_restored_state: self.drops_unclaimed_state.then_some(true),
             ..JobSpec::default()
         });
         let mut config = if traits.is_session_job() { FlinkConfiguration::default() } else { cluster_config(traits) };

@@ -5,8 +5,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use super::{Flink, JOB, job, settings};
-use crate::harness::{DEPLOYMENT, Stage, error_of, eventually};
+use super::{Flink, JOB, settings};
+use crate::harness::{DEPLOYMENT, Stage, error_of, eventually, merge};
 
 const CRD: &str = "flinkdeployments.flink.apache.org";
 const SCHEMA: &str = "/spec/versions/0/schema/openAPIV3Schema/properties";
@@ -18,6 +18,13 @@ const NEWER_FIELDS: [(&str, &str); 5] = [
     ("status/properties/jobStatus", "checkpointInfo"),
     ("spec/properties/job", "savepointRedeployNonce"),
 ];
+
+/// On the newest Flink that those CRDs know.
+fn job(name: &str, changes: Value) -> Value {
+    let mut job = super::job(name, changes);
+    merge(&mut job["spec"], json!({"flinkVersion": "v1_18"}));
+    job
+}
 
 fn aged(mut crd: Value) -> Result<Value> {
     for (parent, field) in NEWER_FIELDS {

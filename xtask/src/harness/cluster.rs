@@ -57,7 +57,13 @@ impl Cluster {
             None => ("-".into(), shell::output(Command::new(shell::drey()?).arg("crds"), "")?),
         };
         self.kubectl_with(&["apply", "--server-side", "--force-conflicts", "-f", &source], &input)?;
-        self.kubectl_with(&["wait", "--for=condition=Established", "-f", &source], &input).map(drop)
+        self.await_crds(&source, &input)
+    }
+
+    /// `kubectl wait` fails at once on a CRD that has no conditions yet.
+    fn await_crds(&self, source: &str, input: &str) -> Result<()> {
+        let wait = || self.kubectl_with(&["wait", "--for=condition=Established", "-f", source], input).map(drop);
+        if (0..10).any(|_| wait().is_ok()) { Ok(()) } else { wait() }
     }
 
     pub(crate) async fn without_crd(&self, plural: &str, work: impl Future<Output = Result<()>>) -> Result<()> {
@@ -67,7 +73,7 @@ impl Cluster {
         self.kubectl(&["delete", "crd", &name])?;
         let outcome = work.await;
         self.kubectl_with(&["apply", "--server-side", "-f", "-"], &crd.to_string())?;
-        self.kubectl(&["wait", "--for=condition=Established", "crd", &name])?;
+        self.await_crds("-", &crd.to_string())?;
         outcome
     }
 

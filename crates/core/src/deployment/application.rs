@@ -16,7 +16,7 @@ use super::{cluster_info, health, preflight};
 use crate::facts::{Cluster, Halt, History};
 use crate::job::{HaFate, HaState, Host, Reach, Run, Scaling, locate_checkpoint};
 use crate::ledger::{Carry, Ledger, State};
-use crate::pass::{Flow, Pass};
+use crate::pass::{Flow, Interruption, Pass};
 use crate::progress::{Activity, Pace, Progress, Trouble};
 use crate::{Effect, Freshness, Target};
 
@@ -104,6 +104,13 @@ impl Host for Application<'_> {
 
     fn ha_checkpoint(&self, pass: &Pass<'_>, config: &Config, job: JobId) -> Flow<Option<u64>> {
         ha::newest_checkpoint(pass, config, job)
+    }
+
+    fn has_retained(&self, pass: &Pass<'_>, job: JobId) -> Flow<bool> {
+        match HaStore::read(pass, &pass.options) {
+            Err(Interruption::Unknown(_)) => Ok(false),
+            store => Ok(store?.retained_for(job).is_some()),
+        }
     }
 
     fn never_started(&self, pass: &Pass<'_>) -> Flow<bool> {

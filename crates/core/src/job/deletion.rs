@@ -116,6 +116,12 @@ impl<H: Host> Job<'_, '_, H> {
 
     /// In a terminating namespace the pods are going anyway, and nothing new can be created.
     fn gives_up_savepoint(&mut self) -> Flow<bool> {
+        // An earlier process has given up, and could not store that.
+        if let Some(job) = self.job_id().filter(|_| !self.host.has_remains())
+            && self.host.has_retained(self.pass, job)?
+        {
+            return Ok(true);
+        }
         let probe = Object::new(ObjectKind::ConfigMap, &format!("{}-probe", self.pass.metadata.name), json!({}));
         Ok(self.deletion_timed_out() || *self.pass.dry_run(probe.into())? == Admission::NamespaceTerminating)
     }

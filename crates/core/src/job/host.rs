@@ -120,6 +120,11 @@ pub(crate) trait Host {
         Ok(None)
     }
 
+    /// Whether the job's HA metadata is marked as kept on purpose.
+    fn has_retained(&self, _: &Pass<'_>, _: JobId) -> Flow<bool> {
+        Ok(false)
+    }
+
     fn never_started(&self, _: &Pass<'_>) -> Flow<bool> {
         Ok(false)
     }

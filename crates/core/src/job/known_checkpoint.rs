@@ -6,6 +6,8 @@
 //! form, so Drey works the path out from that id and from a path that Flink has named before. A
 //! path that is wrong names no other checkpoint, since it has the job's id: the restore just fails.
 
+use std::time::Duration;
+
 use drey_api::config::Config;
 use drey_api::record::{KnownCheckpoint, Recency};
 use drey_api::{FlinkVersion, JobId, Time};
@@ -13,10 +15,14 @@ use drey_flink::ha::HaMode;
 use drey_flink::rest::{CheckpointStatistics, read};
 use drey_flink::{Role, keys};
 
-use super::{Host, Job, Run};
+use super::observe::Sight;
+use super::{HaState, Host, Job, Run};
 use crate::Freshness;
 use crate::ledger::State;
 use crate::pass::{Flow, Need};
+use crate::progress::{Activity, Pace, Progress};
+
+const NAMING_PATIENCE: Duration = Duration::from_secs(30);
 
 /// The directory of a checkpoint that its job completed itself. A restored savepoint has an id too.
 fn directory_of(checkpoint: &KnownCheckpoint) -> Option<&str> {
@@ -56,6 +62,24 @@ impl<H: Host> Job<'_, '_, H> {
             self.ledger.set_known_checkpoint(Some(checkpoint));
         }
         Ok(())
+    }
+
+    /// A restored savepoint has an id in the HA metadata too, and only Flink can tell it from a checkpoint.
+    /// So a JobManager that may be about to answer is not halted at once.
+    pub(super) fn wait_for_a_name(&mut self, run: &Run<H::Spec>, sight: &Sight) -> Flow<Option<Progress>> {
+        const REASON: &str = "CheckingLastCheckpoint";
+        let may_answer = matches!(sight, Sight::Active(_) | Sight::Silent(_)) && self.ledger.stop_intent().is_none();
+        if !may_answer || !matches!(self.ledger.origin(), State::At(_)) || self.pass.memory.seen_checkpoint.is_some() {
+            return Ok(None);
+        }
+        if let Sight::Active(job) = sight {
+            self.record_known_checkpoint(run, job.jid)?;
+        }
+        let is_worth_it = self.ledger.known_checkpoint().is_none()
+            && self.host.ha_state(self.pass, &run.config, self.job_id())? == HaState::Checkpointed
+            && !self.pass.has_come(self.pass.waiting_since(REASON) + NAMING_PATIENCE);
+        let message = "Waiting for Flink to name the job's last checkpoint.";
+        Ok(is_worth_it.then(|| Activity::new(Pace::Poll, REASON, message).into()))
     }
 
     /// While the JobManager of a job that has run is starting again, and has yet to run `main`.

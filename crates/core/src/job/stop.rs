@@ -61,7 +61,7 @@ impl<H: Host> Job<'_, '_, H> {
         if let Keep::Reset(path) = &goal.keep {
             return Ok(self.way_to_reset(sight, goal, path.as_deref()));
         }
-        Ok(match sight {
+        let way = match sight {
             Sight::Ended(_) => self.way_from_end(run, goal)?,
             Sight::Ending(progress) => Way::Wait(progress.clone()),
             Sight::Active(job) => match job.state() {
@@ -78,7 +78,13 @@ impl<H: Host> Job<'_, '_, H> {
                 None => Way::Wait(Progress::Stalled(self.forgotten())),
             },
             _ => self.way_while_unseen(run, sight, goal)?,
-        })
+        };
+        if matches!(way, Way::Halt(Halt::MayHaveRun))
+            && let Some(progress) = self.wait_for_a_name(run, sight)?
+        {
+            return Ok(Way::Wait(progress));
+        }
+        Ok(way)
     }
 
     fn reason_to_keep_running(&mut self, run: &Run<H::Spec>, goal: &Goal<H::Spec>) -> Flow<Option<Progress>> {

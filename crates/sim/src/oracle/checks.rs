@@ -2,7 +2,7 @@
 
 use drey_api::record::Record;
 use drey_api::spec::{DeploymentSpec, DesiredState, FlinkSpec};
-use drey_api::status::{CommonStatus, JobState, JobStatus, ReconciliationState, TriggerType};
+use drey_api::status::{CommonStatus, JobState, JobStatus, ReconciliationState, ReconciliationStatus, TriggerType};
 use drey_api::{FlinkVersion, Kind};
 use drey_core::facts::{Activity, HALT_ANNOTATION, STARTED_ANNOTATION, SnapshotSummary};
 use drey_core::{AnyResource, AnyStatus, Effect, Target};
@@ -37,7 +37,6 @@ pub(super) fn essence_of(spec: &DeploymentSpec) -> Option<Essence> {
         },
         state: DesiredState::Running,
         is_on_flink_1_20: spec.flink_version == Some(FlinkVersion::V1_20),
-        drops_unclaimed_state: job.allow_non_restored_state == Some(true),
         restart_nonce: spec.restart_nonce,
         redeploy_nonce: job.savepoint_redeploy_nonce,
     })
@@ -191,7 +190,7 @@ impl Simulation {
         oracle
             .require(!is_rerun, Rule::FinishedStaysFinished, || "a job that finished is run again with no edit".into());
         oracle.launch = Some(Launch { job: program.id, generation, essence, has_started: false });
-        (oracle.has_finished_by_itself, oracle.restart_is_excused) = (false, false);
+        (oracle.has_finished_by_itself, oracle.restart_is_excused, oracle.was_asked_to_retry) = (false, false, false);
     }
 
     /// A Deployment that was never paused is let loose by its ConfigMap.
@@ -297,7 +296,8 @@ impl Simulation {
         let is_sound =
             self.live_jobs().any(|job| job.state == JobState::Running) && key_of(resource) == self.traits.job_key();
         let Some(launch) = self.oracle.launch.as_ref().filter(|_| stops && is_sound) else { return };
-        let is_edited = self.oracle.wishes_since(launch.generation).any(|wish| wish.essence != launch.essence);
+        let is_edited = self.oracle.wishes_since(launch.generation).any(|wish| wish.essence != launch.essence)
+            || self.oracle.was_asked_to_retry;
         let was_seen_running = self.job_status().is_some_and(|status| {
             status.reconciliation_status.is_stable() && status.job_status.state == Some(JobState::Running)
         });
@@ -368,6 +368,13 @@ impl Simulation {
         // A stored halt is seen through, also if the job has begun to run since.
         oracle.restart_is_excused |= new.job_status.state != Some(JobState::Running)
             && now.last_reconciled_spec.as_ref().is_some_and(|record| record.contains(r#""method":"halt""#));
+
+        let allows_it = |stored: &ReconciliationStatus| {
+            record(stored.last_reconciled_spec.as_ref())?.spec.job?.allow_non_restored_state
+        };
+        oracle.was_asked_to_retry |= self.wish.drops_unclaimed_state
+            && new.job_status.state != Some(JobState::Running)
+            && allows_it(now).is_none();
 
         let advances = now.reconciliation_timestamp >= was.reconciliation_timestamp
             && new.observed_generation >= old.observed_generation;

@@ -93,6 +93,8 @@ pub(crate) struct Oracle {
     /// Something beyond the operator's reach may have destroyed state or the way to it.
     pub(crate) loss_is_excused: bool,
     restart_is_excused: bool,
+    /// `allowNonRestoredState` was set while the job did not run, which asks for another try.
+    was_asked_to_retry: bool,
 
     /// It excuses no broken rule. The operator may then wait for the user's word.
     pub(crate) status_was_lost: bool,
