@@ -76,7 +76,9 @@ pub(crate) fn summarize<Spec: Comparable>(
     }
     let report = pass.report(progress, ledger.status.error.as_deref());
     ledger.status.error = report.error;
-    ledger.secure_restore_path();
+    if ledger.secure_restore_path() {
+        pass.go_on();
+    }
     let wants_suspension = spec.and_then(Spec::job).is_some_and(|job| job.state == DesiredState::Suspended);
     ledger.status.lifecycle_state = match lifecycle_state(pass, ledger, wants_suspension, has_no_job_manager) {
         // The old spec's job is stable, but tools would take that word for the new one's.

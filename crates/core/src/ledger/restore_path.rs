@@ -21,8 +21,8 @@ impl<Spec: FlinkSpec> Ledger<Spec> {
         }
     }
 
-    /// Before writing a status.
-    pub(crate) fn secure_restore_path(&mut self) {
+    /// Before writing a status. Whether it made a new copy, which the next step may find needless.
+    pub(crate) fn secure_restore_path(&mut self) -> bool {
         let is_field_dropped = self.path_in_field.is_none() && self.had_path_copy;
         let is_final = self.phase() != Phase::Live || self.job().has_ended();
         let unconfirmed =
@@ -31,9 +31,11 @@ impl<Spec: FlinkSpec> Ledger<Spec> {
             self.store_as_last_savepoint(path);
         }
         let copy = unconfirmed.map(|path| RestorePath { path, is_final });
-        if self.path_copy() != copy.as_ref() {
-            self.amend(|record| record.intents.restore_path = copy);
+        if self.path_copy() == copy.as_ref() {
+            return false;
         }
+        self.amend(|record| record.intents.restore_path = copy);
+        self.path_copy().is_some()
     }
 
     pub(super) fn path_copy(&self) -> Option<&RestorePath> {

@@ -71,6 +71,11 @@ impl Pass<'_> {
         if is_stuck { pause.max(STUCK_RETRY_PAUSE.min(self.options.get(&RETRY_MAX).0)) } else { pause }
     }
 
+    /// Asks for another step as soon as this one is stored.
+    pub(crate) fn go_on(&mut self) {
+        self.wake = Wake::Now;
+    }
+
     /// For a resource that needs no further look unless it changes.
     pub(crate) fn rest(&mut self) {
         if self.actions.is_empty() && self.memory.setbacks.is_empty() {
