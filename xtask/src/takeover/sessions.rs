@@ -17,8 +17,10 @@ pub(super) async fn session_job(stage: &mut Stage) -> Result<()> {
     let jars = serve_jar(&stage.flink).await?;
     let mut relay = Relay::new(stage, &[])?;
     relay.start(Who::Java).await?;
-    let keep_task_managers = json!({"resourcemanager.taskmanager-timeout": 3_600_000});
-    let cluster = json!({"job": null, "flinkConfiguration": keep_task_managers});
+    // From cached statistics, the Java operator may restore a checkpoint that Flink has deleted.
+    let options =
+        json!({"resourcemanager.taskmanager-timeout": 3_600_000, "rest.cache.checkpoint-statistics.timeout": "1 ms"});
+    let cluster = json!({"job": null, "flinkConfiguration": options});
     relay.cluster.apply(&relay.manifest(CLUSTER, "savepoint", cluster)?)?;
     relay.in_state(CLUSTER, "STABLE").await?;
     relay.cluster.apply(&harness::session_job(JOB, CLUSTER, &format!("{}/counter.jar", jars.url)))?;
