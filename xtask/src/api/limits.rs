@@ -136,7 +136,10 @@ pub(super) async fn limit_on_lists_holds_one_object_at_a_time(stage: &mut Stage)
 pub(super) async fn limit_on_a_jobs_cost_holds_at_a_restart(stage: &mut Stage) -> Result<()> {
     const SPEC_KIB: u64 = 20;
     let flink = stage.begin(&[]).await?;
-    let options = settings((0..100).map(|index| (format!("option.{index}"), "x".repeat(185))).collect());
+    // Random text does not compress.
+    let mut random = fastrand::Rng::with_seed(0);
+    let mut text = || std::iter::repeat_with(|| random.alphanumeric()).take(185).collect::<String>();
+    let options = settings((0..100).map(|index| (format!("option.{index}"), text())).collect());
     let mut peaks = Vec::new();
     stage.patience *= 3;
     for jobs in [0..50, 50..150] {

@@ -16,7 +16,7 @@ use std::time::{Duration, Instant};
 pub(crate) use canary::Canary;
 use drey_api::{ResourceRef, options};
 use drey_core::driver::{Outcome, reconcile};
-use drey_core::{AnyResource, Standing, Wake};
+use drey_core::{Standing, Wake};
 pub(crate) use errand::{Errand, Errands};
 use futures_util::FutureExt;
 use queue::Next;
@@ -91,9 +91,9 @@ pub(crate) async fn run(shared: Arc<Shared>, stop: CancellationToken) {
 async fn reserve_memory(
     shared: &Shared,
     resource: &ResourceRef,
+    bytes: usize,
     turn: &mut Option<OwnedSemaphorePermit>,
 ) -> Reservation {
-    let bytes = lock(&shared.store).working_bytes(resource);
     if bytes <= SMALL_RESOURCE_BYTES {
         return Reservation::default();
     }
@@ -108,15 +108,14 @@ async fn reserve_memory(
 
 async fn look(shared: Arc<Shared>, errands: Errands, reference: Arc<ResourceRef>, turn: OwnedSemaphorePermit) -> Next {
     let mut turn = Some(turn);
-    let reservation = reserve_memory(&shared, &reference, &mut turn).await;
+    let footprint = lock(&shared.store).footprint(&reference);
+    let reservation = reserve_memory(&shared, &reference, footprint.working, &mut turn).await;
     let cached = lock(&shared.store)
         .get(&reference)
         .and_then(|item| item.resource())
-        .map(|cached| (cached.json.clone(), cached.memory.clone()));
-    let Some((json, mut memory)) = cached else { return Next::OnChange };
-    let Ok(mut resource) = AnyResource::from_json(reference.kind, &json) else {
-        return Next::OnChange;
-    };
+        .map(|cached| (cached.packed.clone(), cached.memory.clone()));
+    let Some((packed, mut memory)) = cached else { return Next::OnChange };
+    let Some(mut resource) = packed.unpack(reference.kind) else { return Next::OnChange };
     if resource.is_canary() {
         return canary::look(&shared, &resource).await;
     }
@@ -126,7 +125,7 @@ async fn look(shared: Arc<Shared>, errands: Errands, reference: Arc<ResourceRef>
         cached.metrics.look_began(crate::now());
     }
     let defaults = shared.defaults();
-    let mut world = LiveWorld::new(&shared, &errands, &defaults, turn, reservation);
+    let mut world = LiveWorld::new(&shared, &errands, &defaults, turn, reservation, footprint);
     let outcome = reconcile(&mut world, &mut resource, &defaults, &mut memory).await;
     let ending = metrics::ending(&resource, &outcome, version != resource.metadata().resource_version);
     lock(&shared.store).look_ended(&resource, memory, ending, began.elapsed());

@@ -45,14 +45,12 @@ impl LiveWorld<'_> {
             Query::Resource { kind, name, freshness } => {
                 let wanted = ResourceRef::new((*kind).into(), namespace, name);
                 let cached = is_cached(&[ObjectKind::Flink(wanted.kind)], freshness)
-                    .then(|| lock(&shared.store).get(&wanted)?.resource().map(|c| c.json.clone()));
+                    .then(|| lock(&shared.store).get(&wanted)?.resource().map(|c| c.packed.clone()));
                 // A label selector may hide it from the cache.
-                Fact::Resource(
-                    match cached.flatten().and_then(|json| AnyResource::from_json(wanted.kind, &json).ok()) {
-                        Some(found) => Some(found),
-                        None => self.fetch(wanted.kind, namespace, name).await?,
-                    },
-                )
+                Fact::Resource(match cached.flatten().and_then(|packed| packed.unpack(wanted.kind)) {
+                    Some(found) => Some(found),
+                    None => self.fetch(wanted.kind, namespace, name).await?,
+                })
             }
             Query::Snapshots => Fact::Snapshots(lock(&shared.store).snapshots_of(&resource.reference())),
             Query::SessionJobs => Fact::SessionJobs(lock(&shared.store).session_jobs_of(&resource.reference())),

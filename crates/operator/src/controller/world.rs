@@ -18,7 +18,7 @@ use super::errand::Errands;
 use crate::budget::Reservation;
 use crate::kube::{ApiError, Location};
 use crate::shared::Shared;
-use crate::watch::Item;
+use crate::watch::{Footprint, Item};
 
 /// A look that has waited this long for Flink lets another resource have its turn.
 const SLOW_CALL: Duration = Duration::from_millis(100);
@@ -28,10 +28,10 @@ pub(super) struct LiveWorld<'a> {
     pub(super) errands: &'a Errands,
     defaults: &'a Defaults,
     turn: Option<OwnedSemaphorePermit>,
-    /// For the memory that a large resource takes, until the first slow call.
-    working: Option<Reservation>,
-    /// What is left of that afterwards.
-    waiting: Reservation,
+    /// For the memory that a large resource takes.
+    memory: Reservation,
+    /// Set until the first slow call.
+    footprint: Option<Footprint>,
     /// For the large replies that the planner holds.
     pub(super) replies: Vec<Reservation>,
 }
@@ -43,16 +43,9 @@ impl<'a> LiveWorld<'a> {
         defaults: &'a Defaults,
         turn: Option<OwnedSemaphorePermit>,
         memory: Reservation,
+        footprint: Footprint,
     ) -> Self {
-        Self {
-            shared,
-            errands,
-            defaults,
-            turn,
-            working: Some(memory),
-            waiting: Reservation::default(),
-            replies: Vec::new(),
-        }
+        Self { shared, errands, defaults, turn, memory, footprint: Some(footprint), replies: Vec::new() }
     }
 
     pub(super) fn flink_deadline(&self, resource: &AnyResource) -> Duration {
@@ -65,14 +58,13 @@ impl<'a> LiveWorld<'a> {
     /// So that clusters which never answer delay no other.
     pub(super) async fn aside_if_slow<T>(&mut self, call: impl Future<Output = T>) -> T {
         let mut call = pin!(call);
-        if self.working.is_some() {
+        if let Some(footprint) = self.footprint {
             if let Ok(reply) = tokio::time::timeout(SLOW_CALL, &mut call).await {
                 return reply;
             }
-            self.turn = None;
-            // Most of the reservation is for rendering, which is over or has not begun.
-            self.waiting = self.working.take().unwrap_or_default();
-            self.waiting.shrink_to(self.waiting.amount() / 3);
+            (self.turn, self.footprint) = (None, None);
+            // The rest of the reservation is for rendering, which is over or has not begun.
+            self.memory.shrink_to(footprint.waiting);
             self.shared.queue_changed.notify_one();
         }
         call.await

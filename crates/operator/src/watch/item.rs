@@ -1,7 +1,5 @@
 //! One cached object, cut down to what Drey reads.
 
-use std::sync::Arc;
-
 use drey_api::size::rename_reserved_keys;
 use drey_api::status::{JobManagerState, JobState, LifecycleState};
 use drey_api::{Digest, Kind, Metadata, Time};
@@ -12,6 +10,7 @@ use drey_metrics::{ResourceMetrics, Sighting};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use super::packed::{Footprint, Packed};
 use super::version;
 use crate::autoscaling::Scaling;
 use crate::controller::{Attempt, Canary};
@@ -37,10 +36,8 @@ pub(super) enum Content {
 
 /// Everything that Drey holds for one resource. It goes when the resource does.
 pub(crate) struct Cached {
-    /// Text is several times smaller than the decoded resource.
-    pub(crate) json: Arc<str>,
-    /// About how much memory it takes to reconcile the resource.
-    pub(super) working_bytes: usize,
+    pub(crate) packed: Packed,
+    pub(super) footprint: Footprint,
     pub(super) demand: Demand,
     pub(crate) summary: Summary,
     pub(crate) memory: Memory,
@@ -80,19 +77,6 @@ pub(crate) enum Summary {
     },
     Nothing,
     Snapshot(Option<SnapshotSummary>),
-}
-
-/// A launch holds about this many copies of a spec, in templates, pods and Deployments.
-const SPEC_COPIES: usize = 9;
-
-/// An estimate. It counts inside strings too, since records are JSON and options are lists of maps.
-fn decoded_bytes(json: &str) -> usize {
-    let cost = |byte| match byte {
-        b'{' | b';' => 650,
-        b',' => 100,
-        _ => 1,
-    };
-    json.bytes().map(cost).sum()
 }
 
 impl Item {
@@ -136,7 +120,7 @@ impl Item {
 
         let json = rename_reserved_keys(json);
         let trimmed: Trimmed<'_> = serde_json::from_str(&json)?;
-        let spec_bytes = trimmed.spec.map_or(0, |spec| decoded_bytes(spec.get()));
+        let spec = trimmed.spec.map_or("", RawValue::get);
         let json = serde_json::to_string(&trimmed)?;
         let resource = AnyResource::from_json(kind, &json)?;
         let (parent, summary) = match &resource {
@@ -195,8 +179,8 @@ impl Item {
             version: version(&metadata.resource_version),
             parent,
             content: Content::Resource(Box::new(Cached {
-                working_bytes: decoded_bytes(&json) + SPEC_COPIES * spec_bytes,
-                json: json.into(),
+                packed: Packed::new(&json),
+                footprint: Footprint::of(&json, spec),
                 demand,
                 summary,
                 memory: Memory::default(),

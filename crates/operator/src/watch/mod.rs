@@ -5,6 +5,7 @@
 
 mod frames;
 mod item;
+mod packed;
 mod set;
 mod store;
 mod trust;
@@ -15,6 +16,7 @@ use std::fmt;
 use drey_flink::ObjectKind;
 pub use frames::Frames;
 pub(crate) use item::Item;
+pub(crate) use packed::Footprint;
 pub(crate) use set::{WatchFailure, WatchSet};
 pub(crate) use store::{Change, Store};
 pub(crate) use trust::Trust;

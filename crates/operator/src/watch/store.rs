@@ -12,6 +12,7 @@ use drey_metrics::{NamespaceMetrics, Outcome, Reading, SystemMetrics, WatchEvent
 
 use super::WatchId;
 use super::item::{Cached, Content, Item, Summary};
+use super::packed::Footprint;
 use crate::controller::Cause;
 use crate::lock;
 
@@ -194,16 +195,14 @@ impl Store {
         self.item(ObjectKind::Flink(resource.kind), &resource.namespace, &resource.name)
     }
 
-    /// About how much memory it takes to reconcile the resource. It may read the job and the cluster that it names.
-    pub(crate) fn working_bytes(&self, resource: &ResourceRef) -> usize {
+    /// A look may also read the job and the cluster that the resource names.
+    pub(crate) fn footprint(&self, resource: &ResourceRef) -> Footprint {
         let parent = |item: &&Item| {
             let (kind, name) = item.parent.as_ref()?;
             self.item(ObjectKind::Flink(*kind), &item.namespace, name)
         };
         let chain = std::iter::successors(self.get(resource), parent).take(3);
-        let mut sizes = chain.filter_map(|item| Some(item.resource()?.working_bytes));
-        // Those are decoded, and not rendered.
-        sizes.next().unwrap_or_default() + sizes.sum::<usize>() / 4
+        chain.filter_map(|item| Some(item.resource()?.footprint)).reduce(Footprint::with_neighbour).unwrap_or_default()
     }
 
     pub(crate) fn get_mut(&mut self, resource: &ResourceRef) -> Option<&mut Item> {
