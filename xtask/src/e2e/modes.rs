@@ -40,8 +40,10 @@ impl Stage {
 
     /// Waits until the counting vertex has two tasks, and checks that they restored the count.
     async fn doubles(&self, job: &str, job_manager: &Value) -> Result<()> {
-        eventually("two tasks count", self.patience, async || {
-            Ok((self.ask_flink(JOB, job).await?["vertices"][1]["tasks"]["RUNNING"] == 2).then_some(()))
+        eventually("two tasks have started", self.patience, async || {
+            let tasks = self.ask_flink(JOB, job).await?["vertices"][1]["tasks"].take();
+            // Reactive mode doubles the source too. It has one split, so the second pipeline ends at once.
+            Ok((tasks["RUNNING"] == 2 || (tasks["RUNNING"] == 1 && tasks["FINISHED"] == 1)).then_some(()))
         })
         .await?;
         let log = self.cluster.kubectl(&["logs", "-l", "component=taskmanager", "--tail=-1"])?;
