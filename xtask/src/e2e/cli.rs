@@ -182,7 +182,9 @@ pub(super) async fn commands_on_a_healthy_job(stage: &mut Stage) -> Result<()> {
     let path = terminal.run("drey savepoint counter 2>/dev/null", 0, &["file:/data/savepoints/"])?;
     let files = stage.volume().join(path.trim().trim_start_matches("file:/data/"));
     ensure!(files.join("_metadata").exists(), "no savepoint is at {path}");
-    terminal.run("drey snapshots counter", 0, &["checkpoint", path.trim(), "would take a new savepoint"])?;
+    // Flink caches its history of checkpoints for a few seconds.
+    let listed = ["checkpoint", path.trim(), "would take a new savepoint"];
+    terminal.await_answer(stage, "drey snapshots counter", 0, &listed).await?;
     terminal.run("drey restore counter", 2, &[path.trim(), "--from"])?;
     terminal.run(&format!("drey restore counter --from {}", path.trim()), 3, &["Nothing was changed"])?;
     terminal.converse("drey restore counter", "2\nyes\n", 0, &["STATE IS DROPPED", "Running."])?;
