@@ -39,11 +39,11 @@ impl Stage {
     }
 
     /// Waits until the counting vertex has two tasks, and checks that they restored the count.
-    async fn doubles(&self, job: &str, job_manager: &Value) -> Result<()> {
+    /// `running` of them run, and the rest have finished.
+    async fn doubles(&self, job: &str, job_manager: &Value, running: u64) -> Result<()> {
         eventually("two tasks have started", self.patience, async || {
             let tasks = self.ask_flink(JOB, job).await?["vertices"][1]["tasks"].take();
-            // Reactive mode doubles the source too. It has one split, so the second pipeline ends at once.
-            Ok((tasks["RUNNING"] == 2 || (tasks["RUNNING"] == 1 && tasks["FINISHED"] == 1)).then_some(()))
+            Ok((tasks["RUNNING"] == running && tasks["FINISHED"] == 2 - running).then_some(()))
         })
         .await?;
         let log = self.cluster.kubectl(&["logs", "-l", "component=taskmanager", "--tail=-1"])?;
@@ -60,7 +60,8 @@ pub(super) async fn reactive_scaling(stage: &mut Stage) -> Result<()> {
     let job = stage.deploy_untraced(spec).await?;
     let job_manager = stage.job_manager_pod().await?;
     stage.cluster.kubectl(&["scale", "flinkdeployment", JOB, "--replicas=2"])?;
-    stage.doubles(&job, &job_manager).await?;
+    // Reactive mode doubles the source too. It has one split, so the second pipeline ends at once.
+    stage.doubles(&job, &job_manager, 1).await?;
     let scale = stage.cluster.get(crate::harness::DEPLOYMENT, &format!("{JOB}/scale")).await?;
     ensure!(scale["status"]["replicas"] == 2 && scale["status"]["selector"].is_string(), "an HPA would read {scale}");
     Ok(())
@@ -77,5 +78,5 @@ pub(super) async fn rescaling_in_place(stage: &mut Stage) -> Result<()> {
     let vertex = stage.ask_flink(JOB, &job).await?["vertices"][1]["id"].take();
     let overrides = format!("{}:2", vertex.as_str().context("no vertex")?);
     stage.edit(JOB, json!({"flinkConfiguration": {"pipeline.jobvertex-parallelism-overrides": overrides}})).await?;
-    stage.doubles(&job, &job_manager).await
+    stage.doubles(&job, &job_manager, 2).await
 }
