@@ -59,6 +59,8 @@ pub struct Memory {
     pub(crate) exceptions: Exceptions,
     pub(crate) health: Option<Health>,
     pub(crate) last_checkpoint: Option<(JobId, String)>,
+    /// When this process first reconciled a blue/green deployment.
+    pub(crate) first_reconciled: Option<Time>,
     /// Where a blue/green deployment last wanted its Ingress.
     pub(crate) route: Option<Digest>,
     pub(crate) cluster_info_read: Option<Time>,

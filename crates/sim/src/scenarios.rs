@@ -84,6 +84,7 @@ const SHORT_LIST: Incident = Weather(kube::Weather { list_is_short: true, ..CALM
 const REFUSALS: Incident = Weather(kube::Weather { status_is_refused: true, ..CALM });
 const OUTAGE: Incident = Weather(kube::Weather { has_outage: true, ..CALM });
 const AWAY: Incident = OperatorIsDown(Duration::from_secs(8));
+const LONG_AWAY: Incident = OperatorIsDown(Duration::from_mins(6));
 
 macro_rules! scenarios {
     ($($name:ident: $setting:ident, $mode:ident, $options:expr, $story:expr => $ending:ident;)+) => {
@@ -198,6 +199,8 @@ scenarios! {
     blue_green_abort: Pair, Savepoint, [SAVEPOINT_ON_DELETION], [(20, Edit(Break(BadImage))), (80, Edit(Ignorable))] => BadSpec;
     blue_green_edits_in_mid_transition: Pair, LastState, [], [(20, Edit(Code)), (3, Edit(Code)), (8, Edit(Suspend)), (20, Edit(Resume))] => Running;
     blue_green_failing_savepoints: Pair, Savepoint, [], [(20, NO_SAVEPOINTS), (0, Edit(Code)), (15, Weather(CALM))] => Running;
+    blue_green_fallback_is_abandoned: PairWithHa, Savepoint, [SAVEPOINT_ON_DELETION], [(20, JobFails), (70, Edit(Code)), (1, Edit(Code))] => Running;
+    blue_green_outlasts_the_operator: Pair, Savepoint, [], [(20, Edit(Code)), (2, LONG_AWAY)] => Running;
     blue_green_serving_side_fails: PairWithHa, Savepoint, [], [(20, JobFails), (70, Edit(Code))] => Running;
     session_savepoint_upgrade: Session, Savepoint, [], [(20, Edit(Code))] => Running;
     session_last_state_upgrade: SessionWithHa, LastState, [], [(20, Edit(Code)), (20, Edit(Suspend)), (15, Edit(Resume))] => Running;

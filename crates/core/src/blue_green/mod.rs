@@ -123,6 +123,7 @@ fn conclude(
 
 impl Pair<'_, '_> {
     fn plan(&mut self) -> Flow<Progress> {
+        self.pass.memory.first_reconciled.get_or_insert(self.pass.now);
         match self.status.blue_green_state {
             None | Some(BlueGreenState::InitializingBlue) => self.initialize(),
             Some(state) => match Colour::arriving(state) {

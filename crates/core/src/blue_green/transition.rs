@@ -60,11 +60,13 @@ impl Pair<'_, '_> {
             return Ok(self.abandon(old, "the spec has changed again"));
         }
         let new = match (new.filter(|new| !new.is_leaving()), &record.note, way_back) {
-            // Its savepoint has grown old while the operator was away.
-            (None, Some(Note::Starting { .. }), Some(old)) if self.is_past_deadline() => {
-                return Ok(self.abandon(old, "it was not started in time"));
-            }
             (new, Some(Note::Starting { from }), _) if new.as_ref().is_none_or(Side::is_staged) => {
+                // The savepoint has grown old while the operator was down.
+                if let Some(old) = way_back
+                    && self.is_past_deadline()
+                {
+                    return Ok(self.abandon(old, "it was not started in time"));
+                }
                 let template = if old.is_some() { template } else { self.template };
                 return Ok(self.start(colour, new.as_ref(), old.as_ref(), template, from));
             }
@@ -204,7 +206,7 @@ impl Pair<'_, '_> {
         let is_moving_ingress = !is_routed && self.pass.memory.setbacks.is_empty() && new.is_ready();
         if !is_moving_ingress {
             self.status.deployment_ready_timestamp = None;
-            if self.is_past_deadline() && can_go_back {
+            if self.is_past_deadline() && can_go_back && self.has_had_its_chance(new) {
                 return Ok(self.abort(new.colour, old, &why));
             }
         }
@@ -219,6 +221,13 @@ impl Pair<'_, '_> {
             waiting.overdue_at(deadline, "The old side does not run, so this one stays.")
         }
         .into())
+    }
+
+    /// A side makes no progress while the operator is down. So after a restart of the operator, a side
+    /// that is not stalled gets the whole grace period again.
+    fn has_had_its_chance(&mut self, new: &Side<'_>) -> bool {
+        let since = self.pass.memory.first_reconciled.unwrap_or(self.pass.now);
+        new.is_stalled() || self.pass.has_come(since + self.pass.options.get(&options::ABORT_GRACE))
     }
 
     fn finish(&mut self, colour: Colour) -> Progress {

@@ -12,7 +12,7 @@ const SPEC_COPIES_WHILE_WAITING: usize = 2;
 /// It also holds the status twice, and the options of both specs with flat keys.
 const TEXT_COPIES_WHILE_WAITING: usize = 3;
 
-/// Compressed JSON. The status repeats the spec twice, and the repeats take next to no room.
+/// Compressed JSON. The status repeats the spec twice, and LZ4 removes repeats that are within 64 KiB.
 #[derive(Clone)]
 pub(crate) struct Packed(Arc<[u8]>);
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use drey_api::spec::{DeploymentSpec, DesiredState, UpgradeMode};
+use drey_api::spec::{DeploymentSpec, DesiredState, JobSpec, UpgradeMode};
 use drey_api::status::{BlueGreenState, BlueGreenStatus, JobState};
 use drey_api::{FlinkBlueGreenDeployment, FlinkDeployment, Kind};
 use drey_core::{AnyResource, Effect, Target};
@@ -169,6 +169,11 @@ impl Simulation {
         self.oracle.require(!(is_restarted && runs && is_calm), Rule::ServingSideIsUntouched, || {
             format!("{} is upgraded in place", target.name)
         });
+        let start_of = |job: &JobSpec| (job.state, job.initial_savepoint_path.clone());
+        if is_staged && old.job.as_ref().map(start_of) == Some(start_of(&job)) {
+            // The patch that gave this start has been checked, and the side must still follow it.
+            return;
+        }
         self.oracle.pair.told.remove(&uid);
         if !is_staged || !has_predecessor || job.state == DesiredState::Suspended {
             return;
@@ -208,7 +213,9 @@ impl Simulation {
             _ if says("a new Flink version") || says("cannot be stopped") => is_disturbed.then_some(Ending::MustUndo),
             JobState::Suspended => (essence.state == DesiredState::Suspended && is_down).then_some(Ending::Suspended),
             _ if essence.state == DesiredState::Suspended => None,
-            JobState::Failing if says("was aborted") => routed.map(|_| Ending::BadSpec),
+            JobState::Failing if says("was aborted") => {
+                routed.filter(|_| is_disturbed || essence.flaw.is_some()).map(|_| Ending::BadSpec)
+            }
             _ if says("could not be pulled") => {
                 alone.filter(|_| essence.flaw.is_some() && !is_down).map(|_| Ending::KeptRunning)
             }
