@@ -1,4 +1,4 @@
-//! Shows that the simulator can fail. Each weakness of the Java operator is put back into a copy of
+//! Shows that the simulator can fail. Each known fault, of the Java operator or of an earlier Drey, is put back into a copy of
 //! the source, so the released binary has no switch for any of them.
 
 use std::fs;
@@ -117,6 +117,22 @@ const WEAKNESSES: &[Weakness] = &[
     Weakness {
         name: "W20 A snapshot's name is not chosen in advance, so a crash repeats it",
         edits: &[["job/triggers.rs", "owed.time.millis());", "pass.now.whole_seconds().millis());"]],
+    },
+    Weakness {
+        name: "B4 A session cluster restarts under its jobs",
+        edits: &[["deployment/session_jobs.rs", "if !pass.options.get(&options::STOP_SESSION_JOBS) ||", "if true ||"]],
+    },
+    Weakness {
+        name: "B5 The verdict on a spec is kept although the lifecycle has moved on",
+        edits: &[[
+            "summary.rs",
+            "(pass.metadata.generation, transition);",
+            "(pass.metadata.generation, Time::default());",
+        ]],
+    },
+    Weakness {
+        name: "B6 A session job is submitted again while a terminating JobManager runs it",
+        edits: &[["job/observe.rs", "if found.is_none() && self.host.has_former", "if false && self.host.has_former"]],
     },
 ];
 

@@ -49,6 +49,12 @@ pub struct Intents {
     /// The way to the job's state if Flink deletes the HA metadata.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub checkpoint: Option<KnownCheckpoint>,
+    /// A session cluster has told its jobs, at this time, to stop for its restart.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stop_jobs: Option<Time>,
+    /// A session job does not run, and will not start while its cluster's `stop_jobs` has this value.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub awaits_cluster: Option<Time>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -4,11 +4,12 @@ mod admission;
 
 pub use admission::{Admission, Alteration, undone_field};
 use drey_api::config::StringMap;
-use drey_api::spec::SnapshotType;
+use drey_api::spec::{SessionJobSpec, SnapshotType, UpgradeMode};
 use drey_api::status::{SnapshotState, TriggerType};
 use drey_api::{Digest, FlinkSessionJob, JobId, OwnerReference, Time, wire_enum};
 use drey_flink::{ObjectKind, Role, names};
 
+use crate::ledger::{Ledger, Phase};
 use crate::{ActionError, AnyResource};
 
 /// On a Deployment: which launch made it.
@@ -219,12 +220,43 @@ pub struct SnapshotSummary {
 pub struct SessionJobSummary {
     pub name: String,
     pub wants_deletion_savepoint: bool,
+    pub occupancy: Occupancy,
+    pub job: Option<JobId>,
+    pub is_stateless: bool,
+}
+
+/// What a restart of its session cluster would do to a job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Occupancy {
+    /// Nothing: the job is new, suspended or over.
+    AtRest,
+    /// Nothing, while the cluster's notice with this token stands.
+    Awaits(Time),
+    MayRun,
 }
 
 impl SessionJobSummary {
     pub fn of(job: &FlinkSessionJob) -> Self {
         let wants_deletion_savepoint = crate::job::wants_deletion_savepoint(&job.own_options().flatten());
-        Self { name: job.metadata.name.clone(), wants_deletion_savepoint }
+        let status = job.status.as_ref().ok().map(|status| status.clone().unwrap_or_default());
+        let ledger = status.and_then(|status| Ledger::<SessionJobSpec>::open(status).ok());
+        let occupancy = ledger.as_ref().map_or(Occupancy::MayRun, |ledger| match ledger.phase() {
+            Phase::New | Phase::Suspended => Occupancy::AtRest,
+            Phase::Live if ledger.job().has_ended() => Occupancy::AtRest,
+            _ => ledger.intents().and_then(|it| it.awaits_cluster).map_or(Occupancy::MayRun, Occupancy::Awaits),
+        });
+        let mode = job.spec.as_ref().ok().and_then(|spec| Some(spec.job.as_ref()?.upgrade_mode));
+        Self {
+            name: job.metadata.name.clone(),
+            wants_deletion_savepoint,
+            occupancy,
+            job: ledger.and_then(|ledger| ledger.job().job_id),
+            is_stateless: mode == Some(UpgradeMode::Stateless),
+        }
+    }
+
+    pub(crate) fn holds_up_restart(&self, notice: Time) -> bool {
+        ![Occupancy::AtRest, Occupancy::Awaits(notice)].contains(&self.occupancy)
     }
 }
 

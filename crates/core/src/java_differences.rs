@@ -93,11 +93,26 @@ fn of_spec(metadata: &Metadata, spec: &impl FlinkSpec, config: &Config, defaults
     match (spec.cluster(), spec.job()) {
         (Some(cluster), _) => of_cluster(metadata, cluster, config, defaults, &mut found),
         (None, Some(job)) => {
-            found.extend([restore_path(config), jar_credentials(job, defaults.base())].into_iter().flatten());
+            found.extend(
+                [restore_path(config), jar_credentials(job, defaults.base()), cluster_edit(job, config)]
+                    .into_iter()
+                    .flatten(),
+            );
         }
         (None, None) => {}
     }
     found
+}
+
+fn cluster_edit(job: &JobSpec, config: &Config) -> Option<Problem> {
+    let is_stopped = job.upgrade_mode == UpgradeMode::Stateless && config.get(&options::STOP_SESSION_JOBS);
+    (is_stopped && HaMode::of(config).is_on()).then(|| {
+        Problem::new(
+            "spec.job.upgradeMode",
+            "after an edit of its session cluster, the Java operator lets HA recover this stateless job, and Drey starts it empty",
+            format!("use `savepoint` or `last-state`, or set `{}` to false on the cluster", options::STOP_SESSION_JOBS.key()),
+        )
+    })
 }
 
 fn of_job(job: &JobSpec, config: &Config, found: &mut Vec<Problem>) {

@@ -191,6 +191,14 @@ impl<Spec: FlinkSpec> Ledger<Spec> {
         Record::parse(STABLE_FIELD, stored).ok().map(|record| record.spec)
     }
 
+    /// Whether the current run's spec has been seen to work, in this run or an earlier one.
+    pub(crate) fn has_run_its_spec(&self) -> bool
+    where
+        Spec: Comparable,
+    {
+        self.deployed().zip(self.stable_spec()).is_some_and(|(deployed, stable)| stable.diff(&deployed).is_empty())
+    }
+
     /// Whether the run, current or next, has the stable spec and not the recorded one.
     pub(crate) fn uses_stable_spec(&self) -> bool {
         match self.state() {
@@ -340,6 +348,7 @@ impl<Spec: FlinkSpec> Ledger<Spec> {
         if let Some(record) = self.record.as_mut().map(Arc::make_mut) {
             record.intents.restart = None;
             record.intents.submitted = None;
+            record.intents.awaits_cluster = None;
             if let Some(job) = record.spec.job_mut() {
                 job.state = DesiredState::Running;
                 self.status.job_status.state = Some(JobState::Reconciling);
@@ -359,6 +368,7 @@ impl<Spec: FlinkSpec> Ledger<Spec> {
         if let Some(record) = self.record_mut() {
             record.intents.restart = None;
             record.intents.submitted = None;
+            record.intents.awaits_cluster = None;
         }
         // Or `carry` would take this for a cancel from outside.
         if self.job().state == Some(JobState::Canceled) && !matches!(carry, Carry::Direct(_)) {

@@ -15,8 +15,8 @@ const MAX_RECEIPTS: usize = 16;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Memory {
-    /// The verdict on one generation of the spec.
-    pub(crate) verdict: Option<(i64, Problems)>,
+    /// The verdict on one generation of the spec, since the lifecycle's transition at that time.
+    pub(crate) verdict: Option<((i64, Time), Problems)>,
     pub(crate) spelling_checked: Option<i64>,
     /// The generation whose work began at that time and has not settled.
     pub(crate) unsettled: Option<(i64, Time)>,

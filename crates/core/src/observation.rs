@@ -58,7 +58,7 @@ pub enum Query {
     /// From the cache: the snapshots that name this resource.
     Snapshots,
     /// The FlinkSessionJobs that name this resource.
-    SessionJobs,
+    SessionJobs(Freshness),
     Submission(JobId),
     DryRun(Arc<Object>),
     Exists(Reference),
@@ -88,7 +88,7 @@ impl Query {
             | Self::ZooKeeper(_)
             | Self::Overrides
             | Self::Snapshots
-            | Self::SessionJobs
+            | Self::SessionJobs(Freshness::Cached)
             | Self::Submission(_) => 0,
             _ => 1,
         }

@@ -2,7 +2,7 @@
 
 use drey_api::spec::{DesiredState, FlinkSpec};
 use drey_api::status::{ErrorType, JobState, LifecycleState, ReconciliationState};
-use drey_api::{FlinkVersion, Problem, Problems, options};
+use drey_api::{FlinkVersion, Problem, Problems, Time, options};
 
 use crate::diff::Comparable;
 use crate::ledger::{Ledger, Phase};
@@ -41,13 +41,14 @@ pub(crate) fn unreadable_status(mut pass: Pass<'_>, problem: &Problem) -> Result
     Ok(pass.into_step(report.error.map(|error| AnyStatus::ErrorOnly { error }), &report.progress))
 }
 
-/// What is wrong with the current spec. It is worked out once for each generation.
-pub(crate) fn verdict(pass: &mut Pass<'_>, validate: impl FnOnce(&Pass<'_>) -> Problems) -> Problems {
-    let generation = pass.metadata.generation;
-    let known = pass.memory.verdict.take().filter(|(judged, _)| *judged == generation);
+/// What is wrong with the current spec. That depends on the lifecycle's state too, so it is worked
+/// out again for each generation and each `transition`.
+pub(crate) fn verdict(pass: &mut Pass<'_>, transition: Time, validate: impl FnOnce(&Pass<'_>) -> Problems) -> Problems {
+    let occasion = (pass.metadata.generation, transition);
+    let known = pass.memory.verdict.take().filter(|(judged, _)| *judged == occasion);
     let problems =
         known.map_or_else(|| (*pass.observation.once("verdict", || validate(pass))).clone(), |(_, problems)| problems);
-    pass.memory.verdict = Some((generation, problems.clone()));
+    pass.memory.verdict = Some((occasion, problems.clone()));
     problems
 }
 

@@ -24,7 +24,7 @@ impl Simulation {
             stored.parallelism.insert(VERTEX.parse().expect("it is an id"), parallelism);
             *decided = Some(parallelism);
             // Unless the job can take it in place.
-            self.oracle.excuse_restart();
+            self.oracle.jobs[0].needs_restart = true;
         }
         if self.operator.overrides.replace(stored.clone()).as_ref() != Some(stored) {
             self.operator.wake_all(self.now);
@@ -34,7 +34,7 @@ impl Simulation {
     pub(crate) fn reset_autoscaler(&mut self) {
         self.autoscaler = Autoscaler { stored: Some(Overrides::default()), ..Autoscaler::default() };
         self.operator.overrides = Some(Overrides::default());
-        self.oracle.excuse_restart();
+        self.oracle.jobs[0].needs_restart = true;
     }
 
     /// An operator that runs on writes it again, so this matters only to one that has died.

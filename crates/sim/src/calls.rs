@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use drey_api::options::Propagation;
 use drey_api::status::{JobState, StatusError};
-use drey_api::{JobId, Time};
+use drey_api::{JobId, Kind, Time};
 use drey_core::driver::World;
 use drey_core::facts::{Admission, Presence, SessionJobSummary, SnapshotSummary, SubmissionState};
 use drey_core::{
@@ -18,7 +18,7 @@ use serde_json::Value;
 
 use crate::faults::Mishap;
 use crate::flink::Program;
-use crate::kube::key_of;
+use crate::kube::{Pod, key_of};
 use crate::simulation::Simulation;
 use crate::user::{ALTERED_SIDES, NO_LOGS, SESSION, UNPAUSED, ZOOKEEPER};
 
@@ -74,11 +74,15 @@ impl Change {
 
 /// A request that is on its way. One to Flink reaches only the process that it was sent to.
 pub(crate) enum InFlight {
-    Late { resource: AnyResource, change: Change, process: Option<Time>, ingress_version: u32 },
+    Late { resource: AnyResource, change: Change, process: Option<Time>, ingress_version: u32, decided_at: Time },
     Main { program: Program, process: Option<Time>, waiter: Option<(u32, Time, Option<Time>)> },
 }
 
 type Changed = Result<Option<AnyResource>, ActionError>;
+
+fn session_jobs<'a>(resources: impl Iterator<Item = &'a AnyResource>) -> Fact {
+    Fact::SessionJobs(resources.filter_map(AnyResource::as_session_job).map(SessionJobSummary::of).collect())
+}
 
 impl World for Simulation {
     fn now(&self) -> Time {
@@ -112,7 +116,12 @@ impl World for Simulation {
     }
 
     async fn perform(&mut self, resource: &AnyResource, effect: &Effect) -> Changed {
-        self.check_intent(resource, effect);
+        let needs_rescale = !self.has_decided_parallelism();
+        if resource.kind() == Kind::BlueGreen {
+            self.check_pair_intent(resource, effect);
+        } else if let Some(mut job) = self.job_of(resource) {
+            job.check_intent(effect, needs_rescale);
+        }
         self.request(resource, Change::Effect(effect.clone())).await
     }
 
@@ -123,9 +132,7 @@ impl World for Simulation {
             event.reason,
             event.message.lines().next().unwrap_or_default()
         ));
-        if key_of(resource) == self.traits.job_key() {
-            self.oracle.event_published(&event);
-        }
+        self.follow_event(resource, &event);
     }
 }
 
@@ -138,14 +145,14 @@ impl Simulation {
     }
 
     async fn halt_if_dead(&mut self) {
-        if self.operator.life != self.luck.life || self.oracle.violation.is_some() {
+        if self.operator.life != self.luck.life || self.oracle.violation().is_some() {
             std::future::pending::<()>().await;
         }
     }
 
     fn process_id(&self, cluster: &str) -> Option<Time> {
         let site = self.sites.get(cluster);
-        site.pod.as_ref().filter(|_| site.is_reachable())?.started_at
+        site.leader().filter(|_| site.is_reachable())?.leading_since()
     }
 
     async fn request(&mut self, resource: &AnyResource, change: Change) -> Changed {
@@ -156,10 +163,13 @@ impl Simulation {
                 if let Change::Effect(effect) = &change { effect.to_string() } else { "write the status".into() };
             self.note(format_args!("{mishap:?}: {what}"));
         }
+        let decided_at = self.operator.reconcile_began;
         let mut result = Err(ActionError::Unknown(LOST.into()));
         match mishap {
-            None => result = self.apply(resource, &change, false),
-            Some(Mishap::ReplyLost | Mishap::CrashAfter { .. }) => drop(self.apply(resource, &change, false)),
+            None => result = self.apply_checked(resource, &change, decided_at, false),
+            Some(Mishap::ReplyLost | Mishap::CrashAfter { .. }) => {
+                drop(self.apply_checked(resource, &change, decided_at, false))
+            }
             Some(Mishap::RequestLost | Mishap::CrashBefore { .. }) => {}
             Some(Mishap::Late(delay)) => {
                 let process = change.cluster().and_then(|cluster| self.process_id(cluster));
@@ -168,6 +178,7 @@ impl Simulation {
                     change,
                     process,
                     ingress_version: self.ingress.version,
+                    decided_at,
                 };
                 self.in_flight.push((self.now + delay, request));
             }
@@ -187,18 +198,18 @@ impl Simulation {
             // A replacement carries the version that was read.
             InFlight::Late { change: Change::Effect(Effect::Apply(object)), ingress_version, .. }
                 if object.kind == ObjectKind::Ingress && ingress_version != self.ingress.version => {}
-            InFlight::Late { resource, change, .. } => {
+            InFlight::Late { resource, change, decided_at, .. } => {
                 self.note(format_args!("a late request arrives"));
-                let _ = self.apply(&resource, &change, true);
+                let _ = self.apply_checked(&resource, &change, decided_at, true);
             }
             InFlight::Main { program, process, waiter } => {
                 let (id, is_alive) = (
                     program.id,
-                    process.is_some() && process == self.sites.only().pod.as_ref().and_then(|pod| pod.started_at),
+                    process.is_some() && process == self.sites.only().leader().and_then(Pod::leading_since),
                 );
                 let is_spoilt = self.sites.only().process().is_some_and(|process| process.spoilt.contains(&id));
                 if is_alive && !program.main_fails && !is_spoilt && !self.weather.has_outage {
-                    self.check_submission(&program);
+                    self.job(SESSION).check_submission(&program);
                 }
                 let submitted = is_alive.then(|| {
                     self.sites.get_mut(SESSION).with_process(
@@ -237,9 +248,7 @@ impl Simulation {
                 };
                 Fact::Snapshots(cached().filter_map(summary).collect())
             }
-            Query::SessionJobs => {
-                Fact::SessionJobs(cached().filter_map(AnyResource::as_session_job).map(SessionJobSummary::of).collect())
-            }
+            Query::SessionJobs(Freshness::Cached) => session_jobs(cached()),
             Query::Overrides => Fact::Overrides(self.operator.overrides.clone()),
             Query::Submission(job) => Fact::Submission(self.submission_of(*job)),
             _ => return None,
@@ -263,9 +272,7 @@ impl Simulation {
             }
             Query::Resource { kind, name, .. } => Fact::Resource(self.resources.get((*kind).into(), name).cloned()),
             Query::Flink { endpoint, path } => {
-                let reply = self.call_flink(&endpoint.cluster, "GET", path, &Value::Null).map_err(Unknown)?;
-                self.oracle.has_ended_unseen &= !(reply.status == 200 && path == "/jobs/overview");
-                Fact::Flink(reply)
+                Fact::Flink(self.call_flink(&endpoint.cluster, "GET", path, &Value::Null).map_err(Unknown)?)
             }
             Query::DryRun(object) => Fact::DryRun(Admission::of_reply(object, &self.admitted(object).body)),
             Query::Exists(wanted)
@@ -276,11 +283,13 @@ impl Simulation {
             Query::Exists(_) => Fact::Exists(Presence::Present),
             Query::Puller { pod } => Fact::Puller(self.sites.get(asker).pullers.get(pod, self.now)),
             Query::Log { .. } if self.traits.has(NO_LOGS) => return Err(Unknown("pods/log is forbidden".into())),
-            Query::Log { process, .. } => {
-                Fact::Log(self.sites.get(asker).pod.as_ref().map(|pod| pod.log(*process)).unwrap_or_default())
+            Query::Log { pod, process } => {
+                let pod = self.sites.get(asker).pods.iter().find(|it| it.name == *pod);
+                Fact::Log(pod.ok_or_else(|| Unknown("the pod has gone".into()))?.log(*process))
             }
             Query::MountFailure { .. } => Fact::MountFailure(None),
-            Query::Snapshots | Query::SessionJobs | Query::Submission(_) | Query::Overrides => {
+            Query::SessionJobs(_) => session_jobs(self.resources.stored.values()),
+            Query::Snapshots | Query::Submission(_) | Query::Overrides => {
                 unreachable!("answered from the operator's memory")
             }
         })
@@ -316,6 +325,20 @@ impl Simulation {
         answers.then(call).flatten().ok_or_else(|| "timed out".into())
     }
 
+    /// Applies a change, and checks that it leaves each job's newest state as reachable as it was.
+    fn apply_checked(&mut self, resource: &AnyResource, change: &Change, decided_at: Time, is_late: bool) -> Changed {
+        self.check_world();
+        let names = self.traits.job_names();
+        let before: Vec<_> = names.iter().map(|name| self.job(name).access_to_keep()).collect();
+        let changed = self.apply(resource, change, is_late);
+        self.follow_specs();
+        let effect = if let Change::Effect(effect) = change { Some(effect) } else { None };
+        for (name, before) in names.iter().zip(before) {
+            before.inspect(|before| self.job(name).check_access(*before, effect, decided_at));
+        }
+        changed
+    }
+
     fn apply(&mut self, resource: &AnyResource, change: &Change, is_late: bool) -> Changed {
         let effect = match change {
             Change::Effect(effect) => effect,
@@ -334,7 +357,9 @@ impl Simulation {
         match effect {
             Effect::SetFinalizers(finalizers) => {
                 let key = self.resources.check_version(resource)?;
-                self.check_release(resource, finalizers);
+                if let Some(mut job) = self.job_of(resource).filter(|_| !finalizers.contains(&key.0.finalizer())) {
+                    job.check_release();
+                }
                 return Ok(self.resources.update_metadata(&key, |metadata| metadata.finalizers.clone_from(finalizers)));
             }
             Effect::Label(labels) => {
@@ -358,8 +383,10 @@ impl Simulation {
                 let ObjectKind::Flink(kind) = object.kind else { unreachable!("other objects are matched above") };
                 let made =
                     AnyResource::from_json(kind, &object.body.to_string()).expect("the operator makes valid resources");
-                if self.resources.create(made.clone(), self.now) {
-                    self.check_new_snapshot(&made);
+                if self.resources.create(made.clone(), self.now)
+                    && let (AnyResource::Snapshot(snapshot), Some(mut job)) = (&made, self.job_of(resource))
+                {
+                    job.check_new_snapshot(snapshot);
                 }
             }
             Effect::Apply(object) if object.kind == ObjectKind::Ingress => {
@@ -369,7 +396,7 @@ impl Simulation {
                 let had_config = self.sites.get(name).config.is_some();
                 self.sites.get_mut(name).apply(object, is_late);
                 if !had_config && self.traits.has(UNPAUSED) {
-                    self.check_unpaused_launch();
+                    self.job(name).check_unpaused_launch();
                 }
             }
             Effect::Delete { target, .. } if matches!(target.kind, ObjectKind::Flink(_)) => {
@@ -383,12 +410,11 @@ impl Simulation {
                 self.resources.patch(target, &change)?
             }
             Effect::Delete { target, .. } if self.sites.get(name).holds(target)? => {
-                self.check_deletion(target);
-                self.sites.get_mut(name).delete(target);
+                self.sites.get_mut(name).delete(target)
             }
             Effect::Patch { target, change, .. } => {
                 self.sites.get(name).holds(target)?.then_some(()).ok_or(ActionError::Conflict)?;
-                self.check_patch(target, change, is_late);
+                self.job(name).check_patch(target, change);
                 self.sites.get_mut(name).patch(target, change);
             }
             Effect::Node { path, uid, edit, .. } => {
@@ -412,7 +438,9 @@ impl Simulation {
     }
 
     fn command(&mut self, cluster: &str, command: &Command) -> Result<(), ActionError> {
-        self.check_command(command);
+        if let Command::Dispose { path } = command {
+            self.traits.job_names().iter().for_each(|name| self.job(name).check_disposal(path));
+        }
         let (method, path, body) = command.request();
         let reply = self
             .call_flink(cluster, &format!("{method:?}").to_uppercase(), &path, &body)

@@ -9,6 +9,7 @@ use fastrand::Rng;
 
 use crate::flink::{Job, SavepointLuck, Surroundings};
 use crate::kube::Weather;
+use crate::oracle::{History, Seen};
 use crate::simulation::Simulation;
 use crate::user::{self, Edit, SESSION};
 
@@ -27,6 +28,10 @@ pub(crate) enum Incident {
 
     JobManagerPodDies,
     JobManagerRestarts,
+    /// The pod terminates beside its replacement.
+    JobManagerIsEvicted,
+    /// The kubelet stops answering. The pod is replaced, and runs on until the weather changes.
+    NodeIsLost,
     DeploymentIsDeleted,
     HaMetadataIsDeleted,
     /// The one with Flink's configuration, without which no JobManager starts.
@@ -117,7 +122,7 @@ impl Incident {
     pub(crate) fn random(rng: &mut Rng, is_harsh: bool) -> Self {
         let weather = |weather| Self::Weather(weather);
         let calm = Weather::default();
-        match rng.u8(..if is_harsh { 49 } else { 38 }) {
+        match rng.u8(..if is_harsh { 52 } else { 38 }) {
             0..=16 => Self::Edit(Edit::random(rng)),
             17 => Self::LoadChanges,
             18 => Self::AutoscalerStateIsLost,
@@ -137,6 +142,8 @@ impl Incident {
             37 => weather(Weather { status_is_refused: true, ..calm }),
             46 => Self::JobManagerPodDies,
             47 => Self::JobManagerRestarts,
+            48 => Self::JobManagerIsEvicted,
+            49 | 50 => Self::NodeIsLost,
             38 => Self::DeploymentIsDeleted,
             39 => Self::HaMetadataIsDeleted,
             40 | 41 => Self::JobFails,
@@ -164,7 +171,7 @@ impl Simulation {
             Incident::Delete => self.resources.delete(&key, now),
             Incident::DeleteInForeground => {
                 self.resources.delete_in_foreground(&key, now);
-                self.oracle.excuse_loss();
+                self.oracle.jobs.iter_mut().for_each(|history| history.note_damage(now));
             }
             Incident::DeleteAllInForeground => {
                 self.resources.delete_in_foreground(&(Kind::Deployment, SESSION.into()), now);
@@ -186,7 +193,6 @@ impl Simulation {
                 let cluster = user::session_cluster(&self.traits, Some(nonce));
                 self.resources
                     .update(&(Kind::Deployment, SESSION.into()), |stored| user::replace_spec(stored, cluster));
-                self.oracle.excuse_loss();
             }
             Incident::LoadChanges => self.autoscaler.need = Some(self.fresh_number() + 1),
             Incident::AutoscalerStateIsLost => self.lose_autoscaler_state(),
@@ -195,10 +201,10 @@ impl Simulation {
             Incident::OperatorIsDown(downtime) => self.operator.crash(now + downtime),
             Incident::ResultsAreLost(span) => self.results_return_at = now + span,
             Incident::ConfigMapIsDeleted => self.sites.victim(&mut self.rng).config = None,
-            Incident::TaskFails => self.with_running_job(Job::stumble),
-            Incident::JobFails => self.with_running_job(Job::fail),
+            Incident::TaskFails => _ = self.with_running_job(Job::stumble),
+            Incident::JobFails => _ = self.with_running_job(Job::fail),
             Incident::JavaLeavesAStalePath => self.inherit_a_stale_path(),
-            Incident::JobFinishes => self.with_running_job(Job::finish),
+            Incident::JobFinishes => _ = self.with_running_job(Job::finish),
             Incident::StatusIsLost => self.lose_status(|status| *status = CommonStatus::default()),
             Incident::RecordIsLost => {
                 self.lose_status(|status| status.reconciliation_status.last_reconciled_spec = None)
@@ -215,39 +221,53 @@ impl Simulation {
                 }
             }),
             Incident::JobIsCancelled => {
-                self.oracle.excuse_restart();
-                self.oracle.was_cancelled_from_outside = true;
-                self.with_running_job(|job, around| job.cancel(around.now));
+                let history = self.with_running_job(|job, around| job.cancel(around.now));
+                (history.needs_restart, history.was_cancelled_from_outside) = (true, true);
             }
             Incident::JobManagerPodDies
             | Incident::JobManagerRestarts
+            | Incident::JobManagerIsEvicted
+            | Incident::NodeIsLost
             | Incident::DeploymentIsDeleted
-            | Incident::HaMetadataIsDeleted => {
-                self.destroy(incident);
-            }
+            | Incident::HaMetadataIsDeleted => self.destroy(incident),
         }
+        self.follow_specs();
     }
 
     fn destroy(&mut self, incident: Incident) {
-        self.oracle.excuse_loss();
-        let site = self.sites.victim(&mut self.rng);
-        match (incident, &mut site.pod) {
-            (Incident::DeploymentIsDeleted, _) => site.delete_deployment(),
+        let name = self.sites.victim(&mut self.rng).name.clone();
+        let (history, site) = (&mut self.oracle.jobs[self.sites.index(&name)], self.sites.get_mut(&name));
+        history.note_damage(self.now);
+        match (incident, site.victim()) {
+            (Incident::DeploymentIsDeleted, _) => {
+                site.delete_deployment();
+                history.needs_restart = true;
+            }
             (Incident::HaMetadataIsDeleted, _) => {
                 site.ha.jobs.clear();
                 site.ha.delete_cluster_map();
+                history.has_lost_its_ha_metadata = true;
             }
-            (Incident::JobManagerRestarts, Some(pod)) => pod.restart(),
-            _ => site.pod = None,
+            (_, None) => {}
+            (Incident::JobManagerRestarts, Some(pod)) => site.pods[pod].restart(),
+            (Incident::JobManagerPodDies, Some(pod)) => drop(site.pods.remove(pod)),
+            (_, Some(pod)) => {
+                site.pods[pod].terminating = true;
+                self.weather.deletion_hangs |= incident == Incident::NodeIsLost;
+            }
         }
     }
 
-    fn with_running_job(&mut self, act: impl FnOnce(&mut Job, &mut Surroundings<'_>)) {
-        self.sites.victim(&mut self.rng).with_process(self.now, &mut self.storage, self.weather, |process, around| {
+    /// Gives the history of the job that was struck.
+    fn with_running_job(&mut self, act: impl FnOnce(&mut Job, &mut Surroundings<'_>)) -> &mut History {
+        let site = self.sites.victim(&mut self.rng);
+        site.with_process(self.now, &mut self.storage, self.weather, |process, around| {
             if let Some(job) = process.jobs.iter_mut().find(|job| job.state == JobState::Running) {
                 act(job, around);
             }
         });
+        let name = site.name.clone();
+        self.job(&name).history
     }
 
     fn inherit_a_stale_path(&mut self) {
@@ -282,14 +302,14 @@ impl Simulation {
     }
 
     fn lose_status(&mut self, damage: impl FnOnce(&mut CommonStatus)) {
-        self.oracle.status_was_lost = true;
+        self.oracle.seen.status_was_lost = true;
         self.change_status(damage);
     }
 
     fn create_job(&mut self) {
         self.wish.drops_state_on_deletion = false;
         if self.resources.create(self.wish.resource(&self.traits), self.now) {
-            self.oracle.resource_created(&self.wish);
+            self.oracle.seen = Seen::default();
             (self.autoscaler, self.operator.overrides) = Default::default();
         }
     }
@@ -301,10 +321,6 @@ impl Simulation {
         let wish = self.wish.after(edit, &self.earlier_wish, oldest, fresh).fitted_to(&self.traits);
         self.earlier_wish = std::mem::replace(&mut self.wish, wish);
         let resource = self.wish.resource(&self.traits);
-        if let Some(edited) =
-            self.resources.update(&self.traits.job_key(), |stored| user::replace_spec(stored, resource))
-        {
-            self.oracle.resource_edited(edited.metadata().generation, &self.wish);
-        }
+        self.resources.update(&self.traits.job_key(), |stored| user::replace_spec(stored, resource));
     }
 }

@@ -68,7 +68,7 @@ impl Plan {
                 format!("it ended as {ending:?}, not {:?}", scenario.ending)
             });
         }
-        match (simulation.oracle.violation.clone(), ending) {
+        match (simulation.oracle.violation().cloned(), ending) {
             (None, Some(ending)) => Ok(Report { ending, changes: simulation.changes_in_story }),
             (violation, _) => Err(violation.expect("a run ends early only for a violation")),
         }

@@ -138,6 +138,12 @@ scenarios! {
     policy_unpauses: Ha, Savepoint, [UNPAUSED, NO_PREFLIGHT], [(20, Edit(Code)), (20, Edit(Code))] => Running;
     config_map_is_deleted: Ha, LastState, [], [(20, Edit(Code)), (20, ConfigMapIsDeleted), (1, JobManagerPodDies), (60, Weather(CALM))] => Running;
     job_manager_is_killed: Ha, Savepoint, [], [(20, JobManagerPodDies), (20, Edit(Code))] => Running;
+    standby_takes_over: Ha, LastState, [STANDBY], [(20, JobManagerPodDies), (20, Edit(Code))] => Running;
+    node_is_lost: Ha, Savepoint, [], [(20, NodeIsLost), (10, Edit(Code)), (30, Weather(CALM))] => Running;
+    held_edit_outlasts_a_failover: Ha, LastState, [], [(20, Edit(Break(BadImage))), (10, JobManagerPodDies), (60, Weather(CALM))] => KeptRunning;
+    version_is_edited_during_a_halt: Ha, LastState, [], [(20, Edit(Code)), (1, NODE_LOST), (0, Edit(FlinkVersion)), (10, Weather(CALM))] => Running;
+    version_is_edited_between_two_runs: Ha, LastState, [], [(20, Edit(Code)), (2, Edit(FlinkVersion))] => Running;
+    savepoint_is_required_of_a_lost_cluster: Ha, Savepoint, [NO_FALLBACK], [(20, NO_SLOTS), (2, Edit(Code)), (2, DeploymentIsDeleted), (10, Weather(CALM))] => Running;
     deployment_is_deleted: Ha, LastState, [], [(20, DeploymentIsDeleted), (10, Weather(CALM))] => Running;
     deployment_is_deleted_without_ha: NoHa, Savepoint, [], [(20, DeploymentIsDeleted), (10, Weather(CALM))] => ManualRestore;
     stateless_job_loses_everything: Ha, Stateless, [], [(20, AWAY), (0, DeploymentIsDeleted), (4, HaMetadataIsDeleted), (10, Weather(CALM))] => Running;
@@ -185,6 +191,7 @@ scenarios! {
     deletion_in_the_foreground_without_ha: NoHa, Savepoint, [SAVEPOINT_ON_DELETION], [(20, DeleteInForeground)] => Gone;
     deletion_with_no_job_manager: NoHa, Savepoint, [SAVEPOINT_ON_DELETION], [(20, DeploymentIsDeleted), (0, Delete)] => DeletionBlocked;
     deletion_of_a_job_that_cannot_start: Ha, LastState, [SAVEPOINT_ON_DELETION], [(20, Edit(Break(BrokenMain))), (20, Edit(Mend)), (0, Delete)] => DeletionBlocked;
+    deletion_of_a_suspended_job: Ha, LastState, [SAVEPOINT_ON_DELETION], [(20, Edit(Suspend)), (20, Delete)] => DeletionBlocked;
     deletion_times_out: Ha, Savepoint, [SAVEPOINT_ON_DELETION, DELETION_TIMEOUT], [(20, NO_SLOTS), (2, Delete), (90, Create), (1, Weather(CALM))] => Running;
 
     savepoint_nonce: Ha, Savepoint, [], [(20, Edit(SavepointNonce)), (10, Edit(SavepointNonce))] => Running;
@@ -208,6 +215,10 @@ scenarios! {
     session_broken_main: Session, Savepoint, [], [(20, Edit(Break(BrokenMain))), (20, Edit(Mend))] => Running;
     session_stale_path_is_inherited: Session, Savepoint, [], [(20, JavaLeavesAStalePath), (10, Edit(Code))] => Running;
     session_cluster_restarts: SessionWithHa, Savepoint, [], [(20, RestartSessionCluster), (20, Edit(Code))] => Running;
+    session_cluster_restarts_without_ha: Session, Savepoint, [], [(20, RestartSessionCluster), (20, Edit(Code))] => Running;
+    session_cluster_restarts_during_a_submission: Session, LastState, [], [(20, Edit(Code)), (4, RestartSessionCluster)] => Running;
+    session_cluster_waits_for_a_savepoint: Session, Savepoint, [], [(20, NO_SAVEPOINTS), (0, RestartSessionCluster), (20, Weather(CALM))] => Running;
+    session_job_runs_on_a_lost_node: Session, Stateless, [], [(20, NodeIsLost), (80, Weather(CALM))] => Running;
     session_cluster_forgets: Session, Savepoint, [], [(20, JobManagerRestarts), (70, Weather(CALM))] => ManualRestore;
     session_cluster_forgets_an_unseen_job: Session, Savepoint, [], [(20, Edit(Code)), (1, AWAY), (6, JobManagerRestarts), (15, JobManagerRestarts), (70, Weather(CALM))] => ManualRestore;
     session_cluster_forgets_a_finished_job: Session, Stateless, [], [(20, JobFinishes), (70, JobManagerRestarts), (70, Weather(CALM))] => Finished;
@@ -227,6 +238,34 @@ mod tests {
                 panic!("{failure}");
             }
         }
+    }
+
+    fn trace_of(scenario: &'static Scenario) -> Vec<String> {
+        let trace = Plan::Scripted { scenario, mishap: None }.trace();
+        assert_eq!(trace.last().unwrap(), "every rule held", "{trace:#?}");
+        trace
+    }
+
+    #[test]
+    fn with_no_fallback_new_code_starts_only_from_a_savepoint() {
+        let trace = "savepoint_is_required_of_a_lost_cluster".parse::<Plan>().unwrap().trace();
+        let start = trace.iter().find(|line| line.contains("starts with code 1")).unwrap();
+        assert!(start.contains("SYNC_SAVEPOINT"), "{start}");
+    }
+
+    #[test]
+    fn periodic_savepoints_go_on_while_an_edit_is_held() {
+        static SCENARIO: Scenario = Scenario {
+            name: "held",
+            setting: Setting::Ha,
+            mode: Savepoint,
+            options: &[PERIODIC],
+            story: &[(20, Edit(Break(BadImage))), (200, Weather(CALM))],
+            ending: KeptRunning,
+        };
+        let trace = trace_of(&SCENARIO);
+        let while_held = trace.iter().take_while(|line| !line.contains("faults stop"));
+        assert_eq!(while_held.filter(|line| line.contains("take a savepoint")).count(), 4, "{trace:#?}");
     }
 
     #[test]

@@ -14,7 +14,7 @@ use crate::faults::Incident;
 use crate::kube::{Crds, Weather};
 use crate::oracle::{Rule, record};
 use crate::simulation::Simulation;
-use crate::user::{Edit, Flaw, Host, IN_STATUS, PERIODIC, RESTART_FAILED};
+use crate::user::{Edit, Flaw, Host, IN_STATUS, JOB, PERIODIC, RESTART_FAILED};
 
 const LIMIT: Duration = Duration::from_mins(20);
 const STRIDE: Duration = Duration::from_secs(4);
@@ -44,7 +44,7 @@ pub enum Ending {
 impl Simulation {
     /// Plays the script, and then all that follows. `None` if a rule is broken.
     pub(crate) fn run_to_the_end(&mut self) -> Option<Ending> {
-        while let Some((last, _)) = self.script.back().filter(|_| self.oracle.violation.is_none()) {
+        while let Some((last, _)) = self.script.back().filter(|_| self.oracle.violation().is_none()) {
             self.run_until(*last + Duration::from_millis(1));
         }
         (self.luck.odds, self.weather, self.ambush) = (None, Weather::default(), None);
@@ -58,13 +58,13 @@ impl Simulation {
         }
         self.follow_advice(ending)?;
         self.clear_up()?;
-        self.oracle.violation.is_none().then_some(ending)
+        self.oracle.violation().is_none().then_some(ending)
     }
 
     fn settle(&mut self, is_wanted: impl Fn(Ending) -> bool) -> Option<Ending> {
         let deadline = self.now + LIMIT;
         let mut stride = STRIDE;
-        while self.now < deadline && self.oracle.violation.is_none() {
+        while self.now < deadline && self.oracle.violation().is_none() {
             self.run_until(self.now + stride);
             self.waive_savepoints_of_orphans();
             stride += stride / 4;
@@ -77,7 +77,7 @@ impl Simulation {
                     }
                 }
                 self.note(format_args!("it has settled as {ending:?}"));
-                return self.oracle.violation.is_none().then_some(ending);
+                return self.oracle.violation().is_none().then_some(ending);
             }
         }
         let (ending, error) = (self.ending(), self.error());
@@ -93,16 +93,20 @@ impl Simulation {
     }
 
     /// An ending that the status shows and that is true.
-    fn ending(&self) -> Option<Ending> {
+    fn ending(&mut self) -> Option<Ending> {
+        let is_lost = self.job(JOB).has_lost_its_state();
         let Some(resource) = self.job_resource() else { return Some(Ending::Gone) };
         if let AnyResource::BlueGreen(pair) = resource {
             return self.ending_of_pair(pair);
         }
         let (status, essence, error) = (self.job_status()?, &self.wish.essence, self.error());
-        let says = |text: &str| error.as_ref().is_some_and(|error| error.contains(text)) && self.oracle.has_warned;
-        let observed = status
+        let says =
+            |text: &str| error.as_ref().is_some_and(|error| error.contains(text)) && self.oracle.seen.has_warning;
+        let observed = status.observed_generation.or(self
+            .oracle
+            .seen
             .observed_generation
-            .or(self.oracle.observed_generation.filter(|_| self.traits.crds() == Crds::Java1_6));
+            .filter(|_| self.traits.crds() == Crds::Java1_6));
         let is_current = observed == Some(resource.metadata().generation);
         let live = self.live_jobs().next();
         let is_stalled = match resource {
@@ -112,26 +116,28 @@ impl Simulation {
             }
             _ => true,
         };
-        let is_lost = self.oracle.loss_is_excused;
+        let is_suspended = says("the job is suspended") && live.is_none() && !self.sites.only().ha.jobs.is_empty();
         let runs_in_spite_of_its_flaw = essence.flaw == Some(Flaw::LacksOperator)
             && (live.is_some() || status.job_status.state == Some(JobState::Finished));
         match status.job_status.state {
             _ if resource.metadata().is_deleting() => (says("The deletion waits")
-                && (is_lost || essence.flaw.is_some() || self.oracle.last_launch_is_flawed()))
+                && (is_lost || is_suspended || essence.flaw.is_some() || self.history().last_launch_is_flawed()))
             .then_some(Ending::DeletionBlocked),
             _ if self.wish.is_invalid => says("spec.job.parallelism").then_some(Ending::BadSpec),
             _ if (says("The status has lost its record") || says("The status has no path"))
                 && is_stalled
-                && self.oracle.status_was_lost =>
+                && self.oracle.seen.status_was_lost =>
             {
                 Some(if says("Manual restore required") { Ending::ManualRestore } else { Ending::MustRebuild })
             }
             _ if says("Manual restore required") && is_stalled => is_lost.then_some(Ending::ManualRestore),
-            _ if says("a new Flink version") && is_stalled => Some(Ending::MustUndo),
+            _ if says("a new Flink version") && is_stalled => live.is_none().then_some(Ending::MustUndo),
             _ if (says("is not known") || says("Job Not Found")) && is_stalled && is_lost => {
                 Some(Ending::ManualRestore)
             }
-            _ if says("is not known") && is_stalled && self.oracle.last_launch_cannot_start() => Some(Ending::MustUndo),
+            _ if says("is not known") && is_stalled && self.history().last_launch_cannot_start() => {
+                Some(Ending::MustUndo)
+            }
             _ if !is_current => None,
             _ if essence.state == DesiredState::Suspended => {
                 (status.lifecycle_state == LifecycleState::Suspended && live.is_none() && error.is_none())
@@ -160,7 +166,7 @@ impl Simulation {
             Some(JobState::Finished)
                 if error.is_none() && live.is_none() && status.lifecycle_state != LifecycleState::Upgrading =>
             {
-                self.oracle.has_finished_by_itself.then_some(Ending::Finished)
+                self.history().has_finished_by_itself.then_some(Ending::Finished)
             }
             Some(JobState::Failed)
                 if says("") && live.is_none() && (!self.traits.has(RESTART_FAILED) || says("Cannot find")) =>
@@ -201,15 +207,15 @@ impl Simulation {
             return;
         }
         self.run_until(self.now + Duration::from_secs(70));
-        let (writes, triggers) = (self.oracle.status_writes, self.oracle.manual_triggers.len());
+        let (writes, triggers) = (self.oracle.seen.status_writes, self.history().manual_triggers.len());
         self.run_until(self.now + Duration::from_mins(2));
         // The figures that always drift may have been refreshed once.
-        let extra = self.oracle.status_writes - writes;
+        let extra = self.oracle.seen.status_writes - writes;
         self.oracle.require(extra <= 1, Rule::Progress, || format!("a steady job cost {extra} status writes"));
 
         self.undergo(Incident::Edit(Edit::SavepointNonce));
         self.run_until(self.now + Duration::from_secs(10));
-        let is_taken = self.oracle.manual_triggers.len() > triggers
+        let is_taken = self.history().manual_triggers.len() > triggers
             || self.traits.has(IN_STATUS)
             || self.ending() != Some(Ending::Running);
         self.oracle
@@ -224,7 +230,7 @@ impl Simulation {
                 Ending::Running | Ending::Gone => return Some(()),
                 Ending::DeletionBlocked => &[Edit::GiveUpDeletionSavepoint],
                 Ending::MustRebuild => {
-                    self.wish.essence = self.oracle.last_launched()?;
+                    self.wish.essence = self.history().last_launched()?;
                     &[Edit::RebuildStatus]
                 }
                 Ending::MustUndo => &[Edit::Mend, Edit::Mode(UpgradeMode::LastState), Edit::FlinkVersion],
@@ -253,7 +259,7 @@ impl Simulation {
     }
 
     fn check_missing_restore_path(&mut self) {
-        let is_users = self.oracle.user_named_a_savepoint() || self.oracle.loss_is_excused;
+        let is_users = self.history().user_named_a_savepoint() || self.job(JOB).has_lost_its_state();
         self.oracle
             .require(is_users, Rule::RestorePathIsKept, || "the job was restored from a path that is gone".into());
     }
@@ -267,7 +273,7 @@ impl Simulation {
         let deadline = self.now + LIMIT;
         let is_clear =
             |sim: &Self| sim.resources.stored.is_empty() && sim.sites.clusters().iter().all(Cluster::is_gone);
-        while !is_clear(self) && self.now < deadline && self.oracle.violation.is_none() {
+        while !is_clear(self) && self.now < deadline && self.oracle.violation().is_none() {
             self.run_until(self.now + STRIDE);
             self.waive_savepoints_of_orphans();
             self.undergo(Incident::DeleteSnapshots);

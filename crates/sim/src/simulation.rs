@@ -67,6 +67,7 @@ pub(crate) struct Operator {
     down_until: Time,
     /// Counts its starts.
     pub(crate) life: u32,
+    pub(crate) reconcile_began: Time,
     pub(crate) entries: BTreeMap<Key, Entry>,
     pub(crate) clusters: Vec<Cluster>,
     pub(crate) submission: Option<(JobId, SubmissionState)>,
@@ -158,7 +159,7 @@ impl Simulation {
 
     /// Runs everything until `end`, or until a rule is broken.
     pub(crate) fn run_until(&mut self, end: Time) {
-        while self.now < end && self.oracle.violation.is_none() {
+        while self.now < end && self.oracle.violation().is_none() {
             let next_look = self.operator.entries.iter().filter_map(|(key, entry)| Some((entry.due?, key))).min();
             match next_look {
                 Some((due, key)) if due <= self.now => self.look(&key.clone()),
@@ -180,7 +181,7 @@ impl Simulation {
         let moments = [
             Some(self.next_tick),
             self.script.front().map(|(time, _)| *time),
-            self.sites.iter().filter_map(|site| site.process()?.next_due()).min(),
+            self.sites.iter().flat_map(Site::processes).filter_map(JobManager::next_due).min(),
             self.in_flight.iter().map(|(time, _)| *time).min(),
             self.operator.catches_up_at,
         ];
@@ -204,7 +205,7 @@ impl Simulation {
             self.next_tick = now + if is_busy { TICK } else { Duration::MAX };
         }
         for site in self.sites.iter_mut() {
-            site.with_process(now, &mut self.storage, self.weather, JobManager::advance);
+            site.advance(now, &mut self.storage, self.weather);
         }
         if self.sites.iter().any(Site::waits_for_controllers) {
             self.stir();
@@ -289,7 +290,7 @@ impl Simulation {
         entry.due = Some(self.now + Duration::MAX);
         let (mut resource, mut memory) = (entry.resource.clone(), std::mem::take(&mut entry.memory));
         let (life, defaults, version) = (self.operator.life, self.defaults.clone(), self.resources.version());
-        self.luck.life = life;
+        (self.luck.life, self.operator.reconcile_began) = (life, self.now);
         // The model answers at once, so a call is pending only if the operator has died in it.
         let polled =
             pin!(reconcile(self, &mut resource, &defaults, &mut memory)).poll(&mut Context::from_waker(Waker::noop()));

@@ -121,7 +121,7 @@ impl Trial {
         simulation.run_until(edited_at + SETTLING_TIME);
         let without_time = |line: String| Some(line.trim_start().split_once(' ')?.1.trim_start().to_owned());
         let deeds: Vec<_> = simulation.trace.take().into_iter().flatten().filter_map(without_time).collect();
-        assert_eq!(simulation.oracle.violation, None, "{deeds:#?}");
+        assert_eq!(simulation.oracle.violation(), None, "{deeds:#?}");
 
         let jobs = simulation.sites.iter().filter_map(|site| site.process()).flat_map(|process| &process.jobs);
         let newer = jobs.filter(|job| job.run > self.last_run.as_ref().map_or(0, |run| run.number));

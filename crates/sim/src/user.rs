@@ -68,6 +68,8 @@ pub(crate) const ADAPTIVE: (&str, &str) = (keys::SCHEDULER.key(), "adaptive");
 pub(crate) const AUTOSCALER: (&str, &str) = (options::AUTOSCALER.key(), "true");
 pub(crate) const ZOOKEEPER: (&str, &str) = (keys::ZOOKEEPER_QUORUM.key(), "zookeeper:2181");
 pub(crate) const STANDALONE: (&str, &str) = ("standalone", "");
+/// The cluster has a second JobManager.
+pub(crate) const STANDBY: (&str, &str) = ("standby", "");
 pub(crate) const REACTIVE: (&str, &str) = ("scheduler-mode", "reactive");
 pub(crate) const NO_CHECKPOINTS: (&str, &str) = (NO_CHECKPOINTS_KEY, "true");
 pub(crate) const NO_CHECKPOINT_DIRECTORY: (&str, &str) = ("no-checkpoint-directory", "");
@@ -109,6 +111,7 @@ impl Traits {
         options.extend([OLD_CRDS, if host == Host::Pair { OLD_CRDS } else { OLDEST_CRDS }].get(rng.usize(..10)));
         options.extend((rng.u8(..5) == 0).then_some(FLINK_2_3));
         options.extend((has_ha && rng.u8(..5) == 0).then_some(ZOOKEEPER));
+        options.extend((has_ha && rng.u8(..5) == 0).then_some(STANDBY));
         if host == Host::Application && rng.u8(..5) == 0 {
             options.retain(|option| ![ADAPTIVE, AUTOSCALER].contains(option));
             options.extend([STANDALONE].into_iter().chain(rng.bool().then_some(REACTIVE)));
@@ -145,6 +148,16 @@ impl Traits {
             Host::Pair => Kind::BlueGreen,
         };
         (kind, JOB.into())
+    }
+
+    /// The kind of the resources that have a job of their own.
+    pub(crate) fn job_kind(&self) -> Kind {
+        if self.is_session_job() { Kind::SessionJob } else { Kind::Deployment }
+    }
+
+    /// Their names, in the order of their clusters.
+    pub(crate) fn job_names(&self) -> &'static [&'static str] {
+        if self.host == Host::Pair { &SIDES } else { &[JOB] }
     }
 
     pub(crate) fn cluster_names(&self) -> &'static [&'static str] {
@@ -348,7 +361,7 @@ impl Wish {
             image: Some(image.into()),
             flink_version: Some(version),
             mode: traits.has(STANDALONE).then_some(Mode::Standalone),
-            ..cluster_spec(config)
+            ..cluster_spec(traits, config)
         };
         if traits.host == Host::Application {
             return AnyResource::Deployment(Box::new(Resource::new(named(JOB), spec)));
@@ -382,12 +395,16 @@ fn cluster_config(traits: &Traits) -> FlinkConfiguration {
     config
 }
 
-fn cluster_spec(flink_configuration: FlinkConfiguration) -> DeploymentSpec {
+fn cluster_spec(traits: &Traits, flink_configuration: FlinkConfiguration) -> DeploymentSpec {
     let resource = || Some(ProcessResource { memory: Some("1g".into()), ..ProcessResource::default() });
     DeploymentSpec {
         flink_configuration,
         service_account: Some("flink".into()),
-        job_manager: Some(JobManagerSpec { resource: resource(), ..JobManagerSpec::default() }),
+        job_manager: Some(JobManagerSpec {
+            resource: resource(),
+            replicas: if traits.has(STANDBY) { 2 } else { 1 },
+            ..JobManagerSpec::default()
+        }),
         task_manager: Some(TaskManagerSpec { resource: resource(), ..TaskManagerSpec::default() }),
         ..DeploymentSpec::default()
     }
@@ -399,7 +416,7 @@ pub(crate) fn session_cluster(traits: &Traits, restart_nonce: Option<i64>) -> An
         DeploymentSpec {
             restart_nonce,
             flink_version: Some(traits.flink_version(FlinkVersion::V1_20)),
-            ..cluster_spec(cluster_config(traits))
+            ..cluster_spec(traits, cluster_config(traits))
         },
     )))
 }

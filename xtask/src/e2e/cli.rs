@@ -251,7 +251,10 @@ pub(super) async fn commands_on_a_session_job(stage: &mut Stage) -> Result<()> {
     let mut terminal = Terminal::new(stage)?;
     let _jars = stage.deploy_session(without_ha()).await?;
     terminal.run("drey status", 0, &["counter session job Running", "session session Ready"])?;
-    terminal.run("drey restart session", 3, &["with every job on it", "STATE IS DROPPED"])?;
+    terminal.run("drey restart session --dry-run", 0, &["with every job on it"])?;
+    let under_its_jobs = json!({"restartNonce": 1, "flinkConfiguration": {"drey.session.stop-jobs": false}});
+    terminal.save(&stage.cluster.get(DEPLOYMENT, "session").await?, under_its_jobs)?;
+    terminal.run("drey plan -f job.yaml", 3, &["with every job on it", "STATE IS DROPPED"])?;
     terminal.run("drey suspend session", 2, &["has no job of its own"])?;
     terminal.run("drey suspend counter", 0, &["Keeps that savepoint", "Suspended."])?;
     terminal.run("drey resume sessionjob/counter", 0, &["Running."])?;

@@ -55,6 +55,7 @@ pub(crate) fn scenarios(releases: &[String]) -> Vec<Scenario> {
             endings::failed_job_is_restored_from_its_last_checkpoint,
             snapshots::savepoints_checkpoints_and_disposal,
             sessions::session_job_in_each_mode,
+            sessions::session_cluster_edits_keep_the_state,
             sessions::session_cluster_forgets_its_job,
             modes::standalone_application,
             modes::reactive_scaling,

@@ -1,5 +1,6 @@
 use anyhow::{Result, ensure};
 use axum::Router;
+use drey_flink::ObjectKind;
 use serde_json::{Value, json};
 
 use super::JOB;
@@ -50,9 +51,9 @@ pub(super) async fn session_job_in_each_mode(stage: &mut Stage) -> Result<()> {
     stage.cluster.patch(SESSION_JOB, JOB, &edit).await?;
     stage.completed("snapshot.trigger-type=MANUAL", 1).await?;
 
-    // With HA, the job comes back when its cluster is upgraded, and is not shown as running meanwhile.
+    // With HA, a job that Drey does not stop comes back when its cluster is upgraded, and is not shown as running meanwhile.
     let runs = stage.trace(JOB)?.runs.len();
-    stage.edit(CLUSTER, json!({"restartNonce": 1})).await?;
+    stage.edit(CLUSTER, json!({"restartNonce": 1, "flinkConfiguration": {"drey.session.stop-jobs": false}})).await?;
     stage.until(SESSION_JOB, JOB, "is not RUNNING", |job| job["status"]["jobStatus"]["state"] != "RUNNING").await?;
     stage.next_run_of(JOB, runs, LastCheckpoint).await?;
     stage.job_runs(JOB).await?;
@@ -61,6 +62,24 @@ pub(super) async fn session_job_in_each_mode(stage: &mut Stage) -> Result<()> {
     let savepoints = stage.cluster.list(SNAPSHOT, "snapshot.trigger-type=UPGRADE").await?;
     ensure!(savepoints.len() == 2, "the upgrade and the deletion should each leave a savepoint: {savepoints:?}");
     stage.gone(DEPLOYMENT, CLUSTER).await
+}
+
+pub(super) async fn session_cluster_edits_keep_the_state(stage: &mut Stage) -> Result<()> {
+    let mut cluster = without_ha();
+    merge(&mut cluster, json!({"mode": "standalone", "taskManager": {"replicas": 1}}));
+    let _jars = stage.deploy_session(cluster).await?;
+
+    let runs = stage.trace(JOB)?.runs.len();
+    stage.edit(CLUSTER, json!({"restartNonce": 1})).await?;
+    stage.next_run_of(JOB, runs, Everything).await?;
+    stage.job_runs(JOB).await?;
+
+    stage.edit(CLUSTER, json!({"taskManager": {"replicas": 2}})).await?;
+    let workers = format!("{CLUSTER}-taskmanager");
+    stage.until(ObjectKind::Deployment, &workers, "has two pods", |it| it["status"]["readyReplicas"] == 2).await?;
+    stage.ready(CLUSTER).await?;
+    ensure!(stage.trace(JOB)?.runs.len() == runs + 1, "adding a TaskManager should not restart the job");
+    Ok(())
 }
 
 pub(super) async fn session_cluster_forgets_its_job(stage: &mut Stage) -> Result<()> {

@@ -60,6 +60,8 @@ declare_options! {
     /// Hold it also while Flink runs jobs that have no FlinkSessionJob.
     Resource BLOCK_ON_UNMANAGED_JOBS: bool = "kubernetes.operator.session.deletion.block-on-unmanaged-jobs"
         | "kubernetes.operator.session.block-on-unmanaged-jobs", "true";
+    /// Before a session cluster restarts for an edit, stop each of its FlinkSessionJobs by its upgrade mode.
+    Resource STOP_SESSION_JOBS: bool = "drey.session.stop-jobs", "true";
     /// Create, update and delete the Ingress of `spec.ingress`.
     Operator MANAGE_INGRESS: bool = "kubernetes.operator.ingress.manage", "true";
 

@@ -119,7 +119,7 @@ impl ReadOnly<'_> {
                 Fact::Resource(found.map(|stored| stored.resource))
             }
             Query::Snapshots => Fact::Snapshots(cluster.snapshots_of(&resource.reference()).await?),
-            Query::SessionJobs => {
+            Query::SessionJobs(_) => {
                 let jobs = cluster.resources(Kind::SessionJob, Some(namespace), "").await?;
                 let guests =
                     jobs.iter().filter(|job| job.resource.host_name().as_ref() == Some(&resource.metadata().name));

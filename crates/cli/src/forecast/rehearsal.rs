@@ -6,7 +6,7 @@ use std::time::Duration;
 use drey_api::status::{DeploymentStatus, JobManagerState, JobState};
 use drey_api::{JobId, Kind, Time};
 use drey_core::driver::World;
-use drey_core::facts::{Activity, Cluster, HALT_ANNOTATION, Halt, Pull, Puller, RETAINED_ANNOTATION};
+use drey_core::facts::{Activity, Cluster, HALT_ANNOTATION, Halt, Occupancy, Pull, Puller, RETAINED_ANNOTATION};
 use drey_core::{ActionError, AnyResource, AnyStatus, Colour, Effect, Event, Fact, Query, Unknown};
 use drey_flink::rest::{Command, Reply, read};
 use drey_flink::{ObjectKind, Role};
@@ -242,6 +242,8 @@ impl<W: World + Send> World for Rehearsal<'_, W> {
             (_, Ok(Fact::Puller(puller))) if !matches!(puller, Some(Puller { pull: Pull::Failed(_), .. })) => {
                 *puller = Some(Puller { uid: String::new(), since: self.now(), pull: Pull::Over });
             }
+            // Each job is taken to stop when its cluster asks.
+            (_, Ok(Fact::SessionJobs(jobs))) => jobs.iter_mut().for_each(|job| job.occupancy = Occupancy::AtRest),
             (_, Ok(Fact::Cluster(cluster))) => self.settle(cluster),
             (_, Ok(Fact::HaMetadata(metadata))) => {
                 metadata.entries.retain(|entry| !self.is_removed(ObjectKind::ConfigMap, &entry.name));

@@ -1,10 +1,11 @@
 //! What a resource has to lose. In doubt, it has something.
 
-use drey_api::Kind;
 use drey_api::config::Defaults;
 use drey_api::spec::{DesiredState, JobKind, UpgradeMode};
 use drey_api::status::{JobState, JobStatus};
+use drey_api::{Kind, options};
 use drey_core::driver::World;
+use drey_core::facts::Occupancy;
 use drey_core::{AnyResource, Fact, Freshness, Query};
 use drey_flink::rest::{Read, RestError, read};
 use drey_flink::{ha, keys};
@@ -87,17 +88,26 @@ impl<W: World + Send> Rehearsal<'_, W> {
         if keeps_state || may_have_checkpoints || stored != Stake::Nothing { UNLOCATED } else { Stake::Nothing }
     }
 
-    /// Whether a session cluster has jobs that its successor will not know.
+    /// Whether a session cluster has jobs whose state does not outlast its restart.
     pub(super) async fn forgets_jobs(&mut self, old: &AnyResource, new: &AnyResource, defaults: &Defaults) -> bool {
         let (Some(deployed), Some(next)) = (old.deployed_spec(), new.cluster_spec()) else { return false };
         let configs = (old.config_for(&deployed, defaults), new.config_for(next, defaults));
         let versions = deployed.flink_version.zip(next.flink_version);
-        if versions.is_some_and(|versions| ha::carries_over((&configs.0, versions.0), (&configs.1, versions.1))) {
-            return false;
+        let has_ha =
+            versions.is_some_and(|versions| ha::carries_over((&configs.0, versions.0), (&configs.1, versions.1)));
+        let Ok(Fact::SessionJobs(mut managed)) = self.ask(old, &Query::SessionJobs(Freshness::Fresh)).await else {
+            return true;
+        };
+        managed.retain(|job| job.occupancy != Occupancy::AtRest);
+        let are_stopped = configs.1.get(&options::STOP_SESSION_JOBS);
+        if are_stopped && managed.iter().any(|job| job.is_stateless) {
+            return true;
         }
-        match self.flink(old, read::jobs(), defaults).await {
-            Some(Ok(listed)) => listed.jobs.iter().any(|job| !job.state().is_terminal()),
-            _ => !matches!(self.ask(old, &Query::SessionJobs).await, Ok(Fact::SessionJobs(names)) if names.is_empty()),
-        }
+        let is_stopped = |id| are_stopped && managed.iter().any(|job| job.job == Some(id));
+        !has_ha
+            && match self.flink(old, read::jobs(), defaults).await {
+                Some(Ok(listed)) => listed.jobs.iter().any(|job| !job.state().is_terminal() && !is_stopped(job.jid)),
+                _ => !managed.is_empty(),
+            }
     }
 }

@@ -78,8 +78,8 @@ impl Forecast {
         match (resource.job_spec(), &self.restore) {
             _ if self.action == Action::Delete => "The job is removed with no savepoint.",
             (None, _) => {
-                "The new cluster cannot recover the jobs that run now, for lack of HA metadata that it can read. \
-                 Suspend them first."
+                "A job on the cluster loses its state: it is `stateless`, or Drey does not stop it and the new cluster \
+                 has no HA metadata that it can read. Take a savepoint of that job first."
             }
             (Some(job), None | Some(Restore::Nothing)) if job.upgrade_mode == UpgradeMode::Stateless => {
                 "The job has state, and `upgradeMode: stateless` discards it. To keep it, use `savepoint` or `last-state`."

@@ -22,7 +22,7 @@ mod validate;
 use drey_api::config::Config;
 use drey_api::spec::{BlueGreenSpec, DeploymentSpec};
 use drey_api::status::{BlueGreenState, BlueGreenStatus, ErrorType, JobState, StatusError};
-use drey_api::{Digest, FlinkBlueGreenDeployment, Problems, options};
+use drey_api::{Digest, FlinkBlueGreenDeployment, Problems, Time, options};
 use drey_flink::keys;
 use record::Record;
 pub use record::hand_over_path;
@@ -56,7 +56,7 @@ pub(crate) fn decide<'a>(situation: Situation<'a>, resource: &'a FlinkBlueGreenD
         Ok(status) => status.clone().unwrap_or_default(),
         Err(problem) => return summary::unreadable_status(pass, problem),
     };
-    let problems = summary::verdict(&mut pass, |pass| match &resource.spec {
+    let problems = summary::verdict(&mut pass, Time::default(), |pass| match &resource.spec {
         Ok(spec) => problems(pass.metadata, spec, pass.defaults),
         Err(undecodable) => undecodable.problem.clone().into(),
     });

@@ -14,7 +14,7 @@ use super::ha::{self, HaStore, JobGraphs};
 use super::workload::{self, Order, Workload};
 use super::{cluster_info, health, preflight};
 use crate::facts::{Cluster, Halt, History};
-use crate::job::{HaFate, HaState, Host, Reach, Run, Scaling, locate_checkpoint};
+use crate::job::{HaFate, HaState, Host, Preflight, Reach, Run, Scaling, locate_checkpoint};
 use crate::ledger::{Carry, Ledger, State};
 use crate::pass::{Flow, Interruption, Pass};
 use crate::progress::{Activity, Pace, Progress, Trouble};
@@ -28,7 +28,7 @@ pub(crate) fn config_of(pass: &Pass<'_>, spec: &DeploymentSpec) -> Config {
     drey_flink::layered(pass.defaults.resolve(&pass.metadata.namespace, spec.flink_version), &spec.flink_configuration)
 }
 
-pub(super) fn scaling_of(config: &Config, mode: Mode) -> Scaling {
+fn scaling_of(config: &Config, mode: Mode) -> Scaling {
     match (mode, Scheduler::of(config)) {
         (Mode::Native, Scheduler::Adaptive) => Scaling::AdaptiveScheduler,
         (Mode::Standalone, Scheduler::Reactive) => Scaling::Reactive,
@@ -126,8 +126,9 @@ impl Host for Application<'_> {
         pass: &mut Pass<'_>,
         running: &DeploymentSpec,
         next: &DeploymentSpec,
+        scope: Preflight,
     ) -> Flow<Option<Progress>> {
-        preflight::objection(pass, running, next)
+        preflight::objection(pass, running, next, scope)
     }
 
     fn halt(&mut self, pass: &mut Pass<'_>, reason: Halt) -> Flow<Progress> {

@@ -14,6 +14,7 @@ use drey_flink::{Object, ObjectKind};
 
 use super::{preflight, probe};
 use crate::facts::{Admission, Alteration, Deployment, Pull, Puller};
+use crate::job::Preflight;
 use crate::pass::{Flow, Interruption, Pass, Receipt};
 use crate::progress::{Activity, Pace, Progress, Trouble};
 use crate::{ActionError, Component, Effect, Event, Freshness, Target};
@@ -27,6 +28,7 @@ pub(super) fn objection(
     pass: &mut Pass<'_>,
     running: &DeploymentSpec,
     next: &ClusterObjects,
+    scope: Preflight,
 ) -> Flow<Option<Progress>> {
     let timeout = pass.options.get(&options::IMAGE_PULL_TIMEOUT);
     if timeout.is_zero() {
@@ -40,7 +42,7 @@ pub(super) fn objection(
         let target = Target::new(ObjectKind::Pod, pod.name(), &puller.uid);
         pass.memory.puller = Some(Box::new((pass.metadata.generation, target)));
         match &puller.pull {
-            Pull::UnderWay if !pass.has_come(puller.since + timeout) => {}
+            Pull::UnderWay if scope == Preflight::Full && !pass.has_come(puller.since + timeout) => {}
             Pull::UnderWay | Pull::Over => return Ok(None),
             Pull::Failed(_) if proves_nothing(pass, running, next, (pod, puller))? => return Ok(None),
             Pull::Failed(problem) => {
@@ -57,6 +59,8 @@ pub(super) fn objection(
                 return Ok(Some(Progress::Troubled(Trouble::upgrade("ImagePullFailed", message))));
             }
         }
+    } else if scope == Preflight::FaultsOnly {
+        return Ok(None);
     } else {
         let Some(owner) = &pass.cluster(name, running.mode(), Freshness::Cached)?.job_manager else { return Ok(None) };
         let creation = Effect::Create(owned(pod, owner));

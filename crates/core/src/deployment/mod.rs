@@ -12,6 +12,7 @@ mod preflight;
 mod probe;
 mod repair;
 mod session;
+mod session_jobs;
 mod staging;
 mod survivor;
 mod workload;
@@ -55,7 +56,7 @@ pub(crate) fn decide<'a>(situation: Situation<'a>, resource: &'a FlinkDeployment
     }
     conditions::recall(&mut pass, &status, &ledger);
 
-    let problems = summary::verdict(&mut pass, |pass| match &resource.spec {
+    let problems = summary::verdict(&mut pass, ledger.changed_at(), |pass| match &resource.spec {
         Ok(spec) => validate::deployment(pass.metadata, spec, pass.defaults, stored),
         Err(undecodable) => undecodable.problem.clone().into(),
     });

@@ -10,6 +10,7 @@ use drey_flink::cluster::{Blueprint, ClusterObjects, JobLaunch, Launch};
 
 use super::image_pull;
 use super::probe::{Finding, Probes};
+use crate::job::Preflight;
 use crate::pass::{Flow, Pass};
 use crate::progress::{Activity, Pace, Progress, Trouble};
 use crate::{Component, Event};
@@ -61,6 +62,7 @@ pub(super) fn objection(
     pass: &mut Pass<'_>,
     running: &DeploymentSpec,
     next: &DeploymentSpec,
+    scope: Preflight,
 ) -> Flow<Option<Progress>> {
     let objects = pass.observation.once("next objects", || sample(pass, next));
     if pass.options.get(&options::PREFLIGHT) {
@@ -72,13 +74,13 @@ pub(super) fn objection(
                 Box::new(check(pass, &probes, earlier.as_deref())?)
             }
         };
-        let progress = verdict(pass, &check);
+        let progress = verdict(pass, &check).filter(|_| scope == Preflight::Full || check.has_fault());
         pass.memory.preflight = Some(check);
         if progress.is_some() {
             return Ok(progress);
         }
     }
-    image_pull::objection(pass, running, &objects)
+    image_pull::objection(pass, running, &objects, scope)
 }
 
 /// While what failed last time still fails, nothing else is asked.

@@ -1,22 +1,22 @@
-//! A session cluster. It has no state of its own: its jobs come back through Flink's HA.
+//! A session cluster. It has no state of its own. Its jobs keep theirs, as `session_jobs` describes.
 
 use drey_api::options;
 use drey_api::record::Restart;
-use drey_api::spec::{DeploymentSpec, DesiredState};
+use drey_api::spec::{DeploymentSpec, DesiredState, Mode};
 use drey_api::status::JobManagerState;
 use drey_flink::ha::HaMode;
 use drey_flink::rest::{Endpoint, read};
 
-use super::application::{config_of, scale_task_managers, scaling_of};
+use super::application::{config_of, scale_task_managers};
 use super::ha::{HaStore, JobGraphs};
 use super::workload::{self, Order, Workload};
-use super::{cluster_info, preflight};
+use super::{cluster_info, preflight, session_jobs};
 use crate::diff::{Class, Comparable};
-use crate::job::{self, DELETION_BLOCKED, Reach, Scaling};
+use crate::job::{self, DELETION_BLOCKED, Preflight, Reach};
 use crate::ledger::{Carry, Ledger, Next, Phase};
 use crate::pass::{Flow, Pass};
 use crate::progress::{Activity, Pace, Progress, Trouble};
-use crate::{Component, Event};
+use crate::{Component, Event, Freshness};
 
 struct Session<'p, 'a, 's> {
     pass: &'p mut Pass<'a>,
@@ -80,23 +80,13 @@ impl Session<'_, '_, '_> {
         let reach = self.workload.reach(self.pass, self.ledger)?;
         let progress = self.observe(&spec, &endpoint, &reach)?;
 
+        let silent_since = self.pass.memory.silent_since.unwrap_or(self.pass.now);
+        self.pass.memory.silent_since = (progress != Progress::Ready).then_some(silent_since);
+
         if let Some((desired, class)) = self.edit() {
-            let is_back_to_stable = self.ledger.uses_stable_spec() && spec.diff(&desired).is_empty();
-            let scales = class == Class::Scale
-                && scaling_of(&config, self.workload.mode) == Scaling::Reactive
-                && !self.ledger.uses_stable_spec();
-            if is_back_to_stable || scales {
-                self.ledger.record_in_place(desired, self.pass.now);
-                self.ledger.amend(|record| record.intents.rescale = scales);
-                return Ok(Activity::new(Pace::GoOn, "Deploying", "The cluster takes the edit as it is.").into());
-            }
-            if progress == Progress::Ready
-                && let Some(objection) = preflight::objection(self.pass, &spec, &desired)?
-            {
-                return Ok(objection);
-            }
-            return Ok(self.write_ahead(Next::Spec(desired)));
+            return self.apply_edit(&spec, desired, class, &reach);
         }
+        session_jobs::withdraw_notice(self.ledger);
         if job::rollback_target(self.pass, self.ledger).is_some_and(|stable| stable.flink_version == spec.flink_version)
         {
             self.pass.emit(job::rollback_event());
@@ -120,6 +110,33 @@ impl Session<'_, '_, '_> {
             Progress::Ready if self.ledger.uses_stable_spec() => Progress::Stalled(job::rolled_back()),
             other => other,
         })
+    }
+
+    fn apply_edit(
+        &mut self,
+        spec: &DeploymentSpec,
+        desired: DeploymentSpec,
+        class: Class,
+        reach: &Reach,
+    ) -> Flow<Progress> {
+        let is_back_to_stable = self.ledger.uses_stable_spec() && spec.diff(&desired).is_empty();
+        let scales = class == Class::Scale && self.workload.mode == Mode::Standalone && !self.ledger.uses_stable_spec();
+        if is_back_to_stable || scales {
+            self.ledger.record_in_place(desired, self.pass.now);
+            self.ledger.amend(|record| record.intents.rescale = scales);
+            return Ok(Activity::new(Pace::GoOn, "Deploying", "The cluster takes the edit as it is.").into());
+        }
+        let has_answered = self.pass.memory.silent_since.is_none();
+        if has_answered && let Some(objection) = preflight::objection(self.pass, spec, &desired, Preflight::Full)? {
+            session_jobs::withdraw_notice(self.ledger);
+            return Ok(objection);
+        }
+        if let Some(waiting) = session_jobs::stop(self.pass, self.ledger, (spec, &desired), reach)? {
+            // The jobs may be waiting for a launch that is recorded and was never started.
+            self.workload.release(self.pass);
+            return Ok(waiting);
+        }
+        Ok(self.write_ahead(Next::Spec(desired)))
     }
 
     fn observe(&mut self, spec: &DeploymentSpec, endpoint: &Endpoint, reach: &Reach) -> Flow<Progress> {
@@ -171,12 +188,13 @@ impl Session<'_, '_, '_> {
         if !self.pass.options.get(&options::BLOCK_ON_SESSION_JOBS) {
             return Ok(None);
         }
-        let names: Vec<_> = self.pass.session_jobs()?.iter().map(|job| &*job.name).collect();
-        if !names.is_empty() {
-            return Ok(Some(format!(
-                "The deletion waits for the FlinkSessionJobs {}. Delete them first.",
-                names.join(", ")
-            )));
+        // The cache may lag, and a label selector may hide jobs from it.
+        for freshness in [Freshness::Cached, Freshness::Fresh] {
+            let names: Vec<_> = self.pass.session_jobs(freshness)?.iter().map(|job| &*job.name).collect();
+            if !names.is_empty() {
+                let names = names.join(", ");
+                return Ok(Some(format!("The deletion waits for the FlinkSessionJobs {names}. Delete them first.")));
+            }
         }
         if !self.pass.options.get(&options::BLOCK_ON_UNMANAGED_JOBS) || !matches!(reach, Reach::Up) {
             return Ok(None);

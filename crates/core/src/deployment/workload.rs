@@ -325,7 +325,7 @@ fn lacks_its_files(pass: &Pass<'_>, ledger: &Ledger<DeploymentSpec>, cluster: &C
 fn converge_owner(pass: &mut Pass<'_>, ledger: &Ledger<DeploymentSpec>, cluster: &Cluster) -> Flow<()> {
     let is_application = ledger.recorded().is_some_and(|spec| spec.job.is_some());
     let owes_savepoint = wants_deletion_savepoint(&pass.options)
-        || !is_application && pass.session_jobs()?.iter().any(|job| job.wants_deletion_savepoint);
+        || !is_application && pass.session_jobs(Freshness::Cached)?.iter().any(|job| job.wants_deletion_savepoint);
     let is_owned = !owes_savepoint || is_application && HaMode::of(&pass.options).is_on();
     let wrong = if is_owned { Owner::Nobody } else { Owner::Resource(pass.metadata.uid.clone()) };
     for deployment in cluster.deployments().filter(|d| d.owner == wrong && !pass.metadata.is_deleting()) {

@@ -12,7 +12,7 @@ use serde_json::json;
 use super::goal::{Goal, Keep};
 use super::observe::{Ending, Sight};
 use super::stop::Way;
-use super::{HaFate, Host, Job, Run};
+use super::{HaFate, HaState, Host, Job, Run};
 use crate::facts::Admission;
 use crate::ledger::{Carry, Phase, State};
 use crate::pass::{Flow, Interruption};
@@ -142,38 +142,52 @@ impl<H: Host> Job<'_, '_, H> {
         self.pass.emit_once(&"savepoint skipped", || Event::warning(Component::Operator, "SavepointSkipped", message));
     }
 
+    /// HA metadata that cannot be read may hold one.
+    fn has_checkpoint_in_ha(&self, spec: &H::Spec) -> Flow<bool> {
+        match self.host.ha_state(self.pass, &self.host.config(self.pass, spec), self.job_id()) {
+            Err(Interruption::Unknown(_)) => Ok(true),
+            state => Ok(state? == HaState::Checkpointed
+                || self.job_id().map_or(Ok(false), |job| self.host.has_retained(self.pass, job))?),
+        }
+    }
+
     /// The job is stopped or suspended.
     pub(super) fn finish_deletion(&mut self, spec: H::Spec) -> Flow<Progress> {
         let carry = self.ledger.carry();
         let wants_savepoint = wants_deletion_savepoint(&self.pass.options);
+        let is_suspended = self.ledger.phase() == Phase::Suspended || self.next_state() == DesiredState::Suspended;
         let owes_savepoint = wants_savepoint
             && matches!(carry, Carry::HaMetadata { .. })
-            && self.ledger.phase() == Phase::Stopped
-            && self.next_state() == DesiredState::Running;
+            && (!is_suspended || self.has_checkpoint_in_ha(&spec)?);
+        if owes_savepoint && is_suspended && !self.gives_up_savepoint()? {
+            return Ok(Progress::Stalled(blocked("the job is suspended, and its state is only in its HA metadata")));
+        }
         // No cluster is started unless its launch can be stored.
         let can_launch = self.pass.memory.unstored_status.is_none();
-        if owes_savepoint && can_launch && !self.gives_up_savepoint()? {
+        if owes_savepoint && !is_suspended && can_launch && !self.gives_up_savepoint()? {
             let spec = self.with_users_mode(spec);
             let launched = self.host.launch(self.pass, self.ledger, &spec, &carry)?;
             return Ok(launched
                 .unwrap_or_else(|| Progress::Stalled(blocked("the JobManager is gone and left no HA metadata"))));
         }
 
+        // If the status cannot be stored, only the snapshot and the Event know the path once the cluster has gone.
+        if self.awaits_owed_snapshot() {
+            return Ok(Activity::new(Pace::Watch, "Deleting", "Recording the job's last savepoint.").into());
+        }
+        let owes_report = wants_savepoint && !self.ledger.is_first_deployment();
+        let path = if let Carry::Direct(State::At(path)) = &carry { Some(path) } else { None };
+        if let Some(path) = path.filter(|_| owes_report) {
+            let event =
+                || Event::normal(Component::Operator, "StateKept", format!("The job's last state is at {path}"));
+            self.pass.emit_once(&"state kept", event);
+        }
         let fate = if owes_savepoint { HaFate::Retain } else { HaFate::Drop };
         if let Some(progress) = self.host.vacate(self.pass, self.ledger, fate)? {
             return Ok(progress);
         }
-        if self.awaits_owed_snapshot() {
-            return Ok(Activity::new(Pace::Watch, "Deleting", "Recording the job's last savepoint.").into());
-        }
-        match carry {
-            _ if !wants_savepoint || self.ledger.is_first_deployment() => {}
-            Carry::Direct(State::At(path)) => {
-                let event =
-                    || Event::normal(Component::Operator, "StateKept", format!("The job's last state is at {path}"));
-                self.pass.emit_once(&"state kept", event);
-            }
-            _ => self.report_skipped_savepoint(),
+        if owes_report && path.is_none() {
+            self.report_skipped_savepoint();
         }
         Ok(self.pass.release())
     }

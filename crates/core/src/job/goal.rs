@@ -7,9 +7,10 @@ use drey_api::spec::{DesiredState, FlinkSpec, UpgradeMode};
 use drey_api::status::{JobState, ReconciliationState};
 use drey_api::{Time, options};
 use drey_flink::ha::HaMode;
+use drey_flink::keys;
 
 use super::observe::{Ending, Sight};
-use super::{Host, Job, Run, wanted_state};
+use super::{Host, Job, RestartNotice, Run, wanted_state};
 use crate::diff::{Class, Comparable, Diff};
 use crate::ledger::{Ledger, Next};
 use crate::pass::{Flow, Pass};
@@ -29,6 +30,8 @@ pub(super) struct Goal<Spec> {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Cause {
     Edit,
+    /// The job's session cluster is about to restart.
+    ClusterEdit,
     Rollback,
     /// The job was interrupted, or a stop is under way whose cause has since been taken back.
     Resume,
@@ -60,15 +63,14 @@ impl Keep {
 }
 
 impl<H: Host> Job<'_, '_, H> {
-    pub(super) fn goal(&mut self, run: &Run<H::Spec>, sight: &Sight) -> Flow<Option<Goal<H::Spec>>> {
-        if self.is_deleting() {
-            let keep =
-                if super::wants_deletion_savepoint(&self.pass.options) { Keep::Savepoint } else { Keep::Reset(None) };
-            return Ok(Some(Goal { cause: Cause::Deletion, spec: run.spec.clone(), keep }));
-        }
-        if let Some(goal) = self.edit(run, sight) {
-            return Ok(Some(goal));
-        }
+    pub(super) fn deletion_goal(&self, run: &Run<H::Spec>) -> Goal<H::Spec> {
+        let keep =
+            if super::wants_deletion_savepoint(&self.pass.options) { Keep::Savepoint } else { Keep::Reset(None) };
+        Goal { cause: Cause::Deletion, spec: run.spec.clone(), keep }
+    }
+
+    /// Why the job has to restart although its own spec does not ask for that.
+    pub(super) fn restart_goal(&mut self, run: &Run<H::Spec>, sight: &Sight) -> Flow<Option<Goal<H::Spec>>> {
         let unasked = if self.may_drop_state() { Keep::IfAtHand } else { Keep::LastState };
         let afresh = if self.may_drop_state() { Keep::Reset(None) } else { Keep::LastState };
         if H::OWNS_CLUSTER
@@ -81,6 +83,9 @@ impl<H: Host> Job<'_, '_, H> {
         let (cause, keep) = match sight {
             Sight::Ended(Ending::Interrupted) => (Cause::Resume, afresh),
             Sight::Halted { .. } => (Cause::Resume, unasked),
+            Sight::Active(_) if let Some(notice) = self.host.restart_notice() => {
+                (Cause::ClusterEdit, self.keep_for(notice))
+            }
             _ if is_stopping => (Cause::Resume, unasked),
             // Its id has been lost, and no job starts under an id that is not stored.
             Sight::Silent(_) | Sight::Broken(_) if self.job_id().is_none() && self.host.never_started(self.pass)? => {
@@ -103,12 +108,20 @@ impl<H: Host> Job<'_, '_, H> {
         Ok(Some(Goal { cause, spec: run.spec.clone(), keep }))
     }
 
+    /// A new Flink version gets a savepoint, as it does for an application.
+    fn keep_for(&self, notice: RestartNotice) -> Keep {
+        match self.desired_job().map_or(Keep::LastState, |job| Keep::of(job.upgrade_mode)) {
+            Keep::LastState if notice.changes_version && self.pass.options.has(&keys::SAVEPOINT_DIR) => Keep::Savepoint,
+            keep => keep,
+        }
+    }
+
     fn is_settled_record(&self) -> bool {
         matches!(self.ledger.state(), ReconciliationState::Deployed | ReconciliationState::RolledBack)
     }
 
     /// The goal that an edit sets, unless the running job can take the edit as it is.
-    fn edit(&mut self, run: &Run<H::Spec>, sight: &Sight) -> Option<Goal<H::Spec>> {
+    pub(super) fn edit_goal(&mut self, run: &Run<H::Spec>, sight: &Sight) -> Option<Goal<H::Spec>> {
         let desired = self.desired?;
         let diff = self.ledger.edit_to(desired)?;
         announce_change::<H::Spec>(self.pass, &diff);

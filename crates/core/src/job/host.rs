@@ -1,7 +1,7 @@
 //! What the job lifecycle needs from the place where a job runs.
 
 use drey_api::config::Config;
-use drey_api::{FlinkVersion, JobId};
+use drey_api::{FlinkVersion, JobId, Time};
 use drey_flink::rest::Endpoint;
 
 use super::Run;
@@ -51,6 +51,22 @@ pub(crate) enum Scaling {
     /// By the number of TaskManagers.
     Reactive,
     RedeployOnly,
+}
+
+/// How much the check before an upgrade may hold it up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Preflight {
+    /// The job runs, so the upgrade may also wait for an image or over a doubt.
+    Full,
+    /// The job is down, so only a certain fault holds the upgrade.
+    FaultsOnly,
+}
+
+/// A session cluster has told its jobs to stop, so that it can restart for an edit.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct RestartNotice {
+    pub(crate) token: Time,
+    pub(crate) changes_version: bool,
 }
 
 /// What became of a launch that cannot be taken back.
@@ -103,6 +119,17 @@ pub(crate) trait Host {
     /// Whether anything may be left of the cluster, as of the last `reach`.
     fn has_remains(&self) -> bool;
 
+    // These matter only to a job on a session cluster.
+
+    fn restart_notice(&self) -> Option<RestartNotice> {
+        None
+    }
+
+    /// Whether a JobManager's pod is terminating. It may run on, with jobs that its successor does not list.
+    fn has_former_job_manager(&self, _: &Pass<'_>) -> Flow<bool> {
+        Ok(false)
+    }
+
     // The rest matters only to a job that owns its cluster.
 
     /// Lets the run loose, if the last `reach` found that this is still to do.
@@ -130,7 +157,13 @@ pub(crate) trait Host {
     }
 
     /// Why the run of one spec should not be stopped for the next, or not yet.
-    fn preflight(&self, _: &mut Pass<'_>, _running: &Self::Spec, _next: &Self::Spec) -> Flow<Option<Progress>> {
+    fn preflight(
+        &self,
+        _: &mut Pass<'_>,
+        _running: &Self::Spec,
+        _next: &Self::Spec,
+        _: Preflight,
+    ) -> Flow<Option<Progress>> {
         Ok(None)
     }
 

@@ -68,7 +68,8 @@ impl<H: Host> Job<'_, '_, H> {
     /// So a JobManager that may be about to answer is not halted at once.
     pub(super) fn wait_for_a_name(&mut self, run: &Run<H::Spec>, sight: &Sight) -> Flow<Option<Progress>> {
         const REASON: &str = "CheckingLastCheckpoint";
-        let may_answer = matches!(sight, Sight::Active(_) | Sight::Silent(_)) && self.ledger.stop_intent().is_none();
+        let may_answer = matches!(sight, Sight::Active(_) | Sight::Silent(_) | Sight::Unlisted(_))
+            && self.ledger.stop_intent().is_none();
         if !may_answer || !matches!(self.ledger.origin(), State::At(_)) || self.pass.memory.seen_checkpoint.is_some() {
             return Ok(None);
         }

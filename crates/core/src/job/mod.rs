@@ -20,6 +20,7 @@ mod figures;
 mod forgotten;
 mod goal;
 mod history;
+mod hold;
 mod host;
 mod in_status;
 mod inherited;
@@ -42,12 +43,13 @@ use drey_flink::rest::{Command, Endpoint};
 pub(crate) use ending::{keep_failure, stored_failure};
 pub(crate) use goal::{announce_change, rollback_event, rollback_target, rolled_back};
 pub(crate) use history::claims_savepoints;
-pub(crate) use host::{HaFate, HaState, Host, LastLaunch, Reach, Scaling};
+pub(crate) use host::{HaFate, HaState, Host, LastLaunch, Preflight, Reach, RestartNotice, Scaling};
 pub(crate) use known_checkpoint::{locate_checkpoint, named_checkpoint};
 pub(crate) use observe::{confirm_absence, unreachable};
 pub(crate) use routine::job_manager_missing;
 pub(crate) use triggers::{LABEL_TRIGGER, snapshot_object, snapshot_resources_enabled};
 
+use self::observe::Sight;
 use crate::Effect;
 use crate::ledger::{Carry, Ledger, Next, Phase};
 use crate::pass::{Flow, Pass};
@@ -112,10 +114,32 @@ impl<'a, H: Host> Job<'_, 'a, H> {
         let sight = self.observe(&run, reach)?;
 
         self.follow_pending_snapshots(&run, &sight)?;
-        match self.goal(&run, &sight)? {
-            Some(goal) => self.stop(&run, &sight, goal),
-            None => self.routine(&run, sight),
+        if matches!(sight, Sight::Unlisted(_)) {
+            self.allow_cluster_restart();
         }
+        if self.is_deleting() {
+            return self.stop(&run, &sight, self.deletion_goal(&run));
+        }
+        match self.edit_goal(&run, &sight) {
+            Some(edit) => self.apply_edit(&run, sight, edit),
+            None => self.run_without_edit(&run, sight),
+        }
+    }
+
+    fn run_without_edit(&mut self, run: &Run<H::Spec>, sight: Sight) -> Flow<Progress> {
+        match self.restart_goal(run, &sight)? {
+            Some(goal) => self.stop(run, &sight, goal),
+            None => self.routine(run, sight),
+        }
+    }
+
+    /// Tells a session cluster that its restart would not harm this job. Whether the cluster asks.
+    fn allow_cluster_restart(&mut self) -> bool {
+        let token = self.host.restart_notice().map(|notice| notice.token);
+        if self.ledger.intents().is_some_and(|intents| intents.awaits_cluster != token) {
+            self.ledger.amend(|record| record.intents.awaits_cluster = token);
+        }
+        token.is_some()
     }
 
     fn is_deleting(&self) -> bool {

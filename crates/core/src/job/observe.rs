@@ -129,6 +129,12 @@ impl<H: Host> Job<'_, '_, H> {
             Ok(found) => found,
             Err(error) => return Ok(Sight::Silent(unreachable(self.pass, &error))),
         };
+        if found.is_none() && self.host.has_former_job_manager(self.pass)? {
+            let message =
+                "The session cluster's new JobManager does not list the job, and the old one may still run it.";
+            let advice = "If the old pod's node is lost for good, delete the node, or force-delete the pod.";
+            return Ok(Sight::Silent(wait(self.pass, "Terminating", message.into(), advice)));
+        }
         let Some(job) = found else {
             let advice = "Job Not Found: its `main` may hang, or the job ended under an earlier JobManager. See \
                           `kubectl logs`, also with `--previous`. Then edit the spec, or change `restartNonce`.";

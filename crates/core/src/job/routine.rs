@@ -45,7 +45,7 @@ impl<H: Host> Job<'_, '_, H> {
         })
     }
 
-    fn tend(&mut self, run: &Run<H::Spec>, job: &JobOverview) -> Flow<Progress> {
+    pub(super) fn tend(&mut self, run: &Run<H::Spec>, job: &JobOverview) -> Flow<Progress> {
         self.report_exceptions(run, job)?;
         self.note_figures(run, job)?;
         // A limit that is mistyped reads as its default.

@@ -36,7 +36,9 @@ impl<'a, H: Host> Job<'_, 'a, H> {
             return Ok(self.adopt());
         }
         let edit = self.pending_edit();
-        let is_headed_elsewhere = self.is_deleting() || edit.as_ref().is_some_and(|(_, diff)| !diff.is_empty());
+        let is_headed_elsewhere = self.is_deleting()
+            || self.host.restart_notice().is_some()
+            || edit.as_ref().is_some_and(|(_, diff)| !diff.is_empty());
         if is_headed_elsewhere {
             match self.host.last_launch(self.pass, self.ledger)? {
                 LastLaunch::InDoubt(progress) => return Ok(progress),
@@ -53,6 +55,13 @@ impl<'a, H: Host> Job<'_, 'a, H> {
         let carry = self.ledger.carry();
         if self.next_state() == DesiredState::Suspended {
             return self.suspend(next, &carry);
+        }
+        if self.allow_cluster_restart() {
+            let message = "The job is stopped, and starts again when its session cluster has restarted.";
+            let waiting = Activity::new(Pace::Watch, "ClusterRestarting", message);
+            return Ok(waiting
+                .overdue_at(self.pass.readiness_deadline(), "The cluster's status says why that takes so long.")
+                .into());
         }
         self.launch(next, &carry)
     }

@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use drey_api::options;
 use drey_api::record::Stop;
-use drey_api::spec::DesiredState;
 use drey_api::status::JobState;
 use drey_api::{JobId, Time};
 use drey_flink::ha::{self, HaMode};
@@ -14,7 +13,7 @@ use drey_flink::rest::{JobOverview, read};
 
 use super::goal::{Cause, Goal, Keep};
 use super::observe::{Ending, Sight};
-use super::{HaFate, HaState, Host, Job, Run, wanted_state};
+use super::{HaFate, HaState, Host, Job, Run};
 use crate::facts::Halt;
 use crate::ledger::{Carry, State};
 use crate::pass::Flow;
@@ -49,14 +48,20 @@ impl<H: Host> Job<'_, '_, H> {
         if goal.cause == Cause::Deletion && goal.keep == Keep::Savepoint {
             return self.stop_for_deletion(run, sight, goal, way);
         }
-        self.go(run, sight, goal, way?)
+        let progress = self.go(run, sight, goal, way?)?;
+        // A stop that keeps failing may do so for days, while the job runs on.
+        let is_held = progress.trouble().is_some() && self.ledger.stop_intent().is_none() && !self.is_deleting();
+        if let (Sight::Active(job), true) = (sight, is_held) {
+            self.tend(run, job)?;
+        }
+        Ok(progress)
     }
 
     fn choose(&mut self, run: &Run<H::Spec>, sight: &Sight, goal: &Goal<H::Spec>) -> Flow<Way> {
-        if sight.running().is_some()
-            && let Some(progress) = self.reason_to_keep_running(run, goal)?
-        {
-            return Ok(Way::Wait(progress));
+        // The garbage collector is taking the cluster, and would cut a savepoint short.
+        let is_collected = H::OWNS_CLUSTER && HaMode::of(&run.config).is_on() && self.pass.is_being_collected();
+        if is_collected && sight.running().is_some() && goal.keep == Keep::Savepoint {
+            return Ok(Way::Wait(Activity::new(Pace::Watch, "Deleting", "Waiting for the garbage collector.").into()));
         }
         if let Keep::Reset(path) = &goal.keep {
             return Ok(self.way_to_reset(sight, goal, path.as_deref()));
@@ -87,29 +92,6 @@ impl<H: Host> Job<'_, '_, H> {
         Ok(way)
     }
 
-    fn reason_to_keep_running(&mut self, run: &Run<H::Spec>, goal: &Goal<H::Spec>) -> Flow<Option<Progress>> {
-        // The garbage collector is taking the cluster, and would cut a savepoint short.
-        if H::OWNS_CLUSTER
-            && goal.keep == Keep::Savepoint
-            && HaMode::of(&run.config).is_on()
-            && self.pass.is_being_collected()
-        {
-            return Ok(Some(Activity::new(Pace::Watch, "Deleting", "Waiting for the garbage collector.").into()));
-        }
-        if goal.cause != Cause::Edit {
-            return Ok(None);
-        }
-        let is_saving = self.ledger.job().savepoint_info.pending.trigger_id.as_ref().is_some_and(|id| !id.is_empty());
-        if is_saving && !self.pass.options.get(&options::IGNORE_PENDING_SAVEPOINT) {
-            let message = "Waiting for the savepoint that is under way.";
-            return Ok(Some(Activity::new(Pace::Poll, "SavepointPending", message).into()));
-        }
-        if wanted_state(&goal.spec) == DesiredState::Suspended {
-            return Ok(None);
-        }
-        self.host.preflight(self.pass, &run.spec, &goal.spec)
-    }
-
     pub(super) fn way_to_reset(&mut self, sight: &Sight, goal: &Goal<H::Spec>, path: Option<&str>) -> Way {
         if !H::OWNS_CLUSTER {
             match sight {
@@ -124,7 +106,9 @@ impl<H: Host> Job<'_, '_, H> {
         let initial = self.initial_state(&goal.spec);
         let is_owed = match goal.cause {
             Cause::Edit => self.ledger.is_first_deployment(),
-            Cause::Recovery | Cause::Failure | Cause::Resume => initial == Carry::Direct(self.ledger.origin()),
+            Cause::Recovery | Cause::Failure | Cause::Resume | Cause::ClusterEdit => {
+                initial == Carry::Direct(self.ledger.origin())
+            }
             Cause::Rollback | Cause::Unhealthy(_) | Cause::Deletion => false,
         };
         let keeps_initial = is_owed && path.is_none() && self.ledger.job().start_time.is_none();
@@ -340,7 +324,7 @@ impl<H: Host> Job<'_, '_, H> {
     }
 
     /// A savepoint upgrade may settle for a checkpoint when the job cannot take a savepoint.
-    fn may_use_checkpoint(&self, run: &Run<H::Spec>, goal: &Goal<H::Spec>) -> bool {
+    pub(super) fn may_use_checkpoint(&self, run: &Run<H::Spec>, goal: &Goal<H::Spec>) -> bool {
         goal.keep != Keep::Savepoint
             || goal.cause != Cause::Deletion
                 && (self.pass.options.get(&options::LAST_STATE_FALLBACK)
@@ -351,7 +335,7 @@ impl<H: Host> Job<'_, '_, H> {
         goal.cause == Cause::Edit && self.pass.options.get(&options::LAST_STATE_BY_CANCEL)
     }
 
-    fn ha_reaches(&self, run: &Run<H::Spec>, next: &H::Spec) -> bool {
+    pub(super) fn ha_reaches(&self, run: &Run<H::Spec>, next: &H::Spec) -> bool {
         let versions = (run.version, self.host.version(next));
         ha::carries_over((&run.config, versions.0), (&self.host.config(self.pass, next), versions.1))
     }

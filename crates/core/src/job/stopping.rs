@@ -96,7 +96,7 @@ impl<H: Host> Job<'_, '_, H> {
         self.pass.emit_all(match &goal.cause {
             Cause::Recovery => Some(Event::warning(Component::Job, "RecoverDeployment", "Recovering lost deployment")),
             Cause::Unhealthy(verdict) => Some(Event::warning(Component::Job, "RestartUnhealthyJob", verdict)),
-            Cause::Edit | Cause::Rollback if stops_the_job => {
+            Cause::Edit | Cause::ClusterEdit | Cause::Rollback if stops_the_job => {
                 Some(Event::normal(Component::JobManager, "Suspended", "Suspending existing deployment."))
             }
             _ => None,

@@ -85,8 +85,8 @@ impl<'a> Pass<'a> {
         fact!(self, "the job's snapshots", Query::Snapshots, Fact::Snapshots).map(Vec::as_slice)
     }
 
-    pub(crate) fn session_jobs(&self) -> Flow<&'a [SessionJobSummary]> {
-        fact!(self, "the cluster's session jobs", Query::SessionJobs, Fact::SessionJobs).map(Vec::as_slice)
+    pub(crate) fn session_jobs(&self, freshness: Freshness) -> Flow<&'a [SessionJobSummary]> {
+        fact!(self, "the cluster's session jobs", Query::SessionJobs(freshness), Fact::SessionJobs).map(Vec::as_slice)
     }
 
     pub(crate) fn submission(&self, job: JobId) -> Flow<&'a SubmissionState> {

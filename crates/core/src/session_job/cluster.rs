@@ -8,6 +8,7 @@ use drey_flink::rest::Endpoint;
 use drey_flink::{layered, names};
 
 use crate::deployment::config_of;
+use crate::job::RestartNotice;
 use crate::ledger::Ledger;
 use crate::pass::{Flow, Pass};
 use crate::{AnyResource, Freshness};
@@ -19,6 +20,7 @@ pub(crate) struct SessionCluster<'a> {
     /// What runs or, before anything does, what is asked for.
     pub(crate) spec: DeploymentSpec,
     pub(crate) config: Config,
+    pub(super) notice: Option<RestartNotice>,
 }
 
 impl<'a> SessionCluster<'a> {
@@ -26,15 +28,26 @@ impl<'a> SessionCluster<'a> {
         let found =
             if names::is_valid_cluster_id(name) { pass.resource(JobKind::Deployment, name, freshness)? } else { None };
         let resource = if let Some(AnyResource::Deployment(resource)) = found { Some(&**resource) } else { None };
-        let deployed = || Ledger::open(resource?.stored_status()?.common.clone()).ok()?.deployed();
         let work = || {
-            let spec = deployed().or_else(|| resource?.spec.clone().ok()).unwrap_or_default();
-            (config_of(pass, &spec), spec)
+            let ledger =
+                resource.and_then(|it| Ledger::<DeploymentSpec>::open(it.stored_status()?.common.clone()).ok());
+            let desired = resource.and_then(|it| it.spec.as_ref().ok());
+            let spec = ledger.as_ref().and_then(Ledger::deployed).or_else(|| desired.cloned()).unwrap_or_default();
+            let changes_version = desired.is_some_and(|desired| desired.flink_version != spec.flink_version);
+            // A cluster that is being deleted does not restart.
+            let token = ledger
+                .and_then(|it| it.intents()?.stop_jobs)
+                .filter(|_| resource.is_some_and(|it| !it.metadata.is_deleting()));
+            (config_of(pass, &spec), spec, token.map(|token| RestartNotice { token, changes_version }))
         };
-        let (config, spec) =
+        let (config, spec, notice) =
             (*pass.observation.once(if freshness == Freshness::Fresh { "cluster" } else { "cached cluster" }, work))
                 .clone();
-        Ok(Self { name: name.into(), resource, spec, config })
+        // No job stops for a notice that only a stale cache has.
+        if notice.is_some() && freshness == Freshness::Cached {
+            return Self::find(pass, name, Freshness::Fresh);
+        }
+        Ok(Self { name: name.into(), resource, spec, config, notice })
     }
 
     pub(crate) fn version(&self) -> FlinkVersion {

@@ -15,7 +15,7 @@ use drey_flink::{Role, Scheduler, apply_job, layered};
 
 use super::SessionCluster;
 use crate::facts::SubmissionState;
-use crate::job::{HaFate, HaState, Host, LastLaunch, Reach, Run, Scaling, confirm_absence};
+use crate::job::{HaFate, HaState, Host, LastLaunch, Reach, RestartNotice, Run, Scaling, confirm_absence};
 use crate::ledger::{Carry, Ledger, Phase, State};
 use crate::memory::Setback;
 use crate::pass::{Flow, Pass};
@@ -23,6 +23,8 @@ use crate::progress::{Activity, Pace, Progress, Trouble};
 use crate::{ActionError, Component, Effect, Event, Freshness, backoff};
 
 const CLUSTER_PATIENCE: Duration = Duration::from_mins(1);
+/// Kubernetes cuts a container's start time down to whole seconds.
+const START_TIME_PRECISION: Duration = Duration::from_secs(1);
 
 pub(super) struct Guest<'a> {
     pub(super) cluster: SessionCluster<'a>,
@@ -112,7 +114,8 @@ impl Guest<'_> {
     fn has_been_up_since(&self, pass: &Pass<'_>, time: Time) -> Flow<bool> {
         let cluster = pass.cluster(&self.cluster.name, self.cluster.spec.mode(), Freshness::Fresh)?;
         let mut starts = cluster.pods_of(Role::JobManager).map(|pod| pod.started_at).peekable();
-        Ok(starts.peek().is_some() && starts.all(|start| start.is_some_and(|start| start <= time)))
+        Ok(starts.peek().is_some()
+            && starts.all(|start| start.is_some_and(|start| start + START_TIME_PRECISION <= time)))
     }
 
     /// Whether the job that was submitted may have run, on a cluster that could no longer say so.
@@ -204,6 +207,15 @@ impl Host for Guest<'_> {
 
     fn has_remains(&self) -> bool {
         self.cluster.resource.is_some()
+    }
+
+    fn restart_notice(&self) -> Option<RestartNotice> {
+        self.cluster.notice
+    }
+
+    fn has_former_job_manager(&self, pass: &Pass<'_>) -> Flow<bool> {
+        let cluster = pass.cluster(&self.cluster.name, self.cluster.spec.mode(), Freshness::Fresh)?;
+        Ok(cluster.pods_of(Role::JobManager).any(|pod| pod.terminating))
     }
 
     fn ha_state(&self, _: &Pass<'_>, _: &Config, _: Option<JobId>) -> Flow<HaState> {

@@ -1,15 +1,15 @@
 //! Answers a planner's queries.
 
-use drey_api::ResourceRef;
-use drey_core::facts::{Presence, SubmissionState};
-use drey_core::{AnyResource, Fact, Freshness, Process, Query, Unknown};
+use drey_api::{Kind, ResourceRef};
+use drey_core::facts::{Presence, SessionJobSummary, SubmissionState};
+use drey_core::{AnyResource, Fact, Freshness, Process, Query, Unknown, cluster_of};
 use drey_flink::ObjectKind;
 use drey_flink::cluster::Reference;
 use http::Method;
 
 use super::Attempt;
 use super::world::LiveWorld;
-use crate::kube::{ApiError, Location, facts};
+use crate::kube::{ApiError, Detail, Location, facts};
 use crate::lock;
 
 impl LiveWorld<'_> {
@@ -53,7 +53,10 @@ impl LiveWorld<'_> {
                 })
             }
             Query::Snapshots => Fact::Snapshots(lock(&shared.store).snapshots_of(&resource.reference())),
-            Query::SessionJobs => Fact::SessionJobs(lock(&shared.store).session_jobs_of(&resource.reference())),
+            Query::SessionJobs(Freshness::Cached) => {
+                Fact::SessionJobs(lock(&shared.store).session_jobs_of(&resource.reference()))
+            }
+            Query::SessionJobs(Freshness::Fresh) => Fact::SessionJobs(self.session_jobs(resource).await?),
             Query::Submission(job) => {
                 let mut store = lock(&shared.store);
                 let attempt = store.entry_of(resource).and_then(|cached| cached.submission.as_deref_mut());
@@ -79,6 +82,20 @@ impl LiveWorld<'_> {
             }
             Query::Puller { pod } => Fact::Puller(facts::puller(api, namespace, pod).await?),
         })
+    }
+
+    /// Also those that a label selector hides from the cache.
+    async fn session_jobs(&self, cluster: &AnyResource) -> Result<Vec<SessionJobSummary>, ApiError> {
+        let (metadata, mut jobs) = (cluster.metadata(), Vec::new());
+        let take = |json: &str| {
+            let resource = AnyResource::from_json(Kind::SessionJob, json)?;
+            let job = resource.as_session_job().filter(|job| cluster_of(job).as_ref() == Some(&metadata.name));
+            jobs.extend(job.map(SessionJobSummary::of));
+            Ok(())
+        };
+        let location = Location::collection(ObjectKind::Flink(Kind::SessionJob), Some(&metadata.namespace));
+        self.shared.api.list(&location, Detail::Whole, take).await?;
+        Ok(jobs)
     }
 
     async fn presence(&self, resource: &AnyResource, reference: &Reference) -> Result<Presence, ApiError> {

@@ -19,7 +19,7 @@ pub struct Job {
     pub(super) changed: Time,
     pub(super) due: Option<Time>,
     /// It has no execution graph: it is starting, or only its result is known.
-    pub(super) is_stub: bool,
+    pub(crate) is_stub: bool,
     pub(crate) restored: Option<Snapshot>,
     pub(super) checkpoint: Option<Snapshot>,
     /// The checkpoint before it, which only the statistics still know.
@@ -146,7 +146,7 @@ impl Job {
         }
         (self.run, self.is_stub) = (around.storage.next_id(), false);
         self.restored.clone_from(&restored);
-        around.happenings.push(Happening::Started { program: self.program.clone(), restored, from_ha });
+        around.happenings.push(Happening::Started { program: self.program.clone(), run: self.run, restored, from_ha });
         self.enter(JobState::Created, around.now);
     }
 
@@ -247,6 +247,11 @@ impl Job {
     pub(super) fn fail_for(&mut self, why: &'static str, around: &mut Surroundings<'_>) {
         self.failure = Some((around.now, why));
         self.end(JobState::Failed, false, around);
+    }
+
+    /// What its JobManager's statistics name.
+    pub(crate) fn snapshots(&self) -> impl Iterator<Item = &Snapshot> {
+        [&self.restored, &self.checkpoint, &self.savepoint].into_iter().flatten()
     }
 
     pub(super) fn failed_to_initialise(&self) -> bool {

@@ -117,6 +117,7 @@ pub enum Happening {
     /// A job has restored its state, or begun with none.
     Started {
         program: Program,
+        run: u64,
         restored: Option<Snapshot>,
         from_ha: Option<String>,
     },

@@ -1,6 +1,8 @@
 //! A model of the API server: Flink's resources, with versions, finalizers and a lagging cache.
 
+mod controllers;
 mod ingress;
+mod pod;
 mod pullers;
 mod site;
 mod sites;
@@ -12,9 +14,9 @@ use drey_api::{Kind, Metadata, OwnerReference, Time};
 use drey_core::{ActionError, AnyResource, AnyStatus, Target};
 use drey_flink::ObjectKind;
 pub(crate) use ingress::Ingress;
+pub(crate) use pod::{BAD_IMAGE, Pod, UNREADY_IMAGE};
 use serde_json::{Value, json};
-pub(crate) use site::{BAD_IMAGE, Site, UNREADY_IMAGE, Weather};
-
+pub(crate) use site::{Site, Weather};
 pub(crate) use sites::Sites;
 
 pub(crate) const FOREGROUND: &str = "foregroundDeletion";

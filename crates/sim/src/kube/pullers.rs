@@ -8,7 +8,7 @@ use drey_core::Target;
 use drey_core::facts::{Pull, Puller};
 use drey_flink::Object;
 
-use super::site::{BAD_IMAGE, pull_failure};
+use super::pod::{BAD_IMAGE, pull_failure};
 
 const PULL_TIME: Duration = Duration::from_secs(1);
 

@@ -1,31 +1,17 @@
-//! One cluster's objects, and what Kubernetes' controllers and the kubelet do with them.
-
-use std::time::Duration;
+//! One cluster's objects, and the requests that change them.
 
 use drey_api::{Digest, Time};
 use drey_core::facts::{
-    self, Activity, HALT_ANNOTATION, HaEntry, HaMetadata, Halt, History, LAUNCH_ANNOTATION, Owner, PodProblem,
-    STARTED_ANNOTATION,
+    self, Activity, HALT_ANNOTATION, HaEntry, HaMetadata, Halt, History, LAUNCH_ANNOTATION, Owner, STARTED_ANNOTATION,
 };
-use drey_core::{ActionError, Process, Target};
+use drey_core::{ActionError, Target};
 use drey_flink::names::GENERATION_ANNOTATION;
 use drey_flink::{Object, ObjectKind, Role};
-use fastrand::Rng;
 use serde_json::Value;
 
+use super::pod::{Flink, Pod, UNREADY_IMAGE};
 use super::pullers::Pullers;
-use crate::flink::{HaStore, Happening, Job, JobManager, SavepointLuck, Setup, Storage, Surroundings, Timing};
-
-/// An image that cannot be pulled.
-pub(crate) const BAD_IMAGE: &str = "absent";
-/// An image beside which a sidecar never gets ready.
-pub(crate) const UNREADY_IMAGE: &str = "unready";
-const BOOT_TIME: Duration = Duration::from_secs(1);
-const TIMING: Timing = Timing {
-    stage: Duration::from_millis(500),
-    checkpoint_interval: Duration::from_secs(4),
-    statistics_cache: Duration::from_secs(3),
-};
+use crate::flink::{HaStore, Happening, Job, JobManager, SavepointLuck, Setup, Storage, Surroundings};
 
 /// Faults that last for a while.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -47,60 +33,9 @@ pub(crate) struct Weather {
 #[derive(Debug)]
 pub(crate) struct Deployment {
     pub(crate) facts: facts::Deployment,
-    image: String,
+    pub(super) image: String,
     /// Its JobManager starts its own TaskManagers.
-    is_native: bool,
-}
-
-#[derive(Debug)]
-pub(crate) struct Pod {
-    /// Of its Deployment.
-    pub(crate) owner: String,
-    pub(crate) started_at: Option<Time>,
-    pub(crate) terminating: bool,
-    pub(crate) process: Option<JobManager>,
-    created: Time,
-    restarts: u32,
-    previous_log: String,
-    image: String,
-}
-
-impl Pod {
-    /// The process ends, and the kubelet will start another.
-    pub(crate) fn restart(&mut self) {
-        if let Some(process) = self.process.take() {
-            (self.restarts, self.previous_log) = (self.restarts + 1, process.log());
-        }
-        self.started_at = None;
-    }
-
-    pub(crate) fn log(&self, process: Process) -> String {
-        match process {
-            Process::Current => self.process.as_ref().map(JobManager::log).unwrap_or_default(),
-            Process::Previous => self.previous_log.clone(),
-        }
-    }
-
-    fn is_ready(&self) -> bool {
-        self.process.is_some() && self.image != UNREADY_IMAGE
-    }
-
-    fn facts(&self) -> facts::Pod {
-        let is_held_back = self.process.is_some() && !self.is_ready();
-        let not_ready =
-            is_held_back.then(|| PodProblem { reason: PodProblem::NOT_READY.into(), message: "sidecar".into() });
-        facts::Pod {
-            name: String::new(),
-            role: Role::JobManager,
-            ready: self.is_ready(),
-            terminating: self.terminating,
-            started_at: self.started_at.map(Time::whole_seconds),
-            created: self.created.whole_seconds(),
-            restarts: self.restarts,
-            may_have_served: self.process.is_some() || self.restarts > 0 && self.image == UNREADY_IMAGE,
-            problem: (self.image == BAD_IMAGE).then(pull_failure).or(not_ready).map(Box::new),
-        }
-    }
+    pub(super) is_native: bool,
 }
 
 #[derive(Debug, Default)]
@@ -109,7 +44,9 @@ pub(crate) struct Site {
     pub(crate) deployment: Option<Deployment>,
     /// The TaskManagers' Deployment, in standalone mode.
     pub(crate) workers: Option<facts::Deployment>,
-    pub(crate) pod: Option<Pod>,
+    /// The JobManagers: a leader, its standbys, and those that are terminating. The oldest comes first.
+    pub(crate) pods: Vec<Pod>,
+    pub(super) pods_made: u32,
     /// The uid of the Deployment that owns the TaskManager pods, if there are any.
     pub(crate) task_managers: Option<String>,
     /// The configuration ConfigMap, and the uid of its owner.
@@ -118,10 +55,6 @@ pub(crate) struct Site {
     pub(crate) ha: HaStore,
     pub(crate) happenings: Vec<Happening>,
     counter: u64,
-}
-
-pub(super) fn pull_failure() -> PodProblem {
-    PodProblem { reason: "ImagePullBackOff".into(), message: BAD_IMAGE.into() }
 }
 
 fn owner_in(references: &Value) -> Owner {
@@ -133,27 +66,47 @@ impl Site {
         Self { name: name.into(), ..Self::default() }
     }
 
+    pub(crate) fn activity(&self) -> Option<Activity> {
+        self.deployment.as_ref().map(|deployment| deployment.facts.activity)
+    }
+
+    /// The index of the newest pod with a leading JobManager. Without HA, a terminating one may lead too.
+    fn leader_index(&self) -> Option<usize> {
+        self.pods.iter().rposition(|pod| pod.process().is_some())
+    }
+
+    pub(crate) fn leader(&self) -> Option<&Pod> {
+        self.leader_index().map(|index| &self.pods[index])
+    }
+
     pub(crate) fn process(&self) -> Option<&JobManager> {
-        self.pod.as_ref()?.process.as_ref()
+        self.leader()?.process()
+    }
+
+    pub(crate) fn processes(&self) -> impl Iterator<Item = &JobManager> {
+        self.pods.iter().filter_map(Pod::process)
     }
 
     pub(crate) fn live_jobs(&self) -> impl Iterator<Item = &Job> {
-        self.process().into_iter().flat_map(JobManager::live_jobs)
+        self.processes().flat_map(JobManager::live_jobs)
     }
 
-    /// Whether the JobManager has exited, or has asked for a TaskManager.
-    pub(crate) fn waits_for_controllers(&self) -> bool {
-        let starts_its_own =
-            self.deployment.as_ref().is_some_and(|it| it.is_native && it.facts.activity == Activity::Active);
-        self.process()
-            .is_some_and(|it| it.has_exited() || starts_its_own && it.wants_slots() && self.task_managers.is_none())
+    /// The index of the pod that a fault strikes: the leader's, if there is one.
+    pub(crate) fn victim(&self) -> Option<usize> {
+        self.leader_index().or_else(|| self.pods.len().checked_sub(1))
     }
 
     /// Whether the REST Service has an endpoint.
-    pub(crate) fn is_reachable(&self) -> bool {
-        self.pod.as_ref().is_some_and(|pod| pod.is_ready() && !pod.terminating)
+    pub(super) fn has_endpoint(&self) -> bool {
+        self.pods.iter().any(|pod| pod.is_ready() && !pod.terminating)
     }
 
+    /// Whether a REST call gets to the leader, directly or through a standby.
+    pub(crate) fn is_reachable(&self) -> bool {
+        self.has_endpoint() && self.leader().is_some()
+    }
+
+    /// Acts on the leader.
     pub(crate) fn with_process<T>(
         &mut self,
         now: Time,
@@ -161,9 +114,27 @@ impl Site {
         weather: Weather,
         act: impl FnOnce(&mut JobManager, &mut Surroundings<'_>) -> T,
     ) -> Option<T> {
+        self.with_process_of(self.leader_index()?, now, storage, weather, act)
+    }
+
+    /// Lets every JobManager do what is due.
+    pub(crate) fn advance(&mut self, now: Time, storage: &mut Storage, weather: Weather) {
+        for index in 0..self.pods.len() {
+            self.with_process_of(index, now, storage, weather, JobManager::advance);
+        }
+    }
+
+    fn with_process_of<T>(
+        &mut self,
+        index: usize,
+        now: Time,
+        storage: &mut Storage,
+        weather: Weather,
+        act: impl FnOnce(&mut JobManager, &mut Surroundings<'_>) -> T,
+    ) -> Option<T> {
         let was_available = self.deployment.as_ref().is_none_or(|it| it.facts.history != History::NeverAvailable);
-        let pod = self.pod.as_mut()?;
-        let process = pod.process.as_mut()?;
+        let pod = &mut self.pods[index];
+        let Flink::Leading { process, .. } = &mut pod.flink else { return None };
         // Without HA, TaskManagers reach their JobManager only through the Service.
         let was_reachable = process.setup.has_ha || (was_available || !pod.terminating) && pod.image != UNREADY_IMAGE;
         let has_slots = self.task_managers.is_some() && was_reachable && !weather.no_slots;
@@ -172,7 +143,7 @@ impl Site {
         Some(act(process, &mut Surroundings { now, storage, ha, has_slots, savepoints, has_outage, happenings }))
     }
 
-    fn change_deployment(&mut self, change: impl FnOnce(&mut facts::Deployment)) {
+    pub(super) fn change_deployment(&mut self, change: impl FnOnce(&mut facts::Deployment)) {
         if let Some(deployment) = &mut self.deployment {
             self.counter += 1;
             change(&mut deployment.facts);
@@ -180,91 +151,7 @@ impl Site {
         }
     }
 
-    /// Each controller that has work does it with some delay. Whether any has work left.
-    pub(crate) fn run_controllers(&mut self, now: Time, weather: Weather, rng: &mut Rng) -> bool {
-        let mut is_busy = false;
-        let mut acts = |has_work: bool| {
-            is_busy |= has_work;
-            has_work && rng.u8(..4) > 0
-        };
-        let deployment =
-            self.deployment.as_ref().map(|deployment| (deployment.facts.activity, deployment.facts.history));
-        let activity = deployment.map(|(activity, _)| activity);
-        let uid = self.deployment.as_ref().map(|deployment| deployment.facts.uid.clone());
-        let is_kept = |owner: &String| Some(owner) == uid.as_ref() && activity != Some(Activity::Terminating);
-
-        let is_native = self.deployment.as_ref().is_some_and(|deployment| deployment.is_native);
-        let workers = self.workers.as_ref().filter(|it| it.activity == Activity::Active).map(|it| it.uid.clone());
-        if acts(workers.is_some() && self.task_managers.is_none()) {
-            self.task_managers.clone_from(&workers);
-        }
-        if acts(
-            self.task_managers.is_none()
-                && self.workers.as_ref().is_some_and(|it| it.activity == Activity::Terminating),
-        ) {
-            self.workers = None;
-        }
-        if acts(activity == Some(Activity::Active) && self.pod.is_none())
-            && let Some(deployment) = &self.deployment
-        {
-            self.pod = Some(Pod {
-                owner: deployment.facts.uid.clone(),
-                started_at: None,
-                terminating: false,
-                process: None,
-                created: now,
-                restarts: 0,
-                previous_log: String::new(),
-                image: deployment.image.clone(),
-            });
-        }
-        if let Some(pod) = &mut self.pod {
-            let setup =
-                self.config.as_ref().map(|(_, setup)| setup).filter(|_| !pod.terminating && pod.image != BAD_IMAGE);
-            if acts(pod.process.as_ref().is_some_and(JobManager::has_exited)) {
-                pod.restart();
-            }
-            if acts(pod.process.is_none() && setup.is_some()) && *pod.started_at.get_or_insert(now) + BOOT_TIME <= now {
-                pod.process = setup.map(|setup| JobManager::new(setup.clone(), TIMING, now));
-            }
-            let is_wanted = is_kept(&pod.owner) && activity == Some(Activity::Active);
-
-            // A session cluster is given its TaskManager at once, and an application once its job has tasks.
-            let wants_slots = pod.process.as_ref().is_some_and(JobManager::wants_slots);
-            if acts(self.task_managers.is_none() && wants_slots && is_native && is_kept(&pod.owner)) {
-                self.task_managers = Some(pod.owner.clone());
-            }
-            if acts(pod.terminating && !weather.deletion_hangs) {
-                self.pod = None;
-            } else if acts(!is_wanted && !pod.terminating) {
-                pod.terminating = true;
-            }
-        }
-        if acts(self.task_managers.as_ref().is_some_and(|owner| !is_kept(owner) && workers.as_ref() != Some(owner))) {
-            self.task_managers = None;
-        }
-        if acts(self.config.as_ref().is_some_and(|(owner, _)| !is_kept(owner))) {
-            self.config = None;
-        }
-        self.pullers.collect_garbage(is_kept);
-        let is_empty = self.pod.is_none() && (self.task_managers.is_none() || !is_native) && self.config.is_none();
-        match deployment {
-            Some((Activity::Terminating, _)) if acts(is_empty) => self.deployment = None,
-            Some((Activity::Active, History::NeverAvailable)) if acts(self.is_reachable()) => {
-                self.change_deployment(|facts| facts.history = History::FirstAvailableAt(now.whole_seconds()));
-            }
-            Some((Activity::Halted { reason, settled: false }, _))
-                if acts(self.pod.as_ref().is_none_or(|pod| pod.terminating)) =>
-            {
-                self.change_deployment(|facts| facts.activity = Activity::Halted { reason, settled: true });
-            }
-            _ => {}
-        }
-        is_busy
-    }
-
     pub(crate) fn cluster(&self) -> facts::Cluster {
-        let job_manager = self.pod.as_ref().map(Pod::facts);
         let task_manager = self.task_managers.as_ref().map(|_| facts::Pod {
             name: String::new(),
             role: Role::TaskManager,
@@ -279,7 +166,7 @@ impl Site {
         facts::Cluster {
             job_manager: self.deployment.as_ref().map(|deployment| deployment.facts.clone()),
             task_managers: self.workers.clone(),
-            pods: job_manager.into_iter().chain(task_manager).collect(),
+            pods: self.pods.iter().map(Pod::facts).chain(task_manager).collect(),
         }
     }
 

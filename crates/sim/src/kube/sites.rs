@@ -17,7 +17,7 @@ impl Sites {
     }
 
     /// A name that is no cluster's is that of a job or a snapshot on the only site.
-    fn index(&self, name: &str) -> usize {
+    pub(crate) fn index(&self, name: &str) -> usize {
         self.0.iter().position(|site| site.name == name).unwrap_or(0)
     }
 
@@ -40,7 +40,7 @@ impl Sites {
 
     /// One that has a pod, if any has.
     pub(crate) fn victim(&mut self, rng: &mut fastrand::Rng) -> &mut Site {
-        let has_pod: Vec<_> = (0..self.0.len()).filter(|index| self.0[*index].pod.is_some()).collect();
+        let has_pod: Vec<_> = (0..self.0.len()).filter(|index| !self.0[*index].pods.is_empty()).collect();
         &mut self.0[rng.choice(has_pod).unwrap_or(0)]
     }
 

@@ -2,9 +2,10 @@
 
 use crate::flink::Snapshot;
 
-/// What a next run may restore from one course of events.
+/// What a next run may restore from one run of the job.
 #[derive(Clone, Debug, Default)]
 struct Branch {
+    run: u64,
     /// The newest state that was committed, or else the one that the run began with.
     floor: Option<u64>,
     /// Savepoints that were taken since, beside the running job.
@@ -13,36 +14,42 @@ struct Branch {
 
 /// There is one branch, unless Flink has run the job again from its start. That is beyond the
 /// operator, which may then go on from either.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Lineage {
     current: Branch,
     abandoned: Vec<Branch>,
 }
 
-impl Default for Lineage {
-    fn default() -> Self {
-        Self::starting_from(None)
-    }
-}
-
 impl Lineage {
-    pub(super) fn starting_from(origin: Option<&Snapshot>) -> Self {
-        Self { current: Branch { floor: origin.map(|snapshot| snapshot.id), later: Vec::new() }, abandoned: Vec::new() }
+    pub(super) fn starting_from(run: u64, origin: Option<&Snapshot>) -> Self {
+        let current = Branch { run, floor: origin.map(|snapshot| snapshot.id), later: Vec::new() };
+        Self { current, abandoned: Vec::new() }
     }
 
-    pub(super) fn fork(&mut self, origin: Option<&Snapshot>) {
-        self.abandoned.push(std::mem::replace(&mut self.current, Self::starting_from(origin).current));
+    pub(super) fn fork(&mut self, run: u64, origin: Option<&Snapshot>) {
+        self.abandoned.push(std::mem::replace(&mut self.current, Self::starting_from(run, origin).current));
+    }
+
+    /// A new JobManager has taken the current run over, with its newest state.
+    pub(super) fn fail_over(&mut self, run: u64) {
+        self.current.run = run;
+    }
+
+    /// An abandoned run goes on for as long as its terminating pod does.
+    fn branch_of(&mut self, snapshot: &Snapshot) -> &mut Branch {
+        self.abandoned.iter_mut().find(|branch| branch.run == snapshot.run).unwrap_or(&mut self.current)
     }
 
     /// A checkpoint with no directory was never meant to outlive its JobManager.
     pub(super) fn commit(&mut self, snapshot: &Snapshot) {
         if snapshot.path.is_some() {
-            self.current = Branch { floor: Some(snapshot.id), later: Vec::new() };
+            let branch = self.branch_of(snapshot);
+            (branch.floor, branch.later) = (Some(snapshot.id), Vec::new());
         }
     }
 
     pub(super) fn save(&mut self, snapshot: &Snapshot) {
-        self.current.later.push(snapshot.id);
+        self.branch_of(snapshot).later.push(snapshot.id);
     }
 
     /// Whether a run that starts from `restored` loses nothing.
@@ -50,6 +57,10 @@ impl Lineage {
         let id = restored.map(|snapshot| snapshot.id);
         let continues = |branch: &Branch| branch.floor == id || id.is_some_and(|id| branch.later.contains(&id));
         continues(&self.current) || self.abandoned.iter().any(continues)
+    }
+
+    pub(super) fn is_current_run(&self, run: u64) -> bool {
+        self.current.run == run
     }
 
     pub(super) fn newest(&self) -> Option<u64> {

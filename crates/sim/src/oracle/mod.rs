@@ -1,20 +1,31 @@
 //! Knows where the job's state truly is, and what the user has allowed. It reads the operator's
 //! record only to judge it.
 
-mod checks;
+mod access;
+mod history;
+mod job;
 mod lineage;
 mod pair;
+mod request;
+mod runs;
+mod snapshots;
+mod status;
+mod stops;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fmt;
 
-pub(crate) use checks::record;
 use drey_api::JobId;
-use drey_api::spec::UpgradeMode;
-use drey_core::{Event, Severity};
-use lineage::Lineage;
+use drey_api::status::CommonStatus;
+use drey_core::{AnyResource, AnyStatus, Event, Severity};
+pub(crate) use history::History;
+use job::{Job, common_status};
+pub(crate) use request::record;
 
-use crate::user::{Essence, Flaw, Wish};
+use crate::flink::Happening;
+use crate::kube::{Site, key_of};
+use crate::simulation::Simulation;
+use crate::user::{Host, JOB};
 
 /// The rules of `docs/guarantees.md`, by their numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,135 +68,138 @@ impl fmt::Display for Violation {
     }
 }
 
-/// What the operator let loose last.
-#[derive(Clone, Debug)]
-struct Launch {
-    job: JobId,
-    /// The resource's generation when the operator last read the spec for it.
-    generation: i64,
-    essence: Essence,
-    has_started: bool,
-}
-
+/// What the checks of all jobs share.
 #[derive(Default)]
-#[expect(clippy::struct_excessive_bools, reason = "independent facts about a history")]
-pub(crate) struct Oracle {
+pub(crate) struct Findings {
     pub(crate) violation: Option<Violation>,
-    lineage: Lineage,
-    pub(crate) pair: pair::Pair,
-    /// The valid specs of the present resource, by generation.
-    wishes: BTreeMap<i64, Wish>,
-    /// The leave that specs before this generation gave has been used.
-    leave_used_before: i64,
-    used_redeploy: Option<i64>,
-    /// The generation and the spec of the launch that the status recorded last.
-    next_launch: (i64, Essence),
-    launch: Option<Launch>,
     job_ids: BTreeSet<JobId>,
     /// The code of every job that has run.
     has_run: BTreeSet<String>,
-    /// The generation at which the operator recorded that the job finished by itself.
-    finished_at: Option<i64>,
-    pub(crate) has_finished_by_itself: bool,
-    pub(crate) manual_triggers: BTreeSet<String>,
-    pub(crate) nonces: usize,
-    last_periodic: Option<drey_api::Time>,
-    /// Something beyond the operator's reach may have destroyed state or the way to it.
-    pub(crate) loss_is_excused: bool,
-    restart_is_excused: bool,
-    /// `allowNonRestoredState` was set while the job did not run, which asks for another try.
-    was_asked_to_retry: bool,
-
-    /// It excuses no broken rule. The operator may then wait for the user's word.
-    pub(crate) status_was_lost: bool,
-    /// As the operator wrote it last, since the oldest CRDs do not store it.
-    pub(crate) observed_generation: Option<i64>,
-    pub(crate) was_cancelled_from_outside: bool,
-    /// The job has ended by itself since the operator last asked for it.
-    pub(crate) has_ended_unseen: bool,
-    pub(crate) has_warned: bool,
-    reported_kept_state: Option<String>,
-    reported_skip: bool,
-    pub(crate) status_writes: usize,
 }
 
-impl Oracle {
+impl Findings {
     pub(crate) fn require(&mut self, holds: bool, rule: Rule, what: impl FnOnce() -> String) {
         if !holds && self.violation.is_none() {
             self.violation = Some(Violation { rule, what: what() });
         }
     }
+}
 
-    pub(crate) fn excuse_loss(&mut self) {
-        self.loss_is_excused = true;
-        self.restart_is_excused = true;
+/// What the user has seen of the resource that they made.
+#[derive(Default)]
+pub(crate) struct Seen {
+    pub(crate) has_warning: bool,
+    /// It excuses no broken rule. The operator may then wait for the user's word.
+    pub(crate) status_was_lost: bool,
+    /// As the operator wrote it last, since the oldest CRDs do not store it.
+    pub(crate) observed_generation: Option<i64>,
+    pub(crate) status_writes: usize,
+}
+
+#[derive(Default)]
+pub(crate) struct Oracle {
+    pub(crate) findings: Findings,
+    /// By the index of the job's site.
+    pub(crate) jobs: [History; 2],
+    pub(crate) pair: pair::Pair,
+    pub(crate) seen: Seen,
+}
+
+impl Oracle {
+    pub(crate) fn violation(&self) -> Option<&Violation> {
+        self.findings.violation.as_ref()
     }
 
-    pub(crate) fn excuse_restart(&mut self) {
-        self.restart_is_excused = true;
+    pub(crate) fn require(&mut self, holds: bool, rule: Rule, what: impl FnOnce() -> String) {
+        self.findings.require(holds, rule, what);
+    }
+}
+
+impl Simulation {
+    /// The resource that the user made.
+    pub(crate) fn job_resource(&self) -> Option<&AnyResource> {
+        self.resources.get(self.traits.job_key().0, JOB)
     }
 
-    pub(crate) fn resource_created(&mut self, wish: &Wish) {
-        let Self { violation, job_ids, has_run, status_writes, pair, .. } = std::mem::take(self);
-        *self = Self { violation, pair, job_ids, has_run, status_writes, ..Self::default() };
-        self.resource_edited(1, wish);
+    pub(crate) fn job_status(&self) -> Option<&CommonStatus> {
+        common_status(self.job_resource()?)
     }
 
-    pub(crate) fn resource_edited(&mut self, generation: i64, wish: &Wish) {
-        if !wish.is_invalid {
-            let earlier = self.wishes.last_key_value().map(|(_, earlier)| earlier.savepoint_nonce);
-            self.nonces += usize::from(earlier.is_some_and(|earlier| earlier != wish.savepoint_nonce));
-            self.wishes.insert(generation, wish.clone());
+    /// Of the only job.
+    pub(crate) fn history(&self) -> &History {
+        &self.oracle.jobs[0]
+    }
+
+    pub(crate) fn live_jobs(&self) -> impl Iterator<Item = &crate::flink::Job> {
+        self.sites.iter().flat_map(Site::live_jobs)
+    }
+
+    /// After anybody has created or edited a resource.
+    pub(crate) fn follow_specs(&mut self) {
+        for (history, name) in self.oracle.jobs.iter_mut().zip(self.traits.job_names()) {
+            self.resources.get(self.traits.job_kind(), name).inspect(|resource| history.follow(resource));
+        }
+        if let Some(parent) = self.resources.get(drey_api::Kind::BlueGreen, JOB) {
+            self.oracle.pair.parent.follow(parent);
         }
     }
 
-    pub(crate) fn event_published(&mut self, event: &Event) {
-        self.has_warned |= event.severity == Severity::Warning;
-        self.reported_skip |= event.reason == "SavepointSkipped";
-        if event.reason == "StateKept" {
-            self.reported_kept_state = event.message.rsplit(' ').next().map(str::to_owned);
+    pub(crate) fn follow_event(&mut self, resource: &AnyResource, event: &Event) {
+        self.oracle.seen.has_warning |=
+            key_of(resource) == self.traits.job_key() && event.severity == Severity::Warning;
+        if let Some(job) = self.job_of(resource) {
+            job.history.note_event(event);
         }
     }
 
-    pub(crate) fn last_launched(&self) -> Option<Essence> {
-        self.launch.as_ref().map(|launch| launch.essence.clone())
+    /// After every step of the world.
+    pub(crate) fn check_world(&mut self) {
+        for &name in self.traits.cluster_names() {
+            for happening in std::mem::take(&mut self.sites.get_mut(name).happenings) {
+                self.note_happening(name, &happening);
+                self.job(name).follow(&happening);
+                if self.traits.host == Host::Pair {
+                    self.check_happening_on_side(name, &happening);
+                }
+            }
+            if self.sites.get(name).live_jobs().nth(1).is_some() {
+                self.job(name).check_it_runs_once();
+            }
+        }
+        if self.traits.host == Host::Pair {
+            self.check_one_side_runs();
+        }
     }
 
-    pub(crate) fn last_launch_is_flawed(&self) -> bool {
-        self.launch.as_ref().is_some_and(|launch| launch.essence.flaw.is_some())
+    fn note_happening(&mut self, cluster: &str, happening: &Happening) {
+        match happening {
+            Happening::Started { program, restored, .. } => {
+                let path = restored.as_ref().and_then(|snapshot| snapshot.path.as_deref());
+                self.note(format_args!(
+                    "job {} on {cluster} starts with code {} from {path:?}",
+                    program.id, program.code
+                ));
+            }
+            Happening::Ended { job, state, .. } => {
+                let newest = self.oracle.jobs[self.sites.index(cluster)].lineage.newest();
+                self.note(format_args!("job {job} on {cluster} is {state}, at state {newest:?}"));
+            }
+            Happening::Committed(_) | Happening::Saved(_) => {}
+        }
     }
 
-    /// A release that only lacks an operator can always be undone.
-    pub(crate) fn last_launch_cannot_start(&self) -> bool {
-        self.launch.as_ref().is_some_and(|launch| launch.essence.flaw.is_some_and(|flaw| flaw != Flaw::LacksOperator))
-    }
-
-    pub(crate) fn user_named_a_savepoint(&self) -> bool {
-        self.wishes.values().any(|wish| wish.initial_savepoint.is_some())
-    }
-
-    /// The valid specs from the one in force at `generation` on.
-    fn wishes_since(&self, generation: i64) -> impl Iterator<Item = &Wish> {
-        let in_force = self.wishes.range(..=generation).next_back().map_or(0, |(generation, _)| *generation);
-        self.wishes.range(in_force..).map(|(_, wish)| wish)
-    }
-
-    fn may_start_empty(&self) -> bool {
-        self.wishes_since(self.leave_used_before).any(|wish| wish.mode == UpgradeMode::Stateless)
-    }
-
-    /// Whether the user has asked for `path`, and has not had it yet.
-    fn may_restore(&self, path: Option<&str>) -> bool {
-        let is_first = self.leave_used_before == 0;
-        let asks = |wish: &Wish| {
-            path.is_some()
-                && wish.initial_savepoint.as_deref() == path
-                && (is_first || wish.essence.redeploy_nonce > self.used_redeploy)
-        };
-        self.wishes.values().any(asks)
-    }
-
-    fn may_drop_state(&self) -> bool {
-        self.may_start_empty() || self.wishes.values().any(|wish| wish.essence.redeploy_nonce > self.used_redeploy)
+    pub(crate) fn check_status(&mut self, before: &AnyResource, status: &AnyStatus) {
+        if let AnyStatus::BlueGreen(status) = status {
+            return self.check_pair_status(before, status);
+        }
+        let Some(new) = status.common() else { return };
+        if key_of(before) == self.traits.job_key() {
+            let seen = &mut self.oracle.seen;
+            seen.status_writes += 1;
+            seen.observed_generation = new.observed_generation.or(seen.observed_generation);
+        }
+        if let Some(mut job) = self.job_of(before) {
+            job.check_status(common_status(before).unwrap_or(&CommonStatus::default()), new);
+        }
     }
 }

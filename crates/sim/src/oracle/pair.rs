@@ -1,4 +1,4 @@
-//! The rules of a blue/green deployment. Each side is run by the real planner of its own kind.
+//! The rules of a blue/green deployment. Each side also meets every rule of a job.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,8 +9,8 @@ use drey_core::{AnyResource, Effect, Target};
 use drey_flink::ObjectKind;
 use serde_json::{Value, json};
 
-use super::Rule;
-use super::checks::essence_of;
+use super::request::essence_of;
+use super::{History, Rule};
 use crate::faults::Incident;
 use crate::flink::{Happening, SavepointLuck};
 use crate::kube::Weather;
@@ -20,6 +20,8 @@ use crate::user::{Edit, SAVEPOINT_ON_DELETION, SIDES};
 
 #[derive(Default)]
 pub(crate) struct Pair {
+    /// Only its specs are followed.
+    pub(super) parent: History,
     /// Something other than Drey may have stopped a job, or the user has asked for that.
     is_disturbed: bool,
     /// A side has been seen to run its current spec, so from then on one has to.
@@ -81,12 +83,7 @@ impl Simulation {
         Some(&self.sites.get(side).live_jobs().find(|job| job.state == JobState::Running)?.program.code)
     }
 
-    pub(super) fn check_sides(&mut self) {
-        for name in SIDES {
-            for happening in std::mem::take(&mut self.sites.get_mut(name).happenings) {
-                self.check_happening(name, happening);
-            }
-        }
+    pub(super) fn check_one_side_runs(&mut self) {
         let is_served = |name: &str| self.side(name).is_some_and(is_ready) && self.running_code(name).is_some();
         let (is_served, runs) =
             (SIDES.into_iter().any(is_served), SIDES.iter().any(|name| self.running_code(name).is_some()));
@@ -96,12 +93,11 @@ impl Simulation {
         self.oracle.require(runs || may_be_down, Rule::OneSideRuns, || "both sides are down".into());
     }
 
-    fn check_happening(&mut self, name: &str, happening: Happening) {
+    pub(super) fn check_happening_on_side(&mut self, name: &str, happening: &Happening) {
         let uid = self.side(name).map(|side| side.metadata.uid.clone()).unwrap_or_default();
         match happening {
-            Happening::Started { program, restored, .. } => {
-                let path = restored.and_then(|snapshot| snapshot.path);
-                self.note(format_args!("{name} starts with code {} from {path:?}", program.code));
+            Happening::Started { restored, .. } => {
+                let path = restored.as_ref().and_then(|snapshot| snapshot.path.clone());
                 let told = self.oracle.pair.told.remove(&uid);
                 self.oracle.require(told.as_ref().is_none_or(|told| *told == path), Rule::FreshHandOver, || {
                     format!("{name} started from {path:?}, and not from {told:?}")
@@ -112,9 +108,9 @@ impl Simulation {
                 self.oracle.pair.checkpointed.insert((uid, code));
             }
             Happening::Saved(savepoint) => {
-                self.oracle.pair.fresh.extend(savepoint.path.map(|path| (path, name.into())))
+                self.oracle.pair.fresh.extend(savepoint.path.clone().map(|path| (path, name.into())))
             }
-            Happening::Ended { state, .. } => self.note(format_args!("the job of {name} is {state}")),
+            Happening::Ended { .. } => {}
         }
     }
 
@@ -141,7 +137,7 @@ impl Simulation {
         });
     }
 
-    pub(super) fn check_pair_intent(&mut self, parent: &AnyResource, effect: &Effect) {
+    pub(crate) fn check_pair_intent(&mut self, parent: &AnyResource, effect: &Effect) {
         let status = status_of(parent).cloned().unwrap_or_default();
         match effect {
             Effect::Delete { target, .. } if target.kind == ObjectKind::Flink(Kind::Deployment) => {
@@ -181,9 +177,9 @@ impl Simulation {
         let path = job.initial_savepoint_path;
         let is_fresh =
             path.as_ref().is_some_and(|path| self.oracle.pair.fresh.get(path).is_some_and(|by| by == source));
-        let is_asked_for = self.oracle.wishes.values().any(|wish| {
-            wish.initial_savepoint == path
-                && (wish.mode == UpgradeMode::Stateless || wish.essence.redeploy_nonce.is_some())
+        let is_asked_for = self.oracle.pair.parent.requests.values().any(|request| {
+            request.initial_savepoint == path
+                && (request.mode == UpgradeMode::Stateless || request.essence.redeploy_nonce.is_some())
         });
         let is_said = !(is_calm && source_runs)
             && status.error.as_ref().is_some_and(|error| error.contains("could take no savepoint"));
@@ -199,8 +195,9 @@ impl Simulation {
         let is_current = self.operator.has_seen(self.resources.version(), self.now);
         let status = pair.stored_status().filter(|_| is_current && !pair.metadata.is_deleting())?;
         let (essence, is_disturbed) = (&self.wish.essence, self.oracle.pair.is_disturbed);
-        let says =
-            |text: &str| status.error.as_ref().is_some_and(|error| error.contains(text)) && self.oracle.has_warned;
+        let says = |text: &str| {
+            status.error.as_ref().is_some_and(|error| error.contains(text)) && self.oracle.seen.has_warning
+        };
         let active = [BlueGreenState::ActiveBlue, BlueGreenState::ActiveGreen].contains(&status.blue_green_state?);
         let alone = serving(status.blue_green_state).filter(|side| active && self.side(other(side)).is_none());
         let routed = alone.filter(|side| self.ingress.side() == Some(side));
@@ -250,6 +247,7 @@ impl Simulation {
                     side.metadata.generation += 1;
                 }
             });
+            self.follow_specs();
         }
     }
 }

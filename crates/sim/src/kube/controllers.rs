@@ -1,0 +1,146 @@
+//! What Kubernetes' controllers and the kubelet do with a cluster's objects.
+
+use std::time::Duration;
+
+use drey_api::Time;
+use drey_core::facts::{Activity, History};
+use fastrand::Rng;
+
+use super::pod::{BAD_IMAGE, Flink, Pod};
+use super::{Site, Weather};
+use crate::flink::{JobManager, Timing};
+
+const BOOT_TIME: Duration = Duration::from_secs(1);
+const TIMING: Timing = Timing {
+    stage: Duration::from_millis(500),
+    checkpoint_interval: Duration::from_secs(4),
+    statistics_cache: Duration::from_secs(3),
+};
+
+/// One round of all controllers. Each that has work does it with some delay.
+struct Round<'a> {
+    rng: &'a mut Rng,
+    has_work: bool,
+}
+
+impl Round<'_> {
+    fn acts(&mut self, has_work: bool) -> bool {
+        self.has_work |= has_work;
+        has_work && self.rng.u8(..4) > 0
+    }
+}
+
+impl Site {
+    /// Whether any controller has work left.
+    pub(crate) fn run_controllers(&mut self, now: Time, weather: Weather, rng: &mut Rng) -> bool {
+        let mut round = Round { rng, has_work: false };
+        self.run_replica_set(&mut round, now, weather);
+        self.run_kubelet(&mut round, now);
+        self.run_task_managers(&mut round);
+        self.collect_dependents(&mut round);
+        self.update_deployment(&mut round, now);
+        round.has_work
+    }
+
+    /// Whether a JobManager has exited, or has asked for a TaskManager.
+    pub(crate) fn waits_for_controllers(&self) -> bool {
+        let starts_its_own = self.is_native() && self.activity() == Some(Activity::Active);
+        self.processes().any(|it| it.has_exited() || starts_its_own && it.wants_slots() && self.task_managers.is_none())
+    }
+
+    fn is_native(&self) -> bool {
+        self.deployment.as_ref().is_some_and(|deployment| deployment.is_native)
+    }
+
+    /// The uid of the JobManager Deployment, unless that is being deleted.
+    fn living_owner(&self) -> Option<String> {
+        let deployment = self.deployment.as_ref().filter(|it| it.facts.activity != Activity::Terminating)?;
+        Some(deployment.facts.uid.clone())
+    }
+
+    /// A terminating pod is replaced at once, and may run on beside its replacement.
+    fn run_replica_set(&mut self, round: &mut Round<'_>, now: Time, weather: Weather) {
+        let active = self.deployment.as_ref().filter(|it| it.facts.activity == Activity::Active);
+        let kept = self.pods.iter().filter(|pod| !pod.terminating).count();
+        if let Some(deployment) = active
+            && round.acts(i64::try_from(kept).is_ok_and(|kept| kept < deployment.facts.replicas))
+        {
+            self.pods_made += 1;
+            let name = format!("{}-{}", self.name, self.pods_made);
+            self.pods.push(Pod::new(name, deployment.facts.uid.clone(), deployment.image.clone(), now));
+        }
+        self.pods.retain(|pod| !round.acts(pod.terminating && !weather.deletion_hangs));
+        for pod in &mut self.pods {
+            let is_wanted = active.is_some_and(|deployment| deployment.facts.uid == pod.owner);
+            pod.terminating |= round.acts(!is_wanted && !pod.terminating);
+        }
+    }
+
+    fn run_kubelet(&mut self, round: &mut Round<'_>, now: Time) {
+        let mut has_leader = self.processes().next().is_some();
+        for pod in &mut self.pods {
+            if round.acts(pod.process().is_some_and(JobManager::has_exited)) {
+                pod.restart();
+            }
+            if let Some((_, setup)) = &self.config
+                && round.acts(!pod.is_up() && !pod.terminating && pod.image != BAD_IMAGE)
+                && *pod.started_at.get_or_insert(now) + BOOT_TIME <= now
+            {
+                pod.flink = Flink::Standby(Box::new(setup.clone()));
+            }
+            if let Flink::Standby(setup) = &pod.flink
+                && !(setup.has_ha && has_leader)
+            {
+                let process = Box::new(JobManager::new((**setup).clone(), TIMING, now));
+                (pod.flink, has_leader) = (Flink::Leading { process, since: now }, true);
+            }
+        }
+    }
+
+    fn run_task_managers(&mut self, round: &mut Round<'_>) {
+        let workers = self.workers.as_ref().map(|workers| (workers.activity, workers.uid.clone()));
+        let of_workers = workers.clone().filter(|(activity, _)| *activity == Activity::Active).map(|(_, uid)| uid);
+        // A session cluster is given its TaskManager at once, and an application once its job has tasks.
+        let asks = |owner: &String| {
+            self.pods.iter().any(|pod| pod.owner == *owner && pod.process().is_some_and(JobManager::wants_slots))
+        };
+        let maker = of_workers.clone().or_else(|| self.living_owner().filter(|owner| self.is_native() && asks(owner)));
+        if round.acts(self.task_managers.is_none() && maker.is_some()) {
+            self.task_managers = maker;
+        }
+        if round.acts(self.task_managers.is_none() && matches!(workers, Some((Activity::Terminating, _)))) {
+            self.workers = None;
+        }
+        let is_orphan =
+            self.task_managers.is_some() && ![self.living_owner(), of_workers].contains(&self.task_managers);
+        if round.acts(is_orphan) {
+            self.task_managers = None;
+        }
+    }
+
+    fn collect_dependents(&mut self, round: &mut Round<'_>) {
+        let living = self.living_owner();
+        let is_kept = |owner: &String| Some(owner) == living.as_ref();
+        if round.acts(self.config.as_ref().is_some_and(|(owner, _)| !is_kept(owner))) {
+            self.config = None;
+        }
+        self.pullers.collect_garbage(is_kept);
+    }
+
+    fn update_deployment(&mut self, round: &mut Round<'_>, now: Time) {
+        let is_empty =
+            self.pods.is_empty() && (self.task_managers.is_none() || !self.is_native()) && self.config.is_none();
+        match self.deployment.as_ref().map(|deployment| (deployment.facts.activity, deployment.facts.history)) {
+            Some((Activity::Terminating, _)) if round.acts(is_empty) => self.deployment = None,
+            Some((Activity::Active, History::NeverAvailable)) if round.acts(self.has_endpoint()) => {
+                self.change_deployment(|facts| facts.history = History::FirstAvailableAt(now.whole_seconds()));
+            }
+            Some((Activity::Halted { reason, settled: false }, _))
+                if round.acts(self.pods.iter().all(|pod| pod.terminating)) =>
+            {
+                self.change_deployment(|facts| facts.activity = Activity::Halted { reason, settled: true });
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! A JobManager's pod, and the Flink process in it.
+
+use drey_api::Time;
+use drey_core::Process;
+use drey_core::facts::{self, PodProblem};
+use drey_flink::Role;
+
+use crate::flink::{JobManager, Setup};
+
+/// An image that cannot be pulled.
+pub(crate) const BAD_IMAGE: &str = "absent";
+/// An image beside which a sidecar never gets ready.
+pub(crate) const UNREADY_IMAGE: &str = "unready";
+
+#[derive(Debug)]
+pub(super) enum Flink {
+    Down,
+    /// It passes REST calls on to the leader, and takes over when there is none.
+    Standby(Box<Setup>),
+    /// Without HA, every JobManager leads.
+    Leading {
+        process: Box<JobManager>,
+        since: Time,
+    },
+}
+
+#[derive(Debug)]
+pub(crate) struct Pod {
+    pub(crate) name: String,
+    /// The uid of its Deployment.
+    pub(super) owner: String,
+    pub(super) image: String,
+    pub(super) started_at: Option<Time>,
+    pub(crate) terminating: bool,
+    pub(super) flink: Flink,
+    created: Time,
+    restarts: u32,
+    previous_log: String,
+}
+
+pub(super) fn pull_failure() -> PodProblem {
+    PodProblem { reason: "ImagePullBackOff".into(), message: BAD_IMAGE.into() }
+}
+
+impl Pod {
+    pub(super) fn new(name: String, owner: String, image: String, now: Time) -> Self {
+        let (started_at, previous_log) = (None, String::new());
+        Self {
+            name,
+            owner,
+            image,
+            started_at,
+            terminating: false,
+            flink: Flink::Down,
+            created: now,
+            restarts: 0,
+            previous_log,
+        }
+    }
+
+    pub(crate) fn process(&self) -> Option<&JobManager> {
+        if let Flink::Leading { process, .. } = &self.flink { Some(process) } else { None }
+    }
+
+    /// It tells one process from the next.
+    pub(crate) fn leading_since(&self) -> Option<Time> {
+        if let Flink::Leading { since, .. } = self.flink { Some(since) } else { None }
+    }
+
+    pub(super) fn is_up(&self) -> bool {
+        !matches!(self.flink, Flink::Down)
+    }
+
+    pub(super) fn is_ready(&self) -> bool {
+        self.is_up() && self.image != UNREADY_IMAGE
+    }
+
+    /// The process ends, and the kubelet will start another.
+    pub(crate) fn restart(&mut self) {
+        if self.is_up() {
+            (self.restarts, self.previous_log) = (self.restarts + 1, self.log(Process::Current));
+        }
+        (self.flink, self.started_at) = (Flink::Down, None);
+    }
+
+    pub(crate) fn log(&self, process: Process) -> String {
+        match process {
+            Process::Current => self.process().map(JobManager::log).unwrap_or_default(),
+            Process::Previous => self.previous_log.clone(),
+        }
+    }
+
+    pub(super) fn facts(&self) -> facts::Pod {
+        let not_ready = (self.is_up() && !self.is_ready())
+            .then(|| PodProblem { reason: PodProblem::NOT_READY.into(), message: "sidecar".into() });
+        facts::Pod {
+            name: self.name.clone(),
+            role: Role::JobManager,
+            ready: self.is_ready(),
+            terminating: self.terminating,
+            started_at: self.started_at.map(Time::whole_seconds),
+            created: self.created.whole_seconds(),
+            restarts: self.restarts,
+            may_have_served: self.is_up() || self.restarts > 0 && self.image == UNREADY_IMAGE,
+            problem: (self.image == BAD_IMAGE).then(pull_failure).or(not_ready).map(Box::new),
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! What has been asked of one job's resource, and what has truly become of the job.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use drey_api::spec::UpgradeMode;
+use drey_api::{JobId, Time};
+use drey_core::{AnyResource, Event};
+
+use super::lineage::Lineage;
+use super::request::Request;
+use crate::user::{Essence, Flaw};
+
+/// The run that the operator started last.
+#[derive(Clone, Debug)]
+pub(super) struct Launch {
+    pub(super) job: JobId,
+    pub(super) at: Time,
+    /// The resource's generation when the operator last read the spec for it.
+    pub(super) generation: i64,
+    pub(super) essence: Essence,
+    pub(super) has_started: bool,
+}
+
+/// It begins anew with each resource of the name.
+#[derive(Default)]
+#[expect(clippy::struct_excessive_bools, reason = "independent facts about a history")]
+pub(crate) struct History {
+    uid: String,
+    pub(super) lineage: Lineage,
+    /// The valid specs, by generation.
+    pub(super) requests: BTreeMap<i64, Request>,
+    /// The resets that specs before this generation allowed have been used.
+    pub(super) resets_used_before: i64,
+    pub(super) used_redeploy: Option<i64>,
+    /// The generation and the spec of the launch that the status recorded last.
+    pub(super) next_launch: (i64, Essence),
+    pub(super) launch: Option<Launch>,
+    /// The generation at which the operator recorded that the job finished by itself.
+    pub(super) finished_at: Option<i64>,
+    pub(crate) has_finished_by_itself: bool,
+    pub(crate) manual_triggers: BTreeSet<String>,
+    pub(super) nonces: usize,
+    pub(super) last_periodic: Option<Time>,
+    /// When a fault last destroyed a part of the current run's cluster.
+    pub(super) damaged_at: Option<Time>,
+    /// When the job last ended without the operator's asking.
+    pub(super) ended_at: Option<Time>,
+    /// Somebody else has deleted the current run's HA metadata.
+    pub(crate) has_lost_its_ha_metadata: bool,
+    /// Since the launch, something has happened that only a restart repairs.
+    pub(crate) needs_restart: bool,
+    pub(crate) was_cancelled_from_outside: bool,
+    pub(super) reported_kept_state: Option<String>,
+    pub(super) reported_skip: bool,
+}
+
+impl History {
+    /// After every change of a spec.
+    pub(super) fn follow(&mut self, resource: &AnyResource) {
+        let metadata = resource.metadata();
+        if self.uid != metadata.uid {
+            *self = Self { uid: metadata.uid.clone(), ..Self::default() };
+        }
+        if !self.requests.contains_key(&metadata.generation)
+            && let Some(request) = Request::of(resource)
+        {
+            let earlier = self.last_request().map(|earlier| earlier.savepoint_nonce);
+            self.nonces += usize::from(earlier.is_some_and(|earlier| earlier != request.savepoint_nonce));
+            self.requests.insert(metadata.generation, request);
+        }
+    }
+
+    pub(super) fn note_event(&mut self, event: &Event) {
+        self.reported_skip |= event.reason == "SavepointSkipped";
+        if event.reason == "StateKept" {
+            self.reported_kept_state = event.message.rsplit(' ').next().map(str::to_owned);
+        }
+    }
+
+    pub(crate) fn note_damage(&mut self, now: Time) {
+        self.damaged_at = Some(now);
+    }
+
+    /// Whether the world has changed under a decision that rests on reads from that time on.
+    pub(super) fn has_changed_since(&self, time: Time) -> bool {
+        self.damaged_at.max(self.ended_at).is_some_and(|at| at >= time)
+    }
+
+    pub(crate) fn last_launched(&self) -> Option<Essence> {
+        self.launch.as_ref().map(|launch| launch.essence.clone())
+    }
+
+    pub(crate) fn last_launch_is_flawed(&self) -> bool {
+        self.launch.as_ref().is_some_and(|launch| launch.essence.flaw.is_some())
+    }
+
+    /// A release that only lacks an operator can always be undone.
+    pub(crate) fn last_launch_cannot_start(&self) -> bool {
+        self.launch.as_ref().is_some_and(|launch| launch.essence.flaw.is_some_and(|flaw| flaw != Flaw::LacksOperator))
+    }
+
+    pub(crate) fn user_named_a_savepoint(&self) -> bool {
+        self.requests.values().any(|request| request.initial_savepoint.is_some())
+    }
+
+    pub(super) fn user_named(&self, path: &str) -> bool {
+        self.requests.values().any(|request| request.initial_savepoint.as_deref() == Some(path))
+    }
+
+    pub(super) fn last_request(&self) -> Option<&Request> {
+        self.requests.values().next_back()
+    }
+
+    /// The valid specs from the one in force at `generation` on.
+    fn requests_since(&self, generation: i64) -> impl Iterator<Item = &Request> {
+        let in_force = self.requests.range(..=generation).next_back().map_or(0, |(generation, _)| *generation);
+        self.requests.range(in_force..).map(|(_, request)| request)
+    }
+
+    /// Whether the user has asked for anything else than the last launch runs.
+    pub(super) fn is_edited(&self) -> bool {
+        let differs = |launch: &Launch| self.requests_since(launch.generation).any(|it| it.essence != launch.essence);
+        self.launch.as_ref().is_some_and(differs)
+    }
+
+    pub(super) fn may_start_empty(&self) -> bool {
+        self.requests_since(self.resets_used_before).any(|request| request.mode == UpgradeMode::Stateless)
+    }
+
+    /// Whether the user has asked for `path`, and has not had it yet.
+    pub(super) fn may_restore(&self, path: Option<&str>) -> bool {
+        let is_first = self.resets_used_before == 0;
+        let asks = |request: &Request| {
+            path.is_some()
+                && request.initial_savepoint.as_deref() == path
+                && (is_first || request.essence.redeploy_nonce > self.used_redeploy)
+        };
+        self.requests.values().any(asks)
+    }
+
+    pub(super) fn may_drop_state(&self) -> bool {
+        self.may_start_empty() || self.requests.values().any(|it| it.essence.redeploy_nonce > self.used_redeploy)
+    }
+}

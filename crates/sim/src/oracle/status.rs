@@ -1,0 +1,94 @@
+//! The rules for what the operator writes into a job's status.
+
+use drey_api::spec::{DesiredState, FlinkSpec, UpgradeMode};
+use drey_api::status::{CommonStatus, JobState, ReconciliationState};
+
+use super::request::essence_of;
+use super::{Job, Rule, record};
+use crate::user::{Essence, Flaw};
+
+/// The generation and the spec that a write-ahead announces.
+pub(super) fn next_launch(status: &CommonStatus) -> Option<(i64, Essence)> {
+    let stored = &status.reconciliation_status;
+    let spec = match stored.state {
+        ReconciliationState::Upgrading => &stored.last_reconciled_spec,
+        ReconciliationState::RollingBack => &stored.last_stable_spec,
+        ReconciliationState::Deployed | ReconciliationState::RolledBack => return None,
+    };
+    let restart = record(stored.last_reconciled_spec.as_ref())?.intents.restart?;
+    Some((restart.generation, record(spec.as_ref()).and_then(|record| essence_of(&record.spec)).unwrap_or_default()))
+}
+
+impl Job<'_> {
+    pub(crate) fn check_status(&mut self, old: &CommonStatus, new: &CommonStatus) {
+        let (now, was) = (&new.reconciliation_status, &old.reconciliation_status);
+        let advances = now.reconciliation_timestamp >= was.reconciliation_timestamp
+            && new.observed_generation >= old.observed_generation;
+        self.require(advances, Rule::StatusOnlyAdvances, || "a status replaced a newer one".into());
+        if now.last_stable_spec != was.last_stable_spec {
+            self.check_stable_spec(new);
+        }
+        self.check_failure_is_kept(old, new);
+        if new.job_status.has_ended() && !old.job_status.has_ended() {
+            self.check_end(new);
+        }
+        if new.job_status.state != Some(JobState::Running) {
+            self.note_reasons_to_restart(new);
+        }
+        if new.job_status.state == Some(JobState::Reconciling)
+            && let Some(next) = next_launch(old)
+        {
+            self.history.next_launch = next;
+        }
+    }
+
+    /// The job was not seen to run when this status was written, and may have begun to since.
+    fn note_reasons_to_restart(&mut self, status: &CommonStatus) {
+        let Some(record) = &status.reconciliation_status.last_reconciled_spec else { return };
+        // A stored halt is seen through.
+        let is_halting = record.contains(r#""method":"halt""#);
+        // `allowNonRestoredState` on a job that does not run asks for another try.
+        let asks_for_retry = self.history.last_request().is_some_and(|request| request.drops_unclaimed_state)
+            && !record.contains(r#""allowNonRestoredState":true"#);
+        self.history.needs_restart |= is_halting || asks_for_retry;
+    }
+
+    fn check_stable_spec(&mut self, status: &CommonStatus) {
+        let Some(stable) = record(status.reconciliation_status.last_stable_spec.as_ref()) else { return };
+        let Some(essence) = essence_of(&stable.spec) else { return };
+        let is_suspended = stable.spec.job().is_some_and(|job| job.state == DesiredState::Suspended);
+        let can_run = essence.flaw.is_none_or(|flaw| flaw == Flaw::LacksOperator);
+        let was_seen = can_run && self.findings.has_run.contains(&essence.code.to_string());
+        self.require(is_suspended || was_seen, Rule::StableMeansSeen, || {
+            format!("{essence:?} never ran, and is called stable")
+        });
+    }
+
+    fn check_failure_is_kept(&mut self, old: &CommonStatus, new: &CommonStatus) {
+        let is_failed = |it: &CommonStatus| {
+            it.job_status.state == Some(JobState::Failed)
+                && it.reconciliation_status.state == ReconciliationState::Deployed
+        };
+        let stays_failed = is_failed(old)
+            && is_failed(new)
+            && new.reconciliation_status.reconciliation_timestamp == old.reconciliation_status.reconciliation_timestamp;
+        let had_error = old.error.as_ref().is_some_and(|error| error.contains("JobException"));
+        self.require(!(stays_failed && had_error && new.error.is_none()), Rule::Progress, || {
+            "a failed job has lost its error".into()
+        });
+    }
+
+    fn check_end(&mut self, status: &CommonStatus) {
+        let (history, stored) = (&mut *self.history, &status.reconciliation_status);
+        if history.has_finished_by_itself && stored.state == ReconciliationState::Deployed {
+            history.finished_at = self.resource.filter(|_| !history.is_edited()).map(|it| it.metadata().generation);
+        }
+        let Some(path) = status.job_status.upgrade_savepoint_path.as_deref() else { return };
+        let Some(snapshot) = self.storage.files.get(path) else { return };
+        // Beside HA metadata, the path counts only if that holds no checkpoint.
+        let job = record(stored.last_reconciled_spec.as_ref()).and_then(|record| record.spec.job);
+        let is_fallback = job.is_some_and(|job| job.upgrade_mode == UpgradeMode::LastState);
+        let holds = history.lineage.is_continued_by(Some(snapshot)) || history.user_named(path) || is_fallback;
+        self.require(holds, Rule::TrustedPath, || format!("{path} is recorded as the job's last state, and is not"));
+    }
+}
