@@ -1,9 +1,6 @@
-//! The I/O around `drey-scaler`: [`collect`] reads one job's metrics, and [`Standalone`] is the
-//! autoscaler for one Flink cluster, without Kubernetes.
+//! [`Standalone`] runs `drey-scaler` for one Flink cluster without Kubernetes, and can keep its state in SQL.
 
-mod collector;
 mod sql;
 mod standalone;
 
-pub use collector::{Flink, collect};
 pub use standalone::{Standalone, StartError};

@@ -1,14 +1,15 @@
 //! How the program is called: by its own name or as kubectl's plugin, and from a shell that completes it.
 
 use std::ffi::OsString;
-use std::path::Path;
 use std::process::ExitCode;
 
 use clap::Parser;
 
-use crate::{Command, Exit, exit_code, output};
+use crate::command::Command;
+use crate::exit::{Exit, exit_code};
+use crate::output;
+use crate::program::PLUGIN_FILE;
 
-const PLUGIN_FILE: &str = "kubectl-flink";
 /// kubectl takes these before the command, too.
 const LEADING_FLAGS: [&str; 4] = ["-n", "--namespace", "--context", "--kubeconfig"];
 
@@ -20,17 +21,8 @@ struct Plugin {
     command: Command,
 }
 
-pub fn is_plugin() -> bool {
-    std::env::args_os().next().is_some_and(|name| Path::new(&name).file_stem().is_some_and(|stem| stem == PLUGIN_FILE))
-}
-
 pub fn plugin_main() -> ExitCode {
     Plugin::parse_from(arguments()).command.main()
-}
-
-/// What the user types to run it.
-pub(crate) fn program() -> &'static str {
-    if is_plugin() { "kubectl flink" } else { "drey" }
 }
 
 pub fn arguments() -> Vec<OsString> {

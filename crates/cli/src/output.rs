@@ -2,7 +2,6 @@
 
 use std::fmt::{Display, Write as _};
 use std::io::{IsTerminal, Write};
-use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
 use anyhow::{Context, Result};
@@ -94,23 +93,6 @@ pub(crate) fn style_of(standing: Standing) -> Style {
     }
 }
 
-/// In its two largest units, as kubectl does.
-pub(crate) fn age(span: Duration) -> String {
-    match span.as_secs() {
-        seconds @ ..120 => format!("{seconds}s"),
-        seconds @ ..3600 => format!("{}m", seconds / 60),
-        seconds @ ..172_800 => format!("{}h{}m", seconds / 3600, seconds % 3600 / 60),
-        seconds => format!("{}d{}h", seconds / 86_400, seconds % 86_400 / 3600),
-    }
-}
-
-pub(crate) fn shorten(text: &str, limit: usize) -> String {
-    match text.char_indices().nth(limit) {
-        Some((end, _)) => format!("{}...", &text[..end]),
-        None => text.into(),
-    }
-}
-
 /// Labelled paragraphs under a heading.
 #[derive(Default)]
 pub(crate) struct Sheet(String);
@@ -180,11 +162,5 @@ mod tests {
     #[test]
     fn text_from_a_cluster_cannot_steer_the_terminal() {
         assert_eq!(paint(PLAIN, "a\u{1b}[2Jb\rc"), "a [2Jb c");
-    }
-
-    #[test]
-    fn ages_are_short() {
-        let ages = [119, 120, 3660, 180_000].map(|seconds| age(Duration::from_secs(seconds)));
-        assert_eq!(ages, ["119s", "2m", "1h1m", "2d2h"]);
     }
 }

@@ -7,16 +7,17 @@ use drey_api::config::{Config, Defaults, FileFormat, is_operator_key};
 use drey_api::spec::DeploymentSpec;
 use drey_api::{Digest, FlinkDeployment, FlinkVersion, JobId, Kind, Metadata, yaml};
 use drey_core::AnyResource;
+use drey_explain::resource::ResourceExt;
+use drey_explain::text::shorten;
 use drey_flink::cluster::{Blueprint, JobLaunch, Launch, ingress};
 use drey_flink::{Object, keys};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::Exit;
 use crate::check::{self, Finding, Offline};
+use crate::exit::Exit;
 use crate::manifest::{FileArgs, Manifest};
-use crate::output::{self, FAINT, Output, PLAIN, STRONG, Table, paint, shorten};
-use crate::resource::ResourceExt;
+use crate::output::{self, FAINT, Output, PLAIN, STRONG, Table, paint};
 
 #[derive(Debug, clap::Args)]
 pub struct Render {

@@ -5,17 +5,20 @@ use drey_api::spec::SnapshotType;
 use drey_api::status::{JobStatus, SnapshotState};
 use drey_api::{Kind, ResourceRef, Time};
 use drey_core::{AnyResource, Colour};
+use drey_explain::account::as_word;
+use drey_explain::forecast::{Edit, Forecast, Restore};
+use drey_explain::text::age;
+use drey_explain::vitals;
+use drey_process::now;
 use serde::Serialize;
 use serde_json::json;
 
-use crate::Exit;
-use crate::account::as_word;
-use crate::cluster::{Stored, now};
+use crate::cluster::Stored;
 use crate::edit::Request;
-use crate::forecast::{Edit, Forecast, Restore};
-use crate::output::{self, GOOD, Output, PLAIN, Row, Table, WARNING, age, paint};
+use crate::exit::Exit;
+use crate::forecast::ForecastText;
+use crate::output::{self, GOOD, Output, PLAIN, Row, Table, WARNING, paint};
 use crate::session::{NameArg, Session, SessionArgs};
-use crate::vitals::{self, Vitals};
 
 #[derive(Debug, clap::Args)]
 pub struct Snapshots {
@@ -133,7 +136,7 @@ pub(crate) async fn known(session: &Session, stored: &Stored) -> Result<Vec<Know
 
     let host = cluster.host_of(stored).await?.map(|host| host.resource);
     let mut others = Vec::new();
-    match Vitals::of(cluster, resource, host.as_ref(), session.operators.defaults(namespace)).await {
+    match cluster.vitals(resource, host.as_ref(), session.operators.defaults(namespace)).await {
         Some(Ok(vitals)) => {
             let kept = vitals.completed.iter().filter(|entry| entry.is_savepoint || !entry.discarded);
             others.extend(kept.filter_map(|entry| Some(Known::completed(entry.path()?, Some(entry.time())))));

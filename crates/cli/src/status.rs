@@ -4,18 +4,18 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use drey_api::status::JobState;
 use drey_api::{Kind, ResourceRef, Time};
 use drey_core::{AnyResource, Standing};
+use drey_explain::status::{Row, news};
+use drey_explain::text::{age, shorten};
+use drey_process::now;
 use futures_util::{StreamExt, stream};
-use serde::Serialize;
 
-use crate::account::{self, Account};
-use crate::cluster::{Stored, now};
-use crate::output::{self, Format, Output, PLAIN, Table, age, shorten, style_of};
+use crate::cluster::Stored;
+use crate::exit::Exit;
+use crate::output::{self, Format, Output, PLAIN, Table, style_of};
+use crate::program::program;
 use crate::session::{CONCURRENCY, Session, SessionArgs};
-use crate::vitals::{self, Vitals};
-use crate::{Exit, program};
 
 const WATCH_PAUSE: Duration = Duration::from_secs(2);
 const LONGEST_MESSAGE: usize = 110;
@@ -42,26 +42,6 @@ pub struct Status {
     output: Output,
     #[command(flatten)]
     session: SessionArgs,
-}
-
-#[derive(Clone, Debug, Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Row {
-    kind: Kind,
-    namespace: String,
-    name: String,
-    state: String,
-    #[serde(serialize_with = "account::serialize_standing")]
-    standing: Standing,
-    running_since: Option<Time>,
-    restarts: Option<i64>,
-    last_checkpoint: Option<Time>,
-    message: Option<String>,
-    #[serde(skip)]
-    role: &'static str,
-    /// Why Flink could not be asked about a job that runs.
-    #[serde(skip)]
-    silence: Option<String>,
 }
 
 impl Status {
@@ -144,41 +124,9 @@ impl Status {
     }
 
     async fn row(&self, session: &Session, resource: &AnyResource, host: Option<&AnyResource>) -> Row {
-        let (metadata, Account { mut state, mut standing, mut message, .. }) =
-            (resource.metadata(), Account::of(resource));
-        let defaults = session.operators.defaults(&metadata.namespace);
-        let reading = if self.no_flink { None } else { Vitals::of(&session.cluster, resource, host, defaults).await };
-        let silence = reading.as_ref().and_then(|reading| reading.as_ref().err()).map(ToString::to_string);
-        let vitals = reading.and_then(Result::ok).unwrap_or_default();
-        if let Some(concern) =
-            vitals.concern(now()).filter(|_| matches!(standing, Standing::Settled | Standing::Moving))
-        {
-            if standing == Standing::Settled {
-                state = vitals::UNHEALTHY.into();
-            }
-            (standing, message) = (Standing::Troubled, Some(concern));
-        }
-        let job = vitals::holder(resource, host).common_status().map(|status| &status.job_status);
-        let running = job.filter(|job| job.state == Some(JobState::Running));
-        let last_failure = vitals.exception.as_ref().map(|exception| exception.time);
-        Row {
-            kind: resource.kind(),
-            namespace: metadata.namespace.clone(),
-            name: metadata.name.clone(),
-            state,
-            standing,
-            running_since: running.and_then(|job| job.started().max(last_failure)),
-            restarts: vitals.restarts,
-            last_checkpoint: vitals.last_checkpoint(),
-            message,
-            role: match resource.kind() {
-                Kind::SessionJob => "session job",
-                Kind::BlueGreen => "blue/green",
-                _ if resource.cluster_spec().is_some_and(|spec| spec.job.is_none()) => "session",
-                _ => "application",
-            },
-            silence: silence.filter(|_| running.is_some()),
-        }
+        let defaults = session.operators.defaults(&resource.metadata().namespace);
+        let reading = if self.no_flink { None } else { session.cluster.vitals(resource, host, defaults).await };
+        Row::new(resource, host, reading, now())
     }
 
     fn heading(&self) -> output::Row {
@@ -204,25 +152,4 @@ impl Status {
         };
         rows.iter().map(cells).collect()
     }
-}
-
-impl Row {
-    fn key(&self) -> (&str, &str, Kind) {
-        (&self.namespace, &self.name, self.kind)
-    }
-}
-
-/// A new checkpoint is no news. Both lists are sorted.
-fn news(old: &[Row], new: &[Row]) -> Vec<Row> {
-    let find = |rows: &'_ [Row], row: &Row| rows.binary_search_by(|other| other.key().cmp(&row.key())).ok();
-    let is_same = |a: &Row, b: &Row| (&a.state, &a.message, a.restarts) == (&b.state, &b.message, b.restarts);
-    let changed = new.iter().filter(|row| find(old, row).is_none_or(|index| !is_same(&old[index], row))).cloned();
-    let deleted = old.iter().filter(|row| find(new, row).is_none()).map(|row| Row {
-        state: "Deleted".into(),
-        standing: Standing::Settled,
-        running_since: None,
-        message: None,
-        ..row.clone()
-    });
-    changed.chain(deleted).collect()
 }

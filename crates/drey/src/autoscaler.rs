@@ -6,8 +6,8 @@ use std::process::ExitCode;
 use drey_api::config::Config;
 use drey_api::options;
 use drey_autoscaler::Standalone;
-use drey_operator::logging::{self, LevelSwitch};
-use drey_operator::{Environment, Settings};
+use drey_process::logging::{self, LevelSwitch};
+use drey_process::{Environment, Settings};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 

@@ -7,8 +7,8 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use drey_api::options::{IGNORED_PLUGINS, LOG_FORMAT};
-use drey_operator::logging::{self, LevelSwitch};
-use drey_operator::{Environment, Settings};
+use drey_process::logging::{self, LevelSwitch};
+use drey_process::{Environment, Settings};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 

@@ -13,7 +13,7 @@ pub(crate) fn of_operator(defaults: &Defaults) -> Vec<Finding> {
     let base = defaults.base();
     let bad_values = defaults.layers().flat_map(|layer| options::bad_values(options::all(), layer));
     let mut refusals: Vec<_> = bad_values.map(|bad| bad.to_string()).collect();
-    refusals.extend(drey_operator::check_election(base).err().map(|error| error.to_string()));
+    refusals.extend(drey_process::check_election(base).err().map(|error| error.to_string()));
     let lost_reporters = Reporters::configure(base, &Identity::default()).map_or_else(
         |problem| {
             refusals.push(problem.to_string());

@@ -6,18 +6,17 @@ use std::time::Duration;
 use bytes::Bytes;
 use drey_api::config::Config;
 use drey_api::options::{FLINK_ROUTE, FlinkRoute};
-use drey_flink::names;
+use drey_client::Api;
+use drey_client::flink::{proxy_location, url};
 use drey_flink::rest::{Command, Endpoint, Method, Reply};
 use drey_jars::Chunks;
 use futures_util::{StreamExt, stream};
 use http_body_util::BodyExt;
 use reqwest::{header, redirect};
 use serde_json::Value;
-use url::{Position, Url};
 
 use crate::budget::{Budget, Reservation, Shares};
 use crate::describe;
-use crate::kube::{Api, Location};
 use crate::tls::{Tls, in_sentence};
 
 const MAX_REPLY_BYTES: usize = 8 << 20;
@@ -144,8 +143,7 @@ impl FlinkClient {
                 read(request.send().await.map_err(failure)?.into(), endpoint, &self.large_replies).await
             }
             Route::ThroughApiServer(api) => {
-                let service = format!("{}:{}:{}", url.scheme(), names::rest_service(&endpoint.cluster), endpoint.port);
-                let location = Location::service_proxy(&endpoint.namespace, &service, &url[Position::BeforePath..]);
+                let location = proxy_location(endpoint, &url);
                 let reply = api.relay(method, &location, &content_type, payload.into_bytes().await?).await;
                 read(reply.map_err(|error| error.to_string())?, endpoint, &self.large_replies).await
             }
@@ -190,18 +188,6 @@ impl Payload {
     }
 }
 
-pub fn url(endpoint: &Endpoint, path: &str) -> Result<Url, String> {
-    let scheme = if endpoint.tls.is_some() { "https" } else { "http" };
-    let mut url =
-        Url::parse(&format!("{scheme}://{}:{}", endpoint.host(), endpoint.port)).map_err(|error| error.to_string())?;
-    let (path, query) = path.split_once('?').map_or((path, None), |(path, query)| (path, Some(query)));
-    if let Ok(mut segments) = url.path_segments_mut() {
-        segments.extend(&endpoint.prefix).push("v1").extend(path.split('/').skip(1));
-    }
-    url.set_query(query);
-    Ok(url)
-}
-
 /// A large reply reserves all that it can come to in one go, so two of them never wait for each other's half.
 async fn read<B>(
     response: http::Response<B>,
@@ -237,18 +223,4 @@ where
         Err(_) => return Err("the reply is not UTF-8".into()),
     };
     Ok((Reply { status: head.status.as_u16(), body }, reservation))
-}
-
-#[cfg(test)]
-mod tests {
-    use drey_api::config::Config;
-
-    use super::*;
-
-    #[test]
-    fn a_users_prefix_stays_in_the_path() {
-        let config = Config::from_iter([("rest.url-prefix", "/a?b#c/../@evil"), ("rest.port", "9")]);
-        let url = url(&Endpoint::new("team", "job", &config), "/jobs?mode=cancel").unwrap();
-        assert_eq!(url.as_str(), "http://job-rest.team:9/a%3Fb%23c/@evil/v1/jobs?mode=cancel");
-    }
 }

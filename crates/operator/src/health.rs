@@ -1,7 +1,6 @@
 //! The probes. `GET /` is strict: it fails when the operator may not be seeing the cluster.
 //! `GET /livez` fails only when a restart could help.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -10,42 +9,9 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use axum::routing::any;
 use drey_api::options;
-use drey_flink::ObjectKind;
 
 use crate::lock;
 use crate::shared::Shared;
-use crate::watch::{Trust, WatchId};
-
-const STUCK_AFTER: Duration = Duration::from_mins(1);
-
-#[derive(Default)]
-pub(crate) struct Vitals {
-    pub(crate) watches: BTreeMap<WatchId, Trust>,
-    /// When the controller's loop last turned. `None` on a standby.
-    pub(crate) heartbeat: Option<Instant>,
-    pub(crate) has_started: bool,
-}
-
-impl Vitals {
-    /// Whether the caches of `kinds` are as good as a cache can be.
-    pub(crate) fn trusts(&self, kinds: &[ObjectKind], namespace: &str) -> bool {
-        kinds.iter().all(|kind| {
-            let is_sound = |namespace| self.watches.get(&WatchId { kind: *kind, namespace }) == Some(&Trust::Sound);
-            is_sound(None) || is_sound(Some(namespace.into()))
-        })
-    }
-
-    fn dead_watches(&self, now: Instant, after: Duration) -> impl Iterator<Item = String> {
-        self.watches.iter().filter_map(move |(id, trust)| {
-            let (since, why) = trust.doubt().filter(|(since, _)| now - *since >= after)?;
-            Some(format!("the watch of {id} has not worked for {} s: {why}", (now - since).as_secs()))
-        })
-    }
-
-    fn stuck(&self, now: Instant) -> Option<String> {
-        self.heartbeat.filter(|beat| now - *beat > STUCK_AFTER).map(|_| "the controller's loop is stuck".into())
-    }
-}
 
 pub(crate) fn router(shared: Arc<Shared>) -> Router {
     Router::new().route("/livez", any(liveness)).fallback(health).with_state(shared)

@@ -6,40 +6,33 @@
 //!
 //! [`run`] starts every task and stops it. Nothing is global, and no task is detached.
 
+mod api_policy;
 mod autoscaling;
+mod background;
 mod budget;
 mod controller;
-mod environment;
+mod entry_state;
 mod events;
-pub mod flink_client;
+mod fence;
+mod figures;
+mod flink_client;
 mod health;
-pub mod kube;
 mod leader;
-pub mod logging;
 mod metrics;
 mod open_files;
+mod queue;
 mod reloader;
 mod server;
-mod settings;
 mod shared;
 mod supervisor;
 mod tls;
+mod vitals;
 mod watch;
 mod zookeeper;
 
 use drey_api::describe;
-pub use environment::Environment;
-pub use server::{Activity, Connections, listen};
-pub use settings::{Namespaces, Settings, SettingsError, check_election};
+use drey_process::{lock, now};
 pub use supervisor::{Fatal, run};
+
 #[doc(hidden)]
 pub use watch::Frames;
-
-fn now() -> drey_api::Time {
-    drey_api::Time::from_millis(jiff::Timestamp::now().as_millisecond())
-}
-
-/// Locks a mutex. A panic while it was held has ended only one resource's look.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}

@@ -6,9 +6,7 @@ use std::time::Instant;
 use axum::Router;
 use axum::body::Body;
 use drey_api::Time;
-use drey_core::driver::Outcome as Look;
-use drey_core::{AnyResource, Figures};
-use drey_metrics::{Blocked, JobFigures, Outcome, Page, Prometheus, Reading, Sighting, Source, Vitals};
+use drey_metrics::{Page, Prometheus, Reading, Source, Vitals};
 use http::header::CONTENT_TYPE;
 
 use crate::lock;
@@ -41,42 +39,4 @@ pub(crate) fn router(shared: Arc<Shared>, reporter: Prometheus) -> Router {
     Router::new().fallback(async move || {
         ([(CONTENT_TYPE, Page::CONTENT_TYPE)], Body::from_stream(reporter.page(&*shared).into_stream()))
     })
-}
-
-pub(crate) fn sighting(resource: &AnyResource) -> Sighting {
-    match resource {
-        AnyResource::Deployment(resource) => (&**resource).into(),
-        AnyResource::SessionJob(resource) => (&**resource).into(),
-        AnyResource::Snapshot(resource) => (&**resource).into(),
-        AnyResource::BlueGreen(resource) => (&**resource).into(),
-    }
-}
-
-pub(crate) fn job_figures(resource: &AnyResource, figures: &Figures) -> JobFigures {
-    let job = match resource {
-        AnyResource::Deployment(resource) => resource.stored_status().map(|status| &status.common.job_status),
-        AnyResource::SessionJob(resource) => resource.stored_status().map(|status| &status.job_status),
-        AnyResource::BlueGreen(resource) => resource.stored_status().map(|status| &status.job_status),
-        AnyResource::Snapshot(_) => None,
-    };
-    JobFigures {
-        state: job.and_then(|job| job.state),
-        last_checkpoint: figures.last_checkpoint,
-        restarts: figures.restarts,
-        blocked: figures.blocked.clone().map(|(reason, since)| Blocked { reason, since }),
-        last_downtime: figures.last_downtime,
-    }
-}
-
-/// How a look ended, in the Java operator's terms.
-pub(crate) fn ending(resource: &AnyResource, look: &Look, has_written: bool) -> Outcome {
-    let (metadata, has_failed) = (resource.metadata(), matches!(look, Look::Failed(_)));
-    match (metadata.is_deleting(), has_failed) {
-        (true, true) => Outcome::CleanupFailed,
-        (true, false) if metadata.finalizers.contains(&resource.kind().finalizer()) => Outcome::CleanupWaiting,
-        (true, false) => Outcome::CleanedUp,
-        (false, true) => Outcome::Failed,
-        (false, false) if has_written => Outcome::StatusWritten,
-        (false, false) => Outcome::Unchanged,
-    }
 }

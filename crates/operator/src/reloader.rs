@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use drey_api::config::Scope;
 use drey_api::options;
+use drey_process::logging::LevelSwitch;
+use drey_process::{Environment, Namespaces, Settings};
 
-use crate::logging::LevelSwitch;
-use crate::settings::Namespaces;
+use crate::lock;
 use crate::shared::Shared;
 use crate::watch::WatchSet;
-use crate::{Environment, Settings, lock};
 
 pub(crate) struct Reloader {
     shared: Arc<Shared>,

@@ -4,18 +4,18 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use drey_api::config::Defaults;
+use drey_client::Api;
 use drey_metrics::SystemMetrics;
 use tokio::sync::Notify;
 
 use crate::autoscaling::NodeView;
 use crate::budget::Budget;
-use crate::controller::Queue;
 use crate::events::Recorder;
+use crate::fence::Fence;
 use crate::flink_client::FlinkClient;
-use crate::health::Vitals;
-use crate::kube::Api;
-use crate::leader::Fence;
 use crate::lock;
+use crate::queue::Queue;
+use crate::vitals::Vitals;
 use crate::watch::{Change, Store};
 
 pub(crate) struct Shared {

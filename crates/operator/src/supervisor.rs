@@ -5,27 +5,30 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use drey_api::{Kind, Problem, options};
+use drey_client::{Api, ApiError, Location};
 use drey_flink::ObjectKind;
 use drey_metrics::{Identity, Reporters, SystemMetrics};
+use drey_process::logging::LevelSwitch;
+use drey_process::{Environment, Settings, listen, listen_on_any};
 use serde::Deserialize;
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
+use crate::api_policy::{self, Clients};
 use crate::autoscaling::NodeView;
 use crate::budget::Budget;
-use crate::controller::{self, Queue, RateLimit};
-use crate::events::{self, Recorder, Sink};
+use crate::events::{Recorder, Sink};
+use crate::fence::Fence;
 use crate::flink_client::FlinkClient;
-use crate::kube::{Api, ApiError, Location};
-use crate::leader::{Elector, Fence};
-use crate::logging::LevelSwitch;
+use crate::leader::Elector;
+use crate::queue::{Queue, RateLimit};
 use crate::reloader::Reloader;
 use crate::shared::Shared;
 use crate::tls::{Tls, in_sentence};
 use crate::watch::{Store, WatchFailure, WatchSet};
-use crate::{Environment, Settings, health, lock, metrics, server, zookeeper};
+use crate::{controller, health, lock, metrics, server, zookeeper};
 
 /// How long the API server may take to give its first answer.
 const CONTACT_DEADLINE: Duration = Duration::from_secs(8);
@@ -132,20 +135,21 @@ impl Operator {
             environment.clone();
         let reporters =
             Reporters::trusting(&extra_roots, options, &Identity { host, namespace, name }).map_err(Fatal::Setting)?;
-        let api =
-            Api::connect(&environment, fence.clone(), SystemMetrics::new(options)).await.map_err(Fatal::Credentials)?;
+        let metrics = Arc::new(Mutex::new(SystemMetrics::new(options)));
+        let Clients { general: api, lease } =
+            api_policy::connect(&environment, fence.clone(), &metrics).await.map_err(Fatal::Credentials)?;
         let sink = options.get(&options::EVENT_SINK).map(|url| Sink::new(&url, &web_tls)).transpose();
         let sink = sink.map_err(|cause| Fatal::Option { key: options::EVENT_SINK.key().into(), cause })?;
         let kinds = installed_kinds(&api).await?;
 
-        let elector = Elector::new(&api, fence.clone(), options, environment.hostname.clone());
+        let elector = Elector::new(lease, fence.clone(), options, environment.hostname.clone());
         let shared = Arc::new(Shared {
             flink: FlinkClient::new(&api, options, tls).map_err(Fatal::Credentials)?,
             zookeeper_calls: Budget::new(zookeeper::CALLS_AT_ONCE),
             large_resources: Budget::new(controller::LARGE_RESOURCE_BYTES),
             web_tls,
-            store: Mutex::new(Store::new(api.metrics.clone())),
-            metrics: api.metrics.clone(),
+            store: Mutex::new(Store::new(metrics.clone())),
+            metrics,
             nodes: NodeView::default(),
             api,
             fence,
@@ -167,11 +171,11 @@ impl Operator {
         let options = defaults.base();
         if options.get(&options::HEALTH_PROBE) {
             let (port, key) = (options.get(&options::HEALTH_PORT).0, options::HEALTH_PORT.key().into());
-            let listener = server::listen(port).await.map_err(|cause| Fatal::Port { port, key, cause })?;
+            let listener = listen(port).await.map_err(|cause| Fatal::Port { port, key, cause })?;
             self.servers.spawn(|stop| server::serve(listener, health::router(self.shared.clone()), stop));
         }
         let shared = self.shared.clone();
-        self.publishers.spawn(|stop| events::publish(shared, stop));
+        self.publishers.spawn(|stop| async move { shared.recorder.publish(&shared.api, stop).await });
 
         self.start_reporters().await?;
         let mut first_contacts = self.watches.cover(self.reloader.namespaces()).await;
@@ -199,7 +203,7 @@ impl Operator {
             tracing::warn!("{warning}");
         }
         for reporter in scraped {
-            let listener = server::listen_on_any(reporter.ports()).await;
+            let listener = listen_on_any(reporter.ports()).await;
             let listener =
                 listener.map_err(|(port, cause)| Fatal::Port { port, key: reporter.port_key().into(), cause })?;
             self.servers.spawn(|stop| server::serve(listener, metrics::router(self.shared.clone(), reporter), stop));

@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 
 use drey_api::config::{Config, Defaults};
 use drey_api::{Problem, options};
+use drey_process::Environment;
 use drey_tls::{RestTls, STORE_PATH_OPTIONS};
 use rustls::pki_types::CertificateDer;
 
-use crate::{Environment, describe};
+use crate::describe;
 
 pub(crate) struct Tls {
     stores: RestTls,

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use drey_api::{API_VERSION, Kind, describe};
 use drey_core::AnyResource;
-use drey_operator::Environment;
+use drey_process::Environment;
 
 /// The API server gives the whole review 10 s.
 const LOOKUP_DEADLINE: Duration = Duration::from_secs(3);

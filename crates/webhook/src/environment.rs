@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use drey_api::config::{ConfigValue, Port};
 
-use crate::Fatal;
+use crate::fatal::Fatal;
 
 const DEFAULT_PORT: u16 = 9443;
 const DEFAULT_LIFETIME: Duration = Duration::from_hours(365 * 24);

@@ -6,13 +6,14 @@ mod admission;
 mod certificate;
 mod cluster;
 mod environment;
+mod fatal;
 mod review;
 mod room;
 mod routes;
 mod server;
 
 use std::convert::Infallible;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use certificate::Keeper;
@@ -20,32 +21,16 @@ use cluster::Cluster;
 use drey_api::config::Defaults;
 use drey_api::options;
 use drey_flink::cluster::FILE_OPTIONS;
-use drey_operator::logging::LevelSwitch;
-use drey_operator::{Environment, Settings};
+use drey_process::logging::LevelSwitch;
+use drey_process::{Environment, Settings};
 use drey_tls::{FileKey, StoreError};
 use environment::KeySource;
 pub use environment::WebhookEnvironment;
+pub use fatal::Fatal;
 use rustls::server::ResolvesServerCert;
 use tokio::sync::watch;
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
-
-/// Why the webhook did not start. Each message names the cause and the fix.
-#[derive(Debug, thiserror::Error)]
-pub enum Fatal {
-    #[error("bad variable {name}: {cause}")]
-    Variable { name: String, cause: String },
-    #[error("cannot listen on port {port}: {cause}; free the port, or change WEBHOOK_SERVER_PORT")]
-    Port { port: u16, cause: std::io::Error },
-    #[error("the webhook's key in {} cannot be used: {cause}; correct the Secret or its mount", .path.display())]
-    Key { path: PathBuf, cause: StoreError },
-    #[error("cannot use the Kubernetes credentials: {0}; set KUBECONFIG, or run in a pod with a service account")]
-    Credentials(String),
-    #[error(
-        "cannot set up the webhook's certificate: {0}; restore the chart's objects and roles, or choose another `webhook.certificate.source`"
-    )]
-    Certificate(String),
-}
 
 /// Serves until `shutdown`, and then drains. When this returns, nothing that it started is left.
 pub async fn run(
@@ -59,7 +44,7 @@ pub async fn run(
     #[expect(deprecated, reason = "ring needs no C toolchain; it lacks only post-quantum key exchange")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let port = webhook.port;
-    let listener = drey_operator::listen(port).await.map_err(|cause| Fatal::Port { port, cause })?;
+    let listener = drey_process::listen(port).await.map_err(|cause| Fatal::Port { port, cause })?;
     let cluster = Cluster::connect(&environment).await;
     let Some(key) = shutdown.run_until_cancelled(Key::open(webhook.key, &cluster)).await else { return Ok(()) };
     let Key { resolver, keeper } = key?;

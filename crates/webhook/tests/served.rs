@@ -4,8 +4,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use base64::Engine;
-use drey_operator::logging::LevelSwitch;
-use drey_operator::{Environment, Settings};
+use drey_process::logging::LevelSwitch;
+use drey_process::{Environment, Settings};
 use drey_webhook::{Fatal, WebhookEnvironment};
 use serde_json::{Value, json};
 use tempfile::TempDir;

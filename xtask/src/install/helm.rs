@@ -5,7 +5,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use drey_api::yaml;
-use drey_operator::{Environment, Settings};
+use drey_process::{Environment, Settings};
 use serde_json::Value;
 
 use crate::shell;

@@ -3,11 +3,10 @@
 use std::time::Duration;
 
 use drey_api::describe;
+use drey_client::collector::Flink;
 use drey_flink::rest::{Command, Reply, RestError};
 use reqwest::{RequestBuilder, header, redirect};
 use url::Host;
-
-use crate::Flink;
 
 /// A source with thousands of partitions lists megabytes of metric names.
 const MAX_REPLY_BYTES: usize = 32 << 20;

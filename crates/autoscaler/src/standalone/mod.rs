@@ -13,6 +13,7 @@ use client::Client;
 use drey_api::config::{BadValue, Config};
 use drey_api::options::{self, EventHandler, StateStore};
 use drey_api::{JobId, Problems, Time};
+use drey_client::collector;
 use drey_flink::rest::{Jobs, read};
 use drey_scaler::Settings;
 use jiff::tz::TimeZone;
@@ -22,7 +23,6 @@ use tokio::time::{Instant, MissedTickBehavior, interval, timeout};
 use tokio_util::sync::CancellationToken;
 use turn::Tracked;
 
-use crate::collector;
 use crate::sql::{Database, SqlError};
 
 /// A JobManager that has just taken over lists no jobs until it has recovered them.

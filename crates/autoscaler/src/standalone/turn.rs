@@ -5,6 +5,7 @@ use std::sync::Arc;
 use drey_api::config::{Config, ConfigValue, StringMap};
 use drey_api::status::JobState;
 use drey_api::{JobId, options};
+use drey_client::collector::{self, collect};
 use drey_flink::Scheduler;
 use drey_flink::rest::{Bounds, Command, Requirements, RestError, read};
 use drey_scaler::{Encoding, Event, Input, Overrides, Seen, Settings, Severity, State, Verdict};
@@ -14,7 +15,6 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Standalone, now, without_spec};
 use crate::sql::SqlError;
-use crate::{collect, collector};
 
 pub(super) struct Tracked {
     id: JobId,

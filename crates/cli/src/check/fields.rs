@@ -29,7 +29,7 @@ pub(super) fn problems(manifest: &Manifest) -> Vec<Problem> {
             problems.push(Problem::new(format!("metadata.{map}[{key}]"), "it is not text", "put it in quotes"));
         }
     }
-    if problems.is_empty() && Metadata::deserialize(super::identity(json)).is_err() {
+    if problems.is_empty() && Metadata::deserialize(identity(json)).is_err() {
         problems.push(Problem::new("metadata", "a field of it has the wrong type", "correct the value"));
     }
     let spec = crd::definition(kind)["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"].take();
@@ -56,5 +56,17 @@ fn unknown_fields(value: &Value, schema: &Value, path: &str, problems: &mut Vec<
 }
 
 fn suggest<'a>(word: &str, known: impl Iterator<Item = &'a str>) -> Option<String> {
-    super::nearest(word, known).map(|name| format!("the nearest is `{name}`"))
+    super::spelling::nearest(word, known).map(|name| format!("the nearest is `{name}`"))
+}
+
+/// The metadata that counts. An export has more, which belongs to the object that it was taken from.
+pub(super) fn identity(json: &Value) -> Value {
+    let fields = json["metadata"].as_object().into_iter().flatten();
+    let is_kept = |key: &str| ["name", "namespace", "labels"].contains(&key);
+    let mut kept = serde_json::json!({});
+    drey_api::json::merge(
+        &mut kept,
+        fields.filter(|(key, _)| is_kept(key)).map(|(key, value)| (key, value.clone())).collect(),
+    );
+    kept
 }

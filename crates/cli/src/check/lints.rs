@@ -5,9 +5,8 @@ use drey_api::config::{Config, is_operator_key};
 use drey_api::spec::UpgradeMode;
 use drey_core::AnyResource;
 use drey_core::redact::{Redactor, variables};
+use drey_explain::resource::ResourceExt;
 use drey_flink::keys;
-
-use crate::resource::ResourceExt;
 
 /// Options that people often type, beside those that Drey itself reads. Flink has many more, and
 /// connectors add their own, so only a near miss of a known one counts as a misspelling.
@@ -69,7 +68,7 @@ fn misspelling(key: &str) -> Option<Problem> {
         || keys::FLINK_OPTIONS.iter().flat_map(|option| option.keys.iter().copied()).chain(COMMON_OPTIONS.lines());
     // A map's entry may be a sub-key.
     let is_known = |name: &str| key.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
-    let nearest = super::nearest(key, known()).filter(|name| !is_known(name) && !is_operator_key(key))?;
+    let nearest = super::spelling::nearest(key, known()).filter(|name| !is_known(name) && !is_operator_key(key))?;
     let cause = "Flink would ignore it, as it has no such option";
     (!known().any(|name| name == key)).then(|| Problem::in_config(key, cause, format!("the nearest is `{nearest}`")))
 }

@@ -2,6 +2,7 @@
 
 mod fields;
 mod lints;
+mod spelling;
 
 use std::path::PathBuf;
 
@@ -9,14 +10,14 @@ use anyhow::Result;
 use drey_api::config::Defaults;
 use drey_api::{FlinkDeployment, Kind, Problem};
 use drey_core::{AnyResource, validate};
+use drey_explain::resource::ResourceExt;
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::Exit;
 use crate::cluster::Installations;
+use crate::exit::Exit;
 use crate::manifest::{FileArgs, Manifest, Place};
 use crate::output::{self, BAD, Output, PLAIN, STRONG, WARNING, paint};
-use crate::resource::ResourceExt;
 
 #[derive(Debug, clap::Args)]
 pub struct Check {
@@ -132,21 +133,9 @@ pub(crate) fn findings(manifests: &[Manifest], namespace: &str, defaults: &Defau
     findings
 }
 
-/// The metadata that counts. An export has more, which belongs to the object that it was taken from.
-fn identity(json: &Value) -> Value {
-    let fields = json["metadata"].as_object().into_iter().flatten();
-    let is_kept = |key: &str| ["name", "namespace", "labels"].contains(&key);
-    let mut kept = json!({});
-    drey_api::json::merge(
-        &mut kept,
-        fields.filter(|(key, _)| is_kept(key)).map(|(key, value)| (key, value.clone())).collect(),
-    );
-    kept
-}
-
 /// The resource as it would be created. `None` if it has no kind or no readable metadata.
 pub(crate) fn as_new(manifest: &Manifest, namespace: &str) -> Option<AnyResource> {
-    let mut json = json!({"metadata": identity(&manifest.json)});
+    let mut json = json!({"metadata": fields::identity(&manifest.json)});
     drey_api::json::merge(&mut json, json!({"spec": manifest.json["spec"]}));
     json["metadata"]["namespace"] = manifest.namespace().unwrap_or(namespace).into();
     json["metadata"]["generation"] = 1.into();
@@ -194,14 +183,6 @@ pub(crate) fn judge(
     let mut findings: Vec<_> = errors.chain(warnings).collect();
     findings.sort_by_key(|finding| (finding.place.line, finding.severity));
     findings
-}
-
-/// The known word that `word` differs from only in case and by a slip or two of the hand.
-fn nearest<'a>(word: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
-    let (word, limit) = (word.to_lowercase(), if word.len() < 12 { 1 } else { 2 });
-    let alike = known.filter(|name| name.len().abs_diff(word.len()) <= limit);
-    let (distance, name) = alike.map(|name| (strsim::osa_distance(&name.to_lowercase(), &word), name)).min()?;
-    (distance <= limit).then_some(name)
 }
 
 #[cfg(test)]

@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, ensure};
 use drey_api::config::{Config, Defaults, FileFormat};
 use drey_api::options;
+use drey_client::Location;
 use drey_flink::ObjectKind;
 use drey_flink::cluster::FILE_OPTIONS;
 use drey_flink::names::LOG_FILES;
-use drey_operator::Namespaces;
-use drey_operator::{Environment, Settings};
+use drey_process::{Environment, Namespaces, Settings};
 use serde_json::Value;
 
-use super::{Cluster, Location};
+use super::connection::Cluster;
 use crate::output;
 
 /// Both charts give the ConfigMap this name, whatever the release is called.

@@ -2,11 +2,12 @@
 
 use anyhow::{Context, Result, bail};
 use drey_api::{Kind, Metadata, ResourceRef, crd};
+use drey_client::{ApiError, Location};
 use drey_core::AnyResource;
 use drey_flink::ObjectKind;
 use serde_json::Value;
 
-use super::{ApiError, Cluster, Location};
+use super::connection::Cluster;
 
 #[derive(Clone, Debug)]
 pub struct Stored {

@@ -3,50 +3,37 @@
 use drey_api::config::Defaults;
 use drey_api::status::JobStatus;
 use drey_api::{Kind, ResourceRef, Time};
+use drey_client::{ApiError, Location, facts};
 use drey_core::driver::{self, World};
 use drey_core::facts::{Admission, HaEntry, HaMetadata, Presence, SnapshotSummary, SubmissionState};
 use drey_core::{ActionError, AnyResource, AnyStatus, Effect, Event, Fact, Memory, Query, Step, Unknown};
+use drey_explain::forecast::{Edit, Forecast};
+use drey_explain::gap::{Gap, ReportsGaps};
 use drey_flink::{Object, ObjectKind};
-use drey_operator::kube::facts;
 use http::Method;
-use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{ApiError, Cluster, Location, METADATA_ONLY};
+use super::connection::Cluster;
+use super::resources::Stored;
 
-/// Something that the operator would know, and that could not be found out from here.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Gap {
-    /// The decision may rest on it.
-    Read(String),
-    /// Flink gave no answer, which may or may not be so for the operator too.
-    Flink(String),
-    /// Only a check is skipped for it.
-    Check(&'static str),
-}
-
-pub struct ReadOnly<'a> {
+struct ReadOnly<'a> {
     cluster: &'a Cluster,
-    pub gaps: Vec<Gap>,
+    gaps: Vec<Gap>,
 }
 
-impl facts::Reader for Cluster {
-    async fn one<T: DeserializeOwned>(&self, location: &Location) -> Result<Option<T>, ApiError> {
-        self.get(location).await
-    }
-
-    async fn each<T: DeserializeOwned + Send>(
-        &self,
-        location: &Location,
-        take: impl FnMut(T) -> Result<(), ApiError> + Send,
-    ) -> Result<(), ApiError> {
-        self.list(location).await?.into_iter().try_for_each(take)
+impl ReportsGaps for ReadOnly<'_> {
+    fn gaps(&self) -> &[Gap] {
+        &self.gaps
     }
 }
 
 impl Cluster {
-    pub fn read_only(&self) -> ReadOnly<'_> {
+    fn read_only(&self) -> ReadOnly<'_> {
         ReadOnly { cluster: self, gaps: Vec::new() }
+    }
+
+    pub(crate) async fn forecast(&self, edit: Edit<'_>, defaults: &Defaults) -> Forecast {
+        Forecast::of(&mut self.read_only(), edit, defaults).await
     }
 
     /// The step that an operator which has just started would take now. It is not carried out.
@@ -57,7 +44,7 @@ impl Cluster {
 
     /// The FlinkStateSnapshots that name `job`.
     pub async fn snapshots_of(&self, job: &ResourceRef) -> Result<Vec<SnapshotSummary>, ApiError> {
-        let summary = |stored: super::Stored| {
+        let summary = |stored: Stored| {
             let AnyResource::Snapshot(snapshot) = stored.resource else { return None };
             let named = snapshot.spec.as_ref().ok()?.job_reference.as_ref()?;
             let is_of_job = named.kind.map(Kind::from) == Some(job.kind) && named.name.as_ref() == Some(&job.name);
@@ -102,10 +89,10 @@ impl ReadOnly<'_> {
         let (cluster, namespace) = (self.cluster, &*resource.metadata().namespace);
         Ok(match query {
             Query::Cluster { name, mode, .. } => {
-                Fact::Cluster(facts::cluster(cluster, namespace, name, *mode).await?.into())
+                Fact::Cluster(facts::cluster(&cluster.api, namespace, name, *mode).await?.into())
             }
             Query::HaMetadata { cluster: name } => {
-                Fact::HaMetadata(facts::ha_metadata(cluster, namespace, name).await?)
+                Fact::HaMetadata(facts::ha_metadata(&cluster.api, namespace, name).await?)
             }
             // Its address is one inside the cluster, and the API server relays only HTTP.
             Query::ZooKeeper(_) => {
@@ -135,7 +122,7 @@ impl ReadOnly<'_> {
             Query::DryRun(object) => Fact::DryRun(self.dry_run(namespace, object).await?),
             Query::Exists(reference) => {
                 let location = Location::object(reference.kind, namespace, &reference.name);
-                Fact::Exists(match cluster.request(Method::GET, &location, METADATA_ONLY, None).await {
+                Fact::Exists(match cluster.api.get_metadata(&location).await {
                     Err(error) if error.is_not_found() => Presence::Absent,
                     Err(error) if error.code() == Some(403) => {
                         self.note(Gap::Check("that the pods' Secrets and ConfigMaps exist"));
@@ -146,8 +133,10 @@ impl ReadOnly<'_> {
             }
             // The operator records what a log shows within moments, and `why` reads logs by itself.
             Query::Log { .. } => Fact::Log(String::new()),
-            Query::Puller { pod } => Fact::Puller(facts::puller(cluster, namespace, pod).await?),
-            Query::MountFailure { pod } => Fact::MountFailure(facts::mount_failure(cluster, namespace, pod).await?),
+            Query::Puller { pod } => Fact::Puller(facts::puller(&cluster.api, namespace, pod).await?),
+            Query::MountFailure { pod } => {
+                Fact::MountFailure(facts::mount_failure(&cluster.api, namespace, pod).await?)
+            }
         })
     }
 
@@ -180,7 +169,7 @@ fn refusal() -> ActionError {
 
 impl World for ReadOnly<'_> {
     fn now(&self) -> Time {
-        super::now()
+        drey_process::now()
     }
 
     async fn read(&mut self, resource: &AnyResource, query: &Query) -> Result<Fact, Unknown> {

@@ -5,11 +5,12 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 use drey_api::Kind;
 use drey_core::Standing;
+use drey_explain::account::Account;
+use drey_explain::text::age;
 
-use crate::account::Account;
 use crate::cluster::{ApiError, Cluster, Stored, parse_duration};
 use crate::output::{self, FAINT, GOOD, paint, style_of};
-use crate::program;
+use crate::program::program;
 
 const PAUSE: Duration = Duration::from_millis(250);
 
@@ -81,7 +82,7 @@ impl WaitArgs {
         }
         output::say(&format!(
             "It is not done after {}, and the operator goes on. For the cause: {why}\n",
-            output::age(self.timeout)
+            age(self.timeout)
         ));
         Ok(None)
     }

@@ -2,8 +2,8 @@
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{Edit, Request, editable};
-use crate::Exit;
+use super::spec::{Edit, Request, editable};
+use crate::exit::Exit;
 use crate::output::{self, PLAIN, Table};
 use crate::session::Session;
 use crate::snapshots::{self, Known};

@@ -6,18 +6,19 @@ use drey_api::spec::{JobKind, JobReference, SavepointSpec, SnapshotSpec};
 use drey_api::status::{JobState, TriggerType};
 use drey_api::{API_VERSION, Kind, options};
 use drey_core::Standing;
+use drey_explain::account::Account;
+use drey_explain::resource::ResourceExt;
 use drey_flink::{ObjectKind, keys};
 use http::Method;
 use serde_json::json;
 
 use super::follow::WaitArgs;
-use super::{next_nonce, send_patch};
-use crate::account::Account;
+use super::spec::{next_nonce, send_patch};
 use crate::cluster::{Cluster, Location, Stored};
+use crate::exit::Exit;
 use crate::output::{self, PLAIN, paint};
-use crate::resource::ResourceExt;
+use crate::program::program;
 use crate::session::{NameArg, Session, SessionArgs};
-use crate::{Exit, program};
 
 #[derive(Debug, clap::Args)]
 pub struct Savepoint {

@@ -1,21 +1,22 @@
 //! `plan`: what applying files would do to the jobs that run.
 
 mod apply;
-mod changes;
+mod diff;
 
 use anyhow::{Result, ensure};
-use changes::Change;
 use drey_api::config::Defaults;
 use drey_api::{Kind, ResourceRef};
 use drey_core::{AnyResource, Standing};
+use drey_explain::account::Account;
+use drey_explain::changes::{self, Change};
+use drey_explain::forecast::{Action, Edit, Forecast};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde::Serialize;
 
-use crate::Exit;
-use crate::account::Account;
 use crate::check::{self, Finding};
 use crate::cluster::{Cluster, Stored};
-use crate::forecast::{Action, Edit, Forecast};
+use crate::exit::Exit;
+use crate::forecast::ForecastText;
 use crate::manifest::{FileArgs, Manifest};
 use crate::output::{FAINT, Output, Sheet};
 use crate::session::{CONCURRENCY, Session, SessionArgs};
@@ -171,7 +172,7 @@ impl Entry<'_> {
                 sheet.add("Now", FAINT, &trouble);
             }
         }
-        let changes: String = self.changes.iter().map(Change::line).collect();
+        let changes: String = self.changes.iter().map(diff::line).collect();
         [self.forecast.headline(new), changes, sheet.finish(), findings].concat()
     }
 }

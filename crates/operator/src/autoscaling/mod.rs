@@ -7,26 +7,20 @@ mod storage;
 use std::sync::Arc;
 
 use drey_api::options;
+use drey_client::{ApiError, collector};
 use drey_core::{ActionError, AnyResource, Assignment, Component, Event, Severity};
 use drey_flink::rest::{Endpoint, Reply};
 use drey_metrics::{AutoscalerFigures, VertexFigures};
 use drey_scaler::{Counter, Gauges, Input, Overrides, Seen, Settings, State, Verdict};
 pub(crate) use nodes::NodeView;
-use storage::Stored;
+pub(crate) use storage::Stored;
 
-use crate::controller::{Cause, Errand, Errands};
-use crate::kube::ApiError;
+use crate::background::{Errand, Errands};
+use crate::entry_state::Scaling;
+use crate::queue::Cause;
 use crate::shared::Shared;
 use crate::watch::Change;
 use crate::{lock, now};
-
-/// The autoscaler's part of a resource's entry.
-pub(crate) struct Scaling {
-    /// As they are stored. `None` until that is known.
-    pub(crate) overrides: Option<Overrides>,
-    /// The turn under way, or what the last one left. With `None`, the next reads the ConfigMap.
-    turn: Errand<Option<Stored>>,
-}
 
 pub(crate) fn start_turn(shared: &Arc<Shared>, errands: &Errands, resource: &AnyResource, assignment: &Assignment) {
     let mut store = lock(&shared.store);
@@ -38,7 +32,7 @@ pub(crate) fn start_turn(shared: &Arc<Shared>, errands: &Errands, resource: &Any
         Errand::Panicked => None,
     };
     let turn = Turn { shared: shared.clone(), resource: resource.clone(), assignment: assignment.clone() };
-    scaling.turn = errands.start(turn.run(stored), None);
+    scaling.turn = errands.start(turn.run(stored), || ());
 }
 
 /// A turn under way is dropped, and a write of its that arrives late fails on its version.
@@ -84,10 +78,10 @@ impl Turn {
         };
         self.publish(&stored.state);
         let seen = match job {
-            Some(job) => drey_autoscaler::collect(&JobManager { shared, endpoint }, *job, &settings).await,
+            Some(job) => collector::collect(&JobManager { shared, endpoint }, *job, &settings).await,
             None => Seen::NotRunning,
         };
-        let room = shared.nodes.room_for(shared, resource).await;
+        let room = shared.nodes.room_for(&shared.api, shared.defaults().base(), resource).await;
         let outcome = drey_scaler::cycle(&settings, stored.state, &Input { seen: &seen, deployed, room }, now());
         stored.state = outcome.state;
         if stored.state.is_save_due(now()) {
@@ -177,7 +171,7 @@ struct JobManager<'a> {
     endpoint: &'a Endpoint,
 }
 
-impl drey_autoscaler::Flink for JobManager<'_> {
+impl collector::Flink for JobManager<'_> {
     async fn get(&self, path: &str) -> Result<Reply, String> {
         // The collector decodes the reply at once, and drops it.
         Ok(self.shared.flink.get(self.endpoint, path, std::time::Duration::MAX, 0).await?.0)

@@ -2,7 +2,9 @@
 
 use std::time::Instant;
 
+use drey_api::config::Config;
 use drey_api::{Kind, options};
+use drey_client::{Api, ApiError, Detail, Location};
 use drey_core::AnyResource;
 use drey_flink::{ObjectKind, names};
 use drey_scaler::ConfigMap;
@@ -10,9 +12,6 @@ use drey_scaler::room::{PodSpec, Room};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::Mutex;
-
-use crate::kube::{Api, ApiError, Detail, Location};
-use crate::shared::Shared;
 
 /// One view serves every job until it is too old. It is `None` if it could not be read.
 #[derive(Default)]
@@ -25,19 +24,19 @@ struct Pod {
 
 impl NodeView {
     /// How many more of the job's TaskManagers fit. `None` if that is not checked, or not known.
-    pub(super) async fn room_for(&self, shared: &Shared, resource: &AnyResource) -> Option<u32> {
-        let interval = shared.defaults().base().get(&options::NODE_VIEW_INTERVAL);
+    pub(super) async fn room_for(&self, api: &Api, config: &Config, resource: &AnyResource) -> Option<u32> {
+        let interval = config.get(&options::NODE_VIEW_INTERVAL);
         let interval = interval.filter(|_| resource.kind() == Kind::Deployment)?;
         let metadata = resource.metadata();
         let selector = format!("{},app={},component=taskmanager", names::ANY_CLUSTER, metadata.name);
         let own = Location::collection(ObjectKind::Pod, Some(&metadata.namespace)).with("labelSelector", &selector);
         let warn = |error: &ApiError| tracing::warn!("Scale-ups are not checked against the nodes: {error}");
         let mut sample = None;
-        each(&shared.api, &own, |pod: Pod| sample = Some(pod.spec)).await.inspect_err(warn).ok()?;
+        each(api, &own, |pod: Pod| sample = Some(pod.spec)).await.inspect_err(warn).ok()?;
 
         let mut view = self.0.lock().await;
         if view.as_ref().is_none_or(|(read_at, _)| read_at.elapsed() >= interval) {
-            *view = Some((Instant::now(), read(&shared.api).await.inspect_err(warn).ok()));
+            *view = Some((Instant::now(), read(api).await.inspect_err(warn).ok()));
         }
         view.as_ref()?.1.as_ref()?.spare(&sample?)
     }

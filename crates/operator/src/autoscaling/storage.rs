@@ -1,13 +1,12 @@
 //! The ConfigMap that holds a job's autoscaler state.
 
+use drey_client::{Api, ApiError, Location};
 use drey_core::AnyResource;
 use drey_flink::ObjectKind;
 use drey_scaler::{ConfigMap, State};
 use http::Method;
 
-use crate::kube::{Api, ApiError, Location};
-
-pub(super) struct Stored {
+pub(crate) struct Stored {
     pub(super) state: State,
     name: String,
     /// `None` if there is no such ConfigMap.

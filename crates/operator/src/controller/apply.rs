@@ -5,6 +5,7 @@
 
 use drey_api::options::Propagation;
 use drey_api::{Kind, json};
+use drey_client::{ApiError, Location, decode};
 use drey_core::facts::belongs_to;
 use drey_core::{ActionError, AnyResource, Target};
 use drey_flink::{Object, ObjectKind};
@@ -12,7 +13,6 @@ use http::Method;
 use serde_json::{Value, json};
 
 use super::world::LiveWorld;
-use crate::kube::{ApiError, Location, decode};
 
 /// Drey, the Java operator and Flink's client, as the API server names them after their user agents.
 const OWN_MANAGERS: [&str; 3] = ["drey", "fabric8-kubernetes-client", "flink"];
@@ -52,15 +52,13 @@ impl LiveWorld<'_> {
         }
         match self.shared.api.send(Method::PUT, &location, &body).await {
             // The role lacks `delete`. Without an owner the object serves as well, and outlives the cluster.
-            Err(error)
-                if error.to_string().contains("cannot set an ownerRef") && metadata.owner_references.is_empty() =>
-            {
+            Err(error) if error.is_owner_reference_forbidden() && metadata.owner_references.is_empty() => {
                 tracing::warn!("{} {} stays without an owner: {error}", object.kind, object.name());
                 body["metadata"]["ownerReferences"] = Value::Null;
                 Ok(self.shared.api.send(Method::PUT, &location, &body).await.map(drop)?)
             }
             // Such as a leftover Service that has an address, where a headless one is wanted.
-            Err(error) if is_immutable(&error) && object.kind != ObjectKind::Ingress => {
+            Err(error) if error.is_immutable_field() && object.kind != ObjectKind::Ingress => {
                 let resource_version = Some(metadata.resource_version);
                 let target = Target { kind: object.kind, name: metadata.name, uid: metadata.uid, resource_version };
                 self.delete(namespace, &target, Propagation::Background).await?;
@@ -80,11 +78,6 @@ impl LiveWorld<'_> {
         let reply = self.shared.api.send(Method::POST, &location, &sample.body).await.unwrap_or_default();
         serde_json::from_slice::<Value>(&reply).unwrap_or_default()["spec"][CLASS].clone()
     }
-}
-
-fn is_immutable(error: &ApiError) -> bool {
-    let message = error.to_string();
-    error.code() == Some(422) && ["is immutable", "may not change once set"].iter().any(|it| message.contains(it))
 }
 
 /// `current` with all that `wanted` has, and without what Drey set earlier and no longer wants.

@@ -7,18 +7,11 @@ use drey_core::AnyResource;
 use http::Method;
 use serde_json::{Value, json};
 
-use super::queue::Next;
 use super::world::location_of;
+use crate::entry_state::Canary;
 use crate::lock;
+use crate::queue::{LONGEST_SLEEP, Next};
 use crate::shared::Shared;
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Canary {
-    /// The generation that the last edit made. A canary that cannot be edited says nothing of the watch.
-    expected: Option<i64>,
-    check_at: Instant,
-    pub(crate) is_healthy: bool,
-}
 
 pub(super) async fn look(shared: &Shared, resource: &AnyResource) -> Next {
     let (reference, generation, now) = (resource.reference(), resource.metadata().generation, Instant::now());
@@ -26,7 +19,7 @@ pub(super) async fn look(shared: &Shared, resource: &AnyResource) -> Next {
     if let Some(waiting) = earlier.filter(|canary| now < canary.check_at) {
         return Next::At { time: waiting.check_at, is_moving: false };
     }
-    let timeout = shared.defaults().base().get(&options::CANARY_TIMEOUT).0.min(super::LONGEST_SLEEP);
+    let timeout = shared.defaults().base().get(&options::CANARY_TIMEOUT).0.min(LONGEST_SLEEP);
     let is_healthy = earlier.and_then(|canary| canary.expected).is_none_or(|expected| generation >= expected);
     let canary = Canary { expected: edit(shared, resource).await, check_at: now + timeout, is_healthy };
     if let Some(cached) = lock(&shared.store).get_mut(&reference).and_then(|item| item.resource_mut()) {

@@ -1,6 +1,7 @@
 //! Carries out a step's effects.
 
 use drey_api::options::Propagation;
+use drey_client::{ApiError, Location, decode};
 use drey_core::facts::{Admission, Alteration, belongs_to, undone_field};
 use drey_core::{ActionError, AnyResource, Effect, Target};
 use drey_flink::rest::{Command, Endpoint, RestError};
@@ -8,9 +9,11 @@ use drey_flink::{Object, ObjectKind};
 use http::Method;
 use serde_json::{Value, json};
 
-use super::submission::{Attempt, submit};
+use super::submission::submit;
 use super::world::{LiveWorld, location_of};
-use crate::kube::{ApiError, Location, decode};
+use crate::entry_state::Attempt;
+use crate::queue::Cause;
+use crate::watch::Change;
 use crate::{autoscaling, lock};
 
 const EXEMPT: &str = "exempt Flink's objects from that policy";
@@ -44,7 +47,9 @@ impl LiveWorld<'_> {
             Effect::ResetAutoscaler => autoscaling::reset(self.shared, resource).await?,
             Effect::Submit { endpoint, submission, began, earlier } => {
                 let work = submit(self.shared.clone(), endpoint.clone(), (**submission).clone());
-                let errand = self.errands.start(work, Some((self.shared.clone(), resource.reference())));
+                let (shared, reference) = (self.shared.clone(), resource.reference());
+                let wake = move || shared.update_store(|_| vec![Change::Wake(reference, Cause::Edit)]);
+                let errand = self.errands.start(work, wake);
                 if let Some(cached) = lock(&self.shared.store).entry_of(resource) {
                     cached.submission =
                         Some(Box::new(Attempt { job: submission.job, began: *began, earlier: *earlier, errand }));
@@ -83,7 +88,7 @@ impl LiveWorld<'_> {
         }
         let location = Location::object(target.kind, namespace, &target.name);
         let reply = match self.shared.api.send(Method::PATCH, &location, &body).await {
-            Err(error) if error.is_not_found() || error.to_string().contains("metadata.uid") => {
+            Err(error) if error.is_not_found() || error.is_uid_mismatch() => {
                 return Err(ActionError::Conflict);
             }
             reply => reply?,

@@ -3,8 +3,6 @@
 mod apply;
 mod canary;
 mod effects;
-mod errand;
-mod queue;
 mod reads;
 mod submission;
 mod world;
@@ -13,28 +11,24 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-pub(crate) use canary::Canary;
 use drey_api::{ResourceRef, options};
 use drey_core::driver::{Outcome, reconcile};
 use drey_core::{Standing, Wake};
-pub(crate) use errand::{Errand, Errands};
 use futures_util::FutureExt;
-use queue::Next;
-pub(crate) use queue::{Cause, Queue, RateLimit};
-pub(crate) use submission::Attempt;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 use world::LiveWorld;
 
+use crate::background::Errands;
 use crate::budget::{Reservation, Shares};
+use crate::queue::{LONGEST_SLEEP, Next};
 use crate::shared::Shared;
-use crate::{lock, metrics};
+use crate::{figures, lock};
 
 /// How often an idle loop shows that it is not stuck.
 const HEARTBEAT: Duration = Duration::from_secs(5);
-const LONGEST_SLEEP: Duration = Duration::from_hours(24);
 /// A resource that takes less memory than this to reconcile never waits for the budget.
 const SMALL_RESOURCE_BYTES: usize = 256 << 10;
 pub(crate) const LARGE_RESOURCE_BYTES: Shares = Shares { total: 24 << 20, namespace: 12 << 20, resource: 12 << 20 };
@@ -127,7 +121,7 @@ async fn look(shared: Arc<Shared>, errands: Errands, reference: Arc<ResourceRef>
     let defaults = shared.defaults();
     let mut world = LiveWorld::new(&shared, &errands, &defaults, turn, reservation, footprint);
     let outcome = reconcile(&mut world, &mut resource, &defaults, &mut memory).await;
-    let ending = metrics::ending(&resource, &outcome, version != resource.metadata().resource_version);
+    let ending = figures::ending(&resource, &outcome, version != resource.metadata().resource_version);
     lock(&shared.store).look_ended(&resource, memory, ending, began.elapsed());
     match outcome {
         Outcome::Looked { wake, standing, reason } => {

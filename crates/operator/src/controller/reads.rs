@@ -1,15 +1,15 @@
 //! Answers a planner's queries.
 
 use drey_api::{Kind, ResourceRef};
+use drey_client::{ApiError, Detail, Location, facts};
 use drey_core::facts::{Presence, SessionJobSummary, SubmissionState};
 use drey_core::{AnyResource, Fact, Freshness, Process, Query, Unknown, cluster_of};
 use drey_flink::ObjectKind;
 use drey_flink::cluster::Reference;
 use http::Method;
 
-use super::Attempt;
 use super::world::LiveWorld;
-use crate::kube::{ApiError, Detail, Location, facts};
+use crate::entry_state::Attempt;
 use crate::lock;
 
 impl LiveWorld<'_> {

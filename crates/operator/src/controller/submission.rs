@@ -3,45 +3,26 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use drey_api::{JobId, Time, options};
+use drey_api::options;
+use drey_client::ApiError;
 use drey_core::ActionError;
-use drey_core::facts::SubmissionState;
 use drey_flink::rest::{Endpoint, Reply, RestError, Submission, UploadedJar};
 use drey_jars::Given;
 use futures_util::{StreamExt, TryStreamExt};
 use http::Method;
 use tokio::time::{Instant, timeout_at};
 
-use super::errand::Errand;
-use crate::kube::ApiError;
+use crate::queue::LONGEST_SLEEP;
 use crate::shared::Shared;
 
 const CLEAN_UP_DEADLINE: Duration = Duration::from_secs(10);
 /// With three JobManagers, this many calls all miss the one with the jar once in 400,000 submissions.
 const MAX_CALLS_FOR_JAR: usize = 32;
 
-pub(crate) struct Attempt {
-    pub(super) job: JobId,
-    pub(super) began: Time,
-    pub(super) earlier: Option<Time>,
-    pub(super) errand: Errand<Result<(), ActionError>>,
-}
-
-impl Attempt {
-    pub(super) fn state(&mut self) -> SubmissionState {
-        let result = match self.errand.latest() {
-            Errand::UnderWay(_) => return SubmissionState::UnderWay,
-            Errand::Done(result) => result.clone(),
-            Errand::Panicked => Err(ActionError::Unknown("the attempt ended unexpectedly".into())),
-        };
-        SubmissionState::Ended { result, began: self.began, earlier: self.earlier }
-    }
-}
-
 /// The error is `Refused` only if `main` is known not to be running.
 pub(super) async fn submit(shared: Arc<Shared>, endpoint: Endpoint, submission: Submission) -> Result<(), ActionError> {
     let (start, limit) = (Instant::now(), options::submission_timeout(shared.defaults().base()));
-    let limit = limit.min(super::LONGEST_SLEEP);
+    let limit = limit.min(LONGEST_SLEEP);
     let (transfer, source) = drey_jars::time_limit(submission.jar.as_deref(), shared.defaults().base());
     let too_slow = || format!("the jar's transfer took more than {} s, which is {source}", transfer.as_secs());
     let uploaded = timeout_at(start + transfer.min(limit), upload(&shared, &endpoint, &submission)).await;

@@ -7,6 +7,7 @@ use std::time::Duration;
 use drey_api::config::Defaults;
 use drey_api::json::merge_patch;
 use drey_api::{Kind, Time, options};
+use drey_client::{ApiError, Location};
 use drey_core::driver::World;
 use drey_core::{ActionError, AnyResource, AnyStatus, Effect, Event, Fact, Query, Unknown};
 use drey_flink::ObjectKind;
@@ -14,9 +15,8 @@ use http::Method;
 use serde_json::{Value, json};
 use tokio::sync::OwnedSemaphorePermit;
 
-use super::errand::Errands;
+use crate::background::Errands;
 use crate::budget::Reservation;
-use crate::kube::{ApiError, Location};
 use crate::shared::Shared;
 use crate::watch::{Footprint, Item};
 

@@ -6,10 +6,11 @@ mod audit;
 mod outbox;
 mod sink;
 
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 use std::time::Instant;
 
 use drey_api::{API_VERSION, Time};
+use drey_client::{Api, ApiError, Location};
 use drey_core::{AnyResource, AnyStatus, Event};
 use drey_flink::ObjectKind;
 use futures_util::future::{OptionFuture, join_all};
@@ -20,9 +21,7 @@ pub(crate) use sink::Sink;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
-use crate::kube::{Api, ApiError, Location};
 use crate::lock;
-use crate::shared::Shared;
 
 const BATCH: usize = 4;
 
@@ -70,16 +69,15 @@ impl Recorder {
             }
         }
     }
+
+    /// Sends Events until `stop`, and then those that are left.
+    pub(crate) async fn publish(&self, api: &Api, stop: CancellationToken) {
+        let to_sink = OptionFuture::from(self.sink.as_ref().map(|sink| sink.deliver(stop.clone())));
+        tokio::join!(publish_to_kubernetes(self, api, &stop), to_sink);
+    }
 }
 
-/// Sends Events until `stop`, and then those that are left.
-pub(crate) async fn publish(shared: Arc<Shared>, stop: CancellationToken) {
-    let to_sink = OptionFuture::from(shared.recorder.sink.as_ref().map(|sink| sink.deliver(stop.clone())));
-    tokio::join!(publish_to_kubernetes(&shared, &stop), to_sink);
-}
-
-async fn publish_to_kubernetes(shared: &Shared, stop: &CancellationToken) {
-    let recorder = &shared.recorder;
+async fn publish_to_kubernetes(recorder: &Recorder, api: &Api, stop: &CancellationToken) {
     loop {
         let is_flushing = stop.is_cancelled();
         let batch = lock(&recorder.outbox).take(BATCH, Instant::now(), is_flushing);
@@ -94,7 +92,7 @@ async fn publish_to_kubernetes(shared: &Shared, stop: &CancellationToken) {
                 () = stop.cancelled() => {}
             }
         }
-        for error in join_all(batch.iter().map(|(key, pending)| write(&shared.api, key, pending)))
+        for error in join_all(batch.iter().map(|(key, pending)| write(api, key, pending)))
             .await
             .into_iter()
             .filter_map(Result::err)

@@ -2,45 +2,18 @@
 
 mod candidate;
 
-use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use candidate::{Candidate, LeaseSpec};
 use drey_api::config::Config;
 use drey_api::options;
+use drey_client::{Api, ApiError, Location, decode};
 use drey_flink::ObjectKind;
 use http::Method;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::kube::{Api, ApiError, Location, decode};
-use crate::lock;
-
-/// Every write asks this first. It closes by itself, on the monotonic clock, so a process that was
-/// paused wakes up to find it closed.
-#[derive(Clone)]
-pub(crate) struct Fence(Option<Arc<Mutex<Option<Instant>>>>);
-
-impl Fence {
-    /// For an operator with no election.
-    pub(crate) fn open() -> Self {
-        Self(None)
-    }
-
-    pub(crate) fn closed() -> Self {
-        Self(Some(Arc::default()))
-    }
-
-    pub(crate) fn is_open(&self) -> bool {
-        self.0.as_ref().is_none_or(|until| lock(until).is_some_and(|until| Instant::now() < until))
-    }
-
-    fn open_until(&self, until: Option<Instant>) {
-        if let Some(shared) = &self.0 {
-            *lock(shared) = until;
-        }
-    }
-}
+use crate::fence::Fence;
 
 #[derive(Deserialize)]
 struct Lease {
@@ -60,12 +33,12 @@ pub(crate) struct Elector {
 }
 
 impl Elector {
-    pub(crate) fn new(api: &Api, fence: Fence, options: &Config, identity: Option<String>) -> Option<Self> {
+    pub(crate) fn new(api: Api, fence: Fence, options: &Config, identity: Option<String>) -> Option<Self> {
         let identity = identity.unwrap_or_else(|| format!("{:032x}", fastrand::u128(..)));
         let bounded = |option| options.get::<drey_api::config::Pause>(option).0.min(Duration::from_hours(24));
         Some(Self {
             name: options.get(&options::LEASE_NAME).filter(|_| options.get(&options::LEADER_ELECTION))?,
-            api: api.unrestricted(),
+            api,
             fence,
             candidate: Candidate::new(identity, bounded(&options::LEASE_DURATION)),
             renew_deadline: bounded(&options::RENEW_DEADLINE),

@@ -1,13 +1,13 @@
 //! The lines of a watch's stream.
 
 use drey_api::size::rename_reserved_keys;
+use drey_client::{ApiError, MAX_OBJECT_BYTES};
 use http_body_util::BodyExt;
 use kube::client::Body;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use crate::describe;
-use crate::kube::{ApiError, MAX_OBJECT_BYTES};
 
 #[derive(Deserialize)]
 pub struct Frame {

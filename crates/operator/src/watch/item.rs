@@ -3,6 +3,7 @@
 use drey_api::size::rename_reserved_keys;
 use drey_api::status::{JobManagerState, JobState, LifecycleState};
 use drey_api::{Digest, Kind, Metadata, Time};
+use drey_client::decode::{self, DeploymentObject, PodObject};
 use drey_core::facts::{Deployment, Pod, SessionJobSummary, SnapshotSummary};
 use drey_core::{AnyResource, Memory};
 use drey_flink::{ObjectKind, Role};
@@ -10,11 +11,9 @@ use drey_metrics::{ResourceMetrics, Sighting};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use super::id::version;
 use super::packed::{Footprint, Packed};
-use super::version;
-use crate::autoscaling::Scaling;
-use crate::controller::{Attempt, Canary};
-use crate::kube::decode::{self, DeploymentObject, PodObject};
+use crate::entry_state::{Attempt, Canary, Scaling};
 
 pub(crate) struct Item {
     pub(super) namespace: Box<str>,
@@ -188,7 +187,7 @@ impl Item {
                 submission: None,
                 scaling: None,
                 metrics: ResourceMetrics::new(kind),
-                news: Some(Box::new((crate::metrics::sighting(&resource), crate::now()))),
+                news: Some(Box::new((crate::figures::sighting(&resource), crate::now()))),
             })),
         };
         Ok((item, resource))

@@ -4,20 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use drey_flink::ObjectKind;
+use drey_process::Namespaces;
 use tokio::sync::{Notify, mpsc};
 use tokio::task::{AbortHandle, JoinSet};
 
-use super::WatchId;
-use super::watcher::Watcher;
-use crate::kube::ApiError;
-use crate::settings::Namespaces;
+use super::id::WatchId;
+use super::watcher::{WatchFailure, Watcher};
 use crate::shared::Shared;
-
-#[derive(Debug)]
-pub(crate) struct WatchFailure {
-    pub(crate) watch: WatchId,
-    pub(crate) error: ApiError,
-}
 
 pub(crate) struct WatchSet {
     shared: Arc<Shared>,

@@ -10,11 +10,11 @@ use drey_core::{AnyResource, Memory};
 use drey_flink::{ObjectKind, Role};
 use drey_metrics::{NamespaceMetrics, Outcome, Reading, SystemMetrics, WatchEvent};
 
-use super::WatchId;
+use super::id::WatchId;
 use super::item::{Cached, Content, Item, Summary};
 use super::packed::Footprint;
-use crate::controller::Cause;
 use crate::lock;
+use crate::queue::Cause;
 
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Change {
@@ -225,7 +225,7 @@ impl Store {
         let item = items.get_mut(&ObjectKind::Flink(resource.kind())).and_then(|all| all.get_mut(&*metadata.name));
         if let Some(cached) = item.filter(|item| *item.uid == metadata.uid).and_then(Item::resource_mut) {
             cached.metrics.look_ended(outcome, took, metrics, &lock(&self.system));
-            cached.metrics.set_job(crate::metrics::job_figures(resource, &memory.figures));
+            cached.metrics.set_job(crate::figures::job_figures(resource, &memory.figures));
             cached.memory = memory;
         }
     }

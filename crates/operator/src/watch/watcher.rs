@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use drey_api::options;
+use drey_client::{ApiError, Detail, Location, decode};
 use drey_flink::{ObjectKind, names};
 use futures_util::FutureExt;
 use futures_util::future::Fuse;
@@ -12,10 +13,10 @@ use tokio::sync::{Notify, mpsc};
 use tokio::time::{sleep, sleep_until};
 
 use super::frames::{Frame, FrameType, Frames};
+use super::id::{WatchId, version};
+use super::item::Item;
 use super::store::Listing;
 use super::trust::{Sign, Trust};
-use super::{Item, WatchFailure, WatchId, version};
-use crate::kube::{ApiError, Detail, Location, decode};
 use crate::lock;
 use crate::shared::Shared;
 
@@ -28,6 +29,12 @@ const MAX_PAUSE: Duration = Duration::from_secs(15);
 /// The API server sends a bookmark as a stream ends, and a stream that was opened during a fault may stay
 /// silent after it. So short streams show soon that a watch in doubt works again.
 const STREAM_TIMEOUT_IN_DOUBT: Duration = Duration::from_secs(20);
+
+#[derive(Debug)]
+pub(crate) struct WatchFailure {
+    pub(crate) watch: WatchId,
+    pub(crate) error: ApiError,
+}
 
 pub(super) struct Watcher {
     shared: Arc<Shared>,

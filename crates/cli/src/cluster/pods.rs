@@ -1,0 +1,55 @@
+//! Reads a cluster's pods, with the log or the Events of the one that is in trouble.
+
+use drey_client::decode::PodObject;
+use drey_client::{ApiError, Location};
+use drey_explain::why::{Crash, PodTrouble, telling_lines};
+use drey_flink::{ObjectKind, names};
+use drey_process::now;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::connection::Cluster;
+
+const LOG_LINES: &str = "400";
+const LOG_BYTES: &str = "1000000";
+
+impl Cluster {
+    /// The JobManager's comes first, since nothing works without it.
+    pub(crate) async fn worst_pod(&self, namespace: &str, name: &str) -> Result<Option<PodTrouble>, ApiError> {
+        let selector = format!("{},app={name}", names::ANY_CLUSTER);
+        let pods = Location::collection(ObjectKind::Pod, Some(namespace)).with("labelSelector", &selector);
+        let mut pods: Vec<Value> = self.list(&pods).await?;
+        pods.sort_by_key(|pod| {
+            (pod["metadata"]["deletionTimestamp"].is_string(), pod["metadata"]["labels"]["component"] != "jobmanager")
+        });
+        let trouble_of = |json: &Value| PodTrouble::of(&PodObject::deserialize(json).ok()?.facts()?, json, now());
+        let Some(mut trouble) = pods.iter().find_map(trouble_of) else { return Ok(None) };
+
+        if let Some(Crash { container, is_previous }) = &trouble.crash {
+            let log =
+                Location::object(ObjectKind::Pod, namespace, &trouble.pod).join("log").with("container", container);
+            let log = log.with("tailLines", LOG_LINES).with("limitBytes", LOG_BYTES);
+            // The pod may have moved on since it was listed.
+            for is_previous in [*is_previous, !is_previous] {
+                let text =
+                    self.get_text(&log.clone().with("previous", &is_previous.to_string())).await.unwrap_or_default();
+                if trouble.log.is_empty() && !text.starts_with("unable to retrieve container logs") {
+                    trouble.log = telling_lines(&text);
+                }
+            }
+        } else if is_being_created(&trouble.reason) {
+            let selector = format!("involvedObject.name={},type=Warning", trouble.pod);
+            let events = self.events(namespace, &selector).await.unwrap_or_default();
+            let Some(event) = events.iter().max_by_key(|event| event["lastTimestamp"].as_str()) else {
+                return Ok(None);
+            };
+            let text = |key: &str| event[key].as_str().unwrap_or_default().to_owned();
+            (trouble.reason, trouble.message) = (text("reason"), text("message"));
+        }
+        Ok(Some(trouble))
+    }
+}
+
+fn is_being_created(reason: &str) -> bool {
+    ["ContainerCreating", "PodInitializing"].contains(&reason)
+}

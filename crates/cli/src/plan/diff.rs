@@ -1,0 +1,60 @@
+//! Prints the changes between two specs.
+
+use drey_explain::changes::Change;
+use drey_explain::text::shorten;
+
+use crate::output::{BAD, FAINT, GOOD, WARNING, paint};
+
+const LONGEST_SHOWN: usize = 200;
+
+pub(super) fn line(change: &Change) -> String {
+    let [old, new] = [&change.old, &change.new].map(|text| text.as_ref().map(|text| shorten(text, LONGEST_SHOWN)));
+    let line = match (old, new) {
+        (Some(old), Some(new)) => paint(WARNING, format!("~ {}: {old} -> {new}", change.path)),
+        (None, Some(new)) => paint(GOOD, format!("+ {}: {new}", change.path)),
+        (old, None) => paint(BAD, format!("- {}: {}", change.path, old.unwrap_or_default())),
+    };
+    let remark = match change.path.rsplit('.').next() {
+        _ if change.is_disruptive => "",
+        // It restarts nothing, but decides how the other changes do.
+        Some("upgradeMode" | "allowNonRestoredState" | "initialSavepointPath") => "",
+        Some("savepointTriggerNonce") if change.new.is_some() => "  (takes a savepoint)",
+        Some("checkpointTriggerNonce") if change.new.is_some() => "  (takes a checkpoint)",
+        _ => "  (needs no restart)",
+    };
+    format!("  {line}{}\n", paint(FAINT, remark))
+}
+
+#[cfg(test)]
+mod tests {
+    use drey_api::Kind;
+    use drey_core::AnyResource;
+    use drey_explain::changes::between;
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    #[test]
+    fn each_change_is_shown_once_and_without_secrets() {
+        let spec = |secret: &str, slots: Value, mode: &str| {
+            json!({
+                "flinkConfiguration": {"s3.secret-key": format!("{secret}-1"), "slots": slots},
+                "job": {"args": ["--password", format!("{secret}\"2")], "upgradeMode": mode},
+                "podTemplate": {"spec": {"containers": [{"env": [{"name": "API_TOKEN", "value": format!("{secret}-3")}]}]}},
+            })
+        };
+        let specs = [spec("hunter", json!(2), "stateless"), spec("gatherer", json!("2"), "savepoint")];
+        let [old, new] = specs
+            .each_ref()
+            .map(|spec| AnyResource::from_json(Kind::Deployment, &json!({"spec": spec}).to_string()).unwrap());
+        let text: String = between(&old, &new, specs.each_ref()).iter().map(line).collect();
+        assert_eq!(
+            anstream::adapter::strip_str(&text).to_string(),
+            "  ~ flinkConfiguration.s3.secret-key: ****** -> ******
+  ~ job.args: [--password, ******] -> [--password, ******]
+  ~ job.upgradeMode: stateless -> savepoint
+  ~ podTemplate.spec.containers[0].env[0].value: ****** -> ******
+"
+        );
+    }
+}

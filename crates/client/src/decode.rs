@@ -1,0 +1,342 @@
+//! From Kubernetes' objects to the few facts that Drey keeps of them.
+
+use drey_api::config::StringMap;
+use drey_api::{Kind, OwnerReference, Time};
+use drey_core::facts::{
+    Activity, Deployment, HALT_ANNOTATION, HaEntry, Halt, History, LAUNCH_ANNOTATION, Owner, Pod, PodProblem, Pull,
+    Puller, RETAINED_ANNOTATION, STARTED_ANNOTATION,
+};
+use drey_flink::names::{self, GENERATION_ANNOTATION, MAIN_CONTAINER};
+use drey_flink::{Role, ha};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Metadata {
+    pub name: String,
+    pub namespace: String,
+    pub uid: String,
+    pub resource_version: String,
+    generation: i64,
+    creation_timestamp: Option<Time>,
+    deletion_timestamp: Option<Time>,
+    pub labels: StringMap,
+    annotations: StringMap,
+    pub owner_references: Vec<OwnerReference>,
+}
+
+impl Metadata {
+    fn annotation(&self, key: &str) -> Option<&str> {
+        self.annotations.get(key).map(String::as_str)
+    }
+
+    /// The Flink cluster that the object is part of, and as what.
+    pub fn membership(&self) -> Option<(&str, Role)> {
+        Some((names::cluster_of(&self.labels)?, Role::from_component(self.labels.get("component")?)?))
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Object<Spec = IgnoredAny, Status = IgnoredAny> {
+    pub metadata: Metadata,
+    spec: Option<Spec>,
+    status: Option<Status>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Condition {
+    #[serde(rename = "type")]
+    name: String,
+    status: String,
+    reason: String,
+    message: String,
+    last_update_time: Option<Time>,
+}
+
+impl Condition {
+    fn find<'a>(all: &'a [Self], name: &str, status: &str) -> Option<&'a Self> {
+        all.iter().find(|condition| condition.name == name && condition.status == status)
+    }
+
+    fn problem(&self) -> PodProblem {
+        PodProblem { reason: self.reason.clone(), message: self.message.clone() }
+    }
+}
+
+pub type DeploymentObject = Object<DeploymentSpec, DeploymentStatus>;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct DeploymentSpec {
+    replicas: i64,
+    paused: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct DeploymentStatus {
+    observed_generation: i64,
+    replicas: i64,
+    available_replicas: i64,
+    conditions: Vec<Condition>,
+}
+
+impl DeploymentObject {
+    pub fn facts(&self) -> Deployment {
+        let (no_spec, no_status) = Default::default();
+        let (metadata, spec, status) =
+            (&self.metadata, self.spec.as_ref().unwrap_or(&no_spec), self.status.as_ref().unwrap_or(&no_status));
+        let revision = metadata.annotation("deployment.kubernetes.io/revision");
+        let halt = metadata.annotation(HALT_ANNOTATION).and_then(Halt::from_word).filter(|_| spec.replicas == 0);
+        let activity = match halt {
+            _ if metadata.deletion_timestamp.is_some() => Activity::Terminating,
+            Some(reason) => Activity::Halted {
+                reason,
+                settled: status.observed_generation >= metadata.generation && status.replicas == 0,
+            },
+            // With no revision it has no ReplicaSet. A pause that a user adds later is not ours.
+            None if spec.paused && revision.is_none() && metadata.annotation(LAUNCH_ANNOTATION).is_some() => {
+                Activity::Staged
+            }
+            None => Activity::Active,
+        };
+        // Kubernetes sets this reason when all pods are first available, and keeps it when they die.
+        let completed =
+            Condition::find(&status.conditions, "Progressing", "True").filter(|c| c.reason == "NewReplicaSetAvailable");
+        let started_unready = metadata.annotation(STARTED_ANNOTATION).and_then(|text| text.parse().ok());
+        let history = match (revision, started_unready.or(completed.and_then(|condition| condition.last_update_time))) {
+            (Some(later), _) if later != "1" => History::Unknown,
+            (_, Some(time)) => History::FirstAvailableAt(time),
+            _ if status.available_replicas > 0 || spec.paused && revision.is_some() => History::Unknown,
+            _ => History::NeverAvailable,
+        };
+        let owner = match metadata.owner_references.iter().find(|owner| owner.kind == Kind::Deployment.as_str()) {
+            _ if metadata
+                .membership()
+                .is_none_or(|(cluster, role)| names::deployment(cluster, role) != metadata.name) =>
+            {
+                Owner::Stranger
+            }
+            Some(owner) => Owner::Resource(owner.uid.clone()),
+            None => Owner::Nobody,
+        };
+        Deployment {
+            name: metadata.name.clone(),
+            uid: metadata.uid.clone(),
+            resource_version: metadata.resource_version.clone(),
+            owner,
+            activity,
+            replicas: spec.replicas,
+            made_from: metadata.annotation(GENERATION_ANNOTATION).and_then(|text| text.parse().ok()),
+            launch: metadata.annotation(LAUNCH_ANNOTATION).and_then(|text| text.parse().ok()),
+            history,
+            problem: Condition::find(&status.conditions, "ReplicaFailure", "True")
+                .map(Condition::problem)
+                .map(Box::new),
+        }
+    }
+}
+
+pub type PodObject = Object<PodSpec, PodStatus>;
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PodSpec {
+    readiness_gates: Vec<ReadinessGate>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ReadinessGate {
+    condition_type: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PodStatus {
+    phase: String,
+    conditions: Vec<Condition>,
+    init_container_statuses: Vec<ContainerStatus>,
+    container_statuses: Vec<ContainerStatus>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ContainerStatus {
+    name: String,
+    ready: bool,
+    /// It has passed its startup probe.
+    started: Option<bool>,
+    restart_count: u32,
+    state: ContainerState,
+    last_state: ContainerState,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ContainerState {
+    waiting: Option<Details>,
+    running: Option<Details>,
+    terminated: Option<Details>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Details {
+    reason: String,
+    message: String,
+    started_at: Option<Time>,
+    exit_code: i64,
+}
+
+impl ContainerStatus {
+    fn problem(&self) -> Option<PodProblem> {
+        let waiting = self.state.waiting.as_ref()?;
+        // Its own message counts up the pause, which would rewrite the status at every crash.
+        let message = match (&*waiting.reason, &self.last_state.terminated) {
+            ("CrashLoopBackOff", Some(last)) => {
+                format!("it exited with code {} ({}); see its log", last.exit_code, last.reason)
+            }
+            _ => waiting.message.clone(),
+        };
+        Some(PodProblem { reason: waiting.reason.clone(), message: format!("[{}] {message}", self.name) })
+    }
+}
+
+impl PodObject {
+    /// `None` for a pod that is not Flink's, or that can never run again.
+    pub fn facts(&self) -> Option<Pod> {
+        let no_status = PodStatus::default();
+        let status = self.status.as_ref().unwrap_or(&no_status);
+        let (_, role) = self.metadata.membership().filter(|_| !["Succeeded", "Failed"].contains(&&*status.phase))?;
+        let unscheduled =
+            Condition::find(&status.conditions, "PodScheduled", "False").filter(|c| c.reason == "Unschedulable");
+        let waiting = status
+            .init_container_statuses
+            .iter()
+            .chain(&status.container_statuses)
+            .filter_map(ContainerStatus::problem);
+        let main = status.container_statuses.iter().find(|container| container.name == MAIN_CONTAINER);
+        let ready = Condition::find(&status.conditions, "Ready", "True").is_some();
+        let restarts = main.map_or(0, |container| container.restart_count);
+        let is_up = main.is_some_and(|container| container.started == Some(true));
+        let has_unready_sidecar = status.container_statuses.iter().any(|it| it.name != MAIN_CONTAINER && !it.ready);
+        let is_gated = self
+            .spec
+            .iter()
+            .flat_map(|spec| &spec.readiness_gates)
+            .any(|gate| Condition::find(&status.conditions, &gate.condition_type, "True").is_none());
+        let not_ready = Condition::find(&status.conditions, "Ready", "False").filter(|_| is_up).map(|condition| {
+            let message = format!("Flink is up, but its pod is not ready: {}", condition.message);
+            PodProblem { reason: PodProblem::NOT_READY.into(), message }
+        });
+        Some(Pod {
+            name: self.metadata.name.clone(),
+            role,
+            ready,
+            created: self.metadata.creation_timestamp.unwrap_or_default(),
+            restarts,
+            may_have_served: ready || is_up || restarts > 0 && (has_unready_sidecar || is_gated),
+            terminating: self.metadata.deletion_timestamp.is_some(),
+            started_at: main.and_then(|container| container.state.running.as_ref()?.started_at),
+            problem: unscheduled
+                .map(Condition::problem)
+                .or_else(|| waiting.min_by_key(PodProblem::is_ordinary_wait))
+                .or(not_ready)
+                .map(Box::new),
+        })
+    }
+
+    pub fn as_puller(&self) -> Puller {
+        let no_status = PodStatus::default();
+        let status = self.status.as_ref().unwrap_or(&no_status);
+        let waits: Vec<_> = status.container_statuses.iter().filter_map(ContainerStatus::problem).collect();
+        let is_refused =
+            status.phase == "Failed" || Condition::find(&status.conditions, "PodScheduled", "False").is_some();
+        let has_pulled = !status.container_statuses.is_empty() && !waits.iter().any(PodProblem::is_ordinary_wait);
+        let pull = match waits.into_iter().find(PodProblem::is_about_the_image) {
+            _ if self.metadata.deletion_timestamp.is_some() => Pull::UnderWay,
+            Some(problem) => Pull::Failed(problem),
+            None if is_refused || has_pulled => Pull::Over,
+            None => Pull::UnderWay,
+        };
+        let since = self.metadata.deletion_timestamp.or(self.metadata.creation_timestamp).unwrap_or_default();
+        Puller { uid: self.metadata.uid.clone(), since, pull }
+    }
+}
+
+#[derive(Deserialize)]
+pub struct ConfigMap {
+    metadata: Metadata,
+    #[serde(default)]
+    data: StringMap,
+}
+
+impl ConfigMap {
+    pub fn ha_entry(self, cluster: &str) -> Option<HaEntry> {
+        let Self { metadata, data } = self;
+        let keys = |is_wanted: fn(&str) -> bool| data.keys().filter(|key| is_wanted(key)).cloned().collect();
+        (ha::is_ha_map(cluster, &metadata.name) && metadata.deletion_timestamp.is_none()).then(|| HaEntry {
+            job: ha::job_of_map(cluster, &metadata.name),
+            has_checkpoint: data.keys().any(|key| ha::is_checkpoint_key(key)),
+            newest_checkpoint: data.keys().filter_map(|key| ha::checkpoint_of_key(key)).max(),
+            job_graph_keys: keys(ha::is_job_graph_key),
+            leader_keys: keys(ha::is_leader_key),
+            lock: metadata.annotation(ha::LEADER_ANNOTATION).map(str::to_owned),
+            is_retained: metadata.annotation(RETAINED_ANNOTATION).is_some(),
+            name: metadata.name,
+            uid: metadata.uid,
+            resource_version: metadata.resource_version,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn metadata(annotations: &Value) -> Value {
+        let labels = json!({"app": "job", "component": "jobmanager", "type": "flink-native-kubernetes"});
+        json!({"name": "job", "labels": labels, "annotations": annotations})
+    }
+
+    fn unready_pod(spec: &Value, containers: &Value) -> Pod {
+        let status = json!({"conditions": [{"type": "Ready", "status": "False"}], "containerStatuses": containers});
+        let pod = json!({"metadata": metadata(&json!({})), "spec": spec, "status": status});
+        serde_json::from_value::<PodObject>(pod).unwrap().facts().unwrap()
+    }
+
+    #[test]
+    fn flink_may_have_served_once_it_has_passed_its_startup_probe() {
+        let pod = unready_pod(&json!({}), &json!([{"name": MAIN_CONTAINER, "started": true}]));
+        assert!(pod.may_have_served && !pod.ready);
+        assert_eq!(pod.problem.unwrap().reason, PodProblem::NOT_READY);
+    }
+
+    #[test]
+    fn an_earlier_process_may_have_served_only_if_something_else_kept_its_pod_unready() {
+        let main = json!({"name": MAIN_CONTAINER, "started": false, "restartCount": 2});
+        let sidecar = |ready| json!({"name": "sidecar", "ready": ready});
+        let gated = json!({"readinessGates": [{"conditionType": "example.com/gate"}]});
+        assert!(unready_pod(&json!({}), &json!([main, sidecar(false)])).may_have_served);
+        assert!(unready_pod(&gated, &json!([main])).may_have_served);
+
+        let crashing = unready_pod(&json!({}), &json!([main, sidecar(true)]));
+        assert_eq!((crashing.may_have_served, crashing.restarts), (false, 2));
+    }
+
+    #[test]
+    fn a_deployment_that_was_never_available_has_started_if_its_annotation_says_so() {
+        let history = |annotations| {
+            let deployment = json!({"metadata": metadata(&annotations), "spec": {"replicas": 1}});
+            serde_json::from_value::<DeploymentObject>(deployment).unwrap().facts().history
+        };
+        let start = Time::from_millis(1_700_000_000_000);
+        assert_eq!(history(json!({})), History::NeverAvailable);
+        assert_eq!(history(json!({STARTED_ANNOTATION: start})), History::FirstAvailableAt(start));
+    }
+}

@@ -1,0 +1,115 @@
+//! What only Flink knows of a job: its restarts, its checkpoints and its last exception.
+
+use std::time::Duration;
+
+use drey_api::{Kind, Time};
+use drey_core::AnyResource;
+use drey_core::redact::Redactor;
+use serde::Deserialize;
+
+/// A job that has run this long since it failed has recovered, even if it takes no checkpoints.
+const RECOVERY_TIME: Duration = Duration::from_mins(2);
+/// The state of a job that Flink calls running, and that has a [concern](Vitals::concern).
+pub const UNHEALTHY: &str = "Unhealthy";
+
+#[derive(Debug, Default)]
+pub struct Vitals {
+    pub restarts: Option<i64>,
+    pub exception: Option<Exception>,
+    /// Newest first. Flink remembers ten by default.
+    pub completed: Vec<Checkpoint>,
+    failed: Option<Checkpoint>,
+}
+
+#[derive(Debug)]
+pub struct Exception {
+    pub time: Time,
+    pub task: Option<String>,
+    pub root_cause: String,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Checkpoint {
+    id: u64,
+    status: String,
+    pub is_savepoint: bool,
+    trigger_timestamp: i64,
+    external_path: Option<String>,
+    pub discarded: bool,
+    failure_message: Option<String>,
+}
+
+impl Checkpoint {
+    pub fn time(&self) -> Time {
+        Time::from_millis(self.trigger_timestamp)
+    }
+
+    pub fn path(&self) -> Option<&str> {
+        self.external_path.as_deref().filter(|path| !path.starts_with('<'))
+    }
+}
+
+/// Flink's reply about a job's checkpoints.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Statistics {
+    latest: Latest,
+    history: Vec<Checkpoint>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Latest {
+    completed: Option<Checkpoint>,
+    savepoint: Option<Checkpoint>,
+    failed: Option<Checkpoint>,
+}
+
+/// The resource whose status has the job: of a blue/green deployment, the side that serves.
+pub fn holder<'a>(resource: &'a AnyResource, host: Option<&'a AnyResource>) -> &'a AnyResource {
+    host.filter(|_| resource.kind() == Kind::BlueGreen).unwrap_or(resource)
+}
+
+impl Vitals {
+    /// `redactor` masks secrets in the message of a failed checkpoint.
+    pub fn new(
+        restarts: Option<i64>,
+        exception: Option<Exception>,
+        statistics: Statistics,
+        redactor: &Redactor,
+    ) -> Self {
+        let Statistics { latest, mut history } = statistics;
+        // Flink can mark the newest one as discarded although it is retained.
+        let newest = latest.completed.map(|checkpoint| Checkpoint { discarded: false, ..checkpoint });
+        history.retain(|entry| entry.status == "COMPLETED");
+        let mut completed: Vec<_> = newest.into_iter().chain(latest.savepoint).chain(history).collect();
+        completed.sort_by_key(|entry| std::cmp::Reverse(entry.id));
+        completed.dedup_by_key(|entry| entry.id);
+        let failed = latest.failed.filter(|failed| !failed.is_savepoint).map(|failed| Checkpoint {
+            failure_message: failed.failure_message.as_ref().map(|message| redactor.clean(message).into_owned()),
+            ..failed
+        });
+        Self { restarts, exception, completed, failed }
+    }
+
+    pub fn last_checkpoint(&self) -> Option<Time> {
+        self.completed.iter().find(|entry| !entry.is_savepoint).map(Checkpoint::time)
+    }
+
+    /// The last exception, unless the job has been seen to work since.
+    pub fn open_exception(&self, now: Time) -> Option<&Exception> {
+        let exception = self.exception.as_ref()?;
+        (self.last_checkpoint() < Some(exception.time) && now.since(exception.time) < RECOVERY_TIME)
+            .then_some(exception)
+    }
+
+    /// What is wrong with a job that Flink calls running.
+    pub fn concern(&self, now: Time) -> Option<String> {
+        if let Some(exception) = self.open_exception(now) {
+            return Some(format!("The job has just restarted after {}", exception.root_cause));
+        }
+        let failed = self.failed.as_ref().filter(|failed| self.last_checkpoint() < Some(failed.time()))?;
+        Some(format!("The last checkpoint failed: {}", failed.failure_message.as_deref()?))
+    }
+}
