@@ -167,7 +167,7 @@ pub struct PodStatus {
 struct ContainerStatus {
     name: String,
     ready: bool,
-    /// It has passed its startup probe.
+    /// The container has passed its startup probe.
     started: Option<bool>,
     restart_count: u32,
     state: ContainerState,
@@ -194,7 +194,7 @@ struct Details {
 impl ContainerStatus {
     fn problem(&self) -> Option<PodProblem> {
         let waiting = self.state.waiting.as_ref()?;
-        // Its own message counts up the pause, which would rewrite the status at every crash.
+        // The kubelet's message contains the growing back-off, which would rewrite the status at every crash.
         let message = match (&*waiting.reason, &self.last_state.terminated) {
             ("CrashLoopBackOff", Some(last)) => {
                 format!("it exited with code {} ({}); see its log", last.exit_code, last.reason)
@@ -294,49 +294,4 @@ impl ConfigMap {
 }
 
 #[cfg(test)]
-mod tests {
-    use serde_json::{Value, json};
-
-    use super::*;
-
-    fn metadata(annotations: &Value) -> Value {
-        let labels = json!({"app": "job", "component": "jobmanager", "type": "flink-native-kubernetes"});
-        json!({"name": "job", "labels": labels, "annotations": annotations})
-    }
-
-    fn unready_pod(spec: &Value, containers: &Value) -> Pod {
-        let status = json!({"conditions": [{"type": "Ready", "status": "False"}], "containerStatuses": containers});
-        let pod = json!({"metadata": metadata(&json!({})), "spec": spec, "status": status});
-        serde_json::from_value::<PodObject>(pod).unwrap().facts().unwrap()
-    }
-
-    #[test]
-    fn flink_may_have_served_once_it_has_passed_its_startup_probe() {
-        let pod = unready_pod(&json!({}), &json!([{"name": MAIN_CONTAINER, "started": true}]));
-        assert!(pod.may_have_served && !pod.ready);
-        assert_eq!(pod.problem.unwrap().reason, PodProblem::NOT_READY);
-    }
-
-    #[test]
-    fn an_earlier_process_may_have_served_only_if_something_else_kept_its_pod_unready() {
-        let main = json!({"name": MAIN_CONTAINER, "started": false, "restartCount": 2});
-        let sidecar = |ready| json!({"name": "sidecar", "ready": ready});
-        let gated = json!({"readinessGates": [{"conditionType": "example.com/gate"}]});
-        assert!(unready_pod(&json!({}), &json!([main, sidecar(false)])).may_have_served);
-        assert!(unready_pod(&gated, &json!([main])).may_have_served);
-
-        let crashing = unready_pod(&json!({}), &json!([main, sidecar(true)]));
-        assert_eq!((crashing.may_have_served, crashing.restarts), (false, 2));
-    }
-
-    #[test]
-    fn a_deployment_that_was_never_available_has_started_if_its_annotation_says_so() {
-        let history = |annotations| {
-            let deployment = json!({"metadata": metadata(&annotations), "spec": {"replicas": 1}});
-            serde_json::from_value::<DeploymentObject>(deployment).unwrap().facts().history
-        };
-        let start = Time::from_millis(1_700_000_000_000);
-        assert_eq!(history(json!({})), History::NeverAvailable);
-        assert_eq!(history(json!({STARTED_ANNOTATION: start})), History::FirstAvailableAt(start));
-    }
-}
+mod tests;
