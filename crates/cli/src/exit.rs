@@ -16,7 +16,7 @@ pub(crate) enum Exit {
     DropsState = 3,
 }
 
-/// A reader that has left is told nothing. The command has not finished, so it is no success.
+/// A closed standard output prints no error, but still counts as a failure, since the command did not finish.
 pub(crate) fn exit_code(outcome: Result<Exit>) -> ExitCode {
     let exit = outcome.unwrap_or_else(|error| {
         if !error.is::<ReaderLeft>() {

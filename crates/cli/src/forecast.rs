@@ -1,4 +1,4 @@
-//! A forecast, for a person.
+//! Prints a forecast.
 
 use anstyle::Style;
 use drey_api::Kind;

@@ -59,7 +59,7 @@ pub(crate) fn print(text: &str) -> Result<()> {
     }
 }
 
-/// Nothing is left to tell if this fails.
+/// Writes to standard error. A failure is ignored, since there is nowhere to report it.
 pub(crate) fn say(text: &str) {
     let _ = anstream::stderr().write_all(text.as_bytes());
 }

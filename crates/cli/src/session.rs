@@ -8,7 +8,7 @@ use drey_api::config::Defaults;
 use crate::cluster::{Cluster, ClusterArgs, Installations, OperatorArgs};
 use crate::output;
 
-/// How many resources are looked at at once.
+/// How many resources a command reads concurrently.
 pub(crate) const CONCURRENCY: usize = 16;
 
 #[derive(Debug, clap::Args)]
@@ -39,7 +39,7 @@ impl Session {
         Ok(Self { cluster, operators, has_warned: Cell::new(false) })
     }
 
-    /// For a decision. The user is told, once, if they may not be the operator's.
+    /// The defaults for a decision. Warns once if these defaults may differ from the operator's.
     pub(crate) fn defaults(&self, namespace: &str) -> &Defaults {
         if let Some(caveat) = self.operators.caveat(namespace).filter(|_| !self.has_warned.replace(true)) {
             output::warn(caveat);

@@ -42,10 +42,11 @@ pub enum Detail {
 }
 
 impl Api {
-    pub fn new(mut config: kube::Config, policy: impl Policy + 'static) -> Result<Self, kube::Error> {
+    pub fn new(mut config: kube::Config, policy: impl Policy + 'static) -> Result<Self, String> {
         // kube would retry a 503, which is also the proxy's answer for a JobManager that is down.
         config.default_retry = false;
-        Ok(Self { client: config.try_into()?, policy: Arc::new(policy) })
+        let client = kube::Client::try_from(config).map_err(|error| describe(&error))?;
+        Ok(Self { client, policy: Arc::new(policy) })
     }
 
     /// A client with the same connections and another policy.

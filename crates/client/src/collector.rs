@@ -1,4 +1,5 @@
-//! One look at a job. It keeps nothing between looks, and ends within a few deadlines whatever Flink does.
+//! Collects one job's metrics for the autoscaler. A collection keeps no state, and ends within a few
+//! deadlines whatever Flink does.
 
 use std::time::Duration;
 
@@ -14,7 +15,7 @@ use tokio::time::{Instant, sleep, timeout_at};
 /// The JobManager serves its users from the same few threads.
 const VERTICES_AT_ONCE: usize = 8;
 
-/// A way to one cluster's REST API.
+/// A client of one cluster's REST API.
 pub trait Flink: Sync {
     /// `path` has its query, already percent-encoded. The caller sets the deadline. An error says why
     /// there was no reply.
@@ -27,12 +28,12 @@ pub async fn read<T: DeserializeOwned>(flink: &impl Flink, path: &str, by: Insta
     reply.map_err(RestError::Unanswered)?.parse()
 }
 
-/// A vertex whose reads fail stays unknown. Only if that goes for all has the look failed.
+/// A vertex whose reads fail stays unknown. The collection fails only if the reads of every vertex fail.
 pub async fn collect(flink: &impl Flink, job: JobId, settings: &Settings) -> Seen {
-    look(flink, job, settings).await.unwrap_or_else(|error| Seen::Failed(error.to_string()))
+    try_collect(flink, job, settings).await.unwrap_or_else(|error| Seen::Failed(error.to_string()))
 }
 
-async fn look(flink: &impl Flink, job: JobId, settings: &Settings) -> Result<Seen, RestError> {
+async fn try_collect(flink: &impl Flink, job: JobId, settings: &Settings) -> Result<Seen, RestError> {
     let after = |deadlines: u32| Instant::now() + settings.deadline() * deadlines;
     // Flink fetches new metrics only when it is asked for some, and answers with those of the last time.
     let [slots, memory, gc] = rest::CLUSTER_METRICS;

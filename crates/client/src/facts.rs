@@ -19,6 +19,7 @@ use crate::location::Location;
 /// Enough for more than 10,000 pods, or jobs with HA metadata, in one cluster.
 const MAX_FACT_BYTES: usize = 4 << 20;
 
+/// Consistent reads of the API server. An object that does not exist is `None`, and a failed read is an error.
 pub trait Reader: Sync {
     fn one<T: DeserializeOwned>(&self, location: &Location)
     -> impl Future<Output = Result<Option<T>, ApiError>> + Send;
@@ -140,7 +141,7 @@ fn last_mount_failure(events: Vec<PodEvent>) -> Option<PodProblem> {
     Some(PodProblem { reason: newest.reason, message: newest.message })
 }
 
-/// Of an object that exists.
+/// Whether an existing object belongs to `resource`.
 pub fn presence(object: &decode::Object, resource: &AnyResource) -> Presence {
     let metadata = &object.metadata;
     if belongs_to(&metadata.labels, &metadata.owner_references, resource) {

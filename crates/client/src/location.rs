@@ -3,6 +3,7 @@
 use drey_flink::ObjectKind;
 use url::form_urlencoded::byte_serialize;
 
+/// A path and a query. Every name and value is encoded, so a user's text cannot address another object.
 #[derive(Clone, Debug)]
 pub struct Location {
     path: String,

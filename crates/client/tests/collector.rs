@@ -40,7 +40,7 @@ impl Flink for Slow {
     }
 }
 
-async fn look(hangs: fn(&str) -> bool) -> (Seen, u64) {
+async fn collect_from(hangs: fn(&str) -> bool) -> (Seen, u64) {
     let config = Config::from_iter([("job.autoscaler.enabled", "true")]);
     let settings = Settings::read(&config, Duration::from_mins(1), None).unwrap().unwrap();
     let start = Instant::now();
@@ -51,7 +51,7 @@ async fn look(hangs: fn(&str) -> bool) -> (Seen, u64) {
 
 #[tokio::test(start_paused = true)]
 async fn a_vertex_that_hangs_stays_unknown_and_the_rest_are_read() {
-    let (seen, seconds) = look(|path| path.contains(&id(3)) || path.contains("taskmanagers")).await;
+    let (seen, seconds) = collect_from(|path| path.contains(&id(3)) || path.contains("taskmanagers")).await;
     let Seen::Running(job) = seen else { panic!("{seen:?}") };
     let unknown: Vec<_> = (0..VERTICES).filter(|index| job.vertices[*index].readings.busy_max.is_nan()).collect();
     assert_eq!((unknown, seconds), (vec![3], 23));
@@ -59,8 +59,8 @@ async fn a_vertex_that_hangs_stays_unknown_and_the_rest_are_read() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_look_fails_within_its_deadlines_if_no_vertex_answers() {
-    let (all, vertices) = (look(|_| true).await, look(|path| path.contains("vertices")).await);
+async fn a_collection_fails_within_its_deadlines_if_no_vertex_answers() {
+    let (all, vertices) = (collect_from(|_| true).await, collect_from(|path| path.contains("vertices")).await);
     assert_eq!((all.1, vertices.1), (10, 23));
     for (seen, _) in [all, vertices] {
         assert!(matches!(&seen, Seen::Failed(cause) if cause.contains("timed out")), "{seen:?}");

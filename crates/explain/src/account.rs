@@ -11,6 +11,7 @@ use serde::{Deserialize, Serializer};
 
 use crate::resource::ResourceExt;
 
+/// A summary of a stored status. It needs no other read, and exists also for a status that cannot be decoded.
 #[derive(Clone, Debug)]
 pub struct Account {
     /// In one word.

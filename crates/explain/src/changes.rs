@@ -11,6 +11,7 @@ use serde_json::Value;
 
 use crate::resource::ResourceExt;
 
+/// One field that differs. Secrets are masked in both values.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Change {

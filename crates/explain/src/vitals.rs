@@ -12,6 +12,7 @@ const RECOVERY_TIME: Duration = Duration::from_mins(2);
 /// The state of a job that Flink calls running, and that has a [concern](Vitals::concern).
 pub const UNHEALTHY: &str = "Unhealthy";
 
+/// Flink's figures for one job. The default means that nothing is known.
 #[derive(Debug, Default)]
 pub struct Vitals {
     pub restarts: Option<i64>,

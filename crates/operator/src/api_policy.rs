@@ -10,7 +10,7 @@ use http::{Method, StatusCode};
 use tokio::sync::Semaphore;
 
 use crate::fence::Fence;
-use crate::{describe, lock};
+use crate::lock;
 
 const LIMITS: Limits = Limits {
     read: Duration::from_secs(10),
@@ -55,7 +55,7 @@ pub(crate) async fn connect(
     config.connect_timeout = Some(LIMITS.read / 2);
     let policy = |purpose| OperatorPolicy { purpose, metrics: metrics.clone() };
     let purpose = Purpose::General { permits: Semaphore::new(MAX_IN_FLIGHT), fence };
-    let general = Api::new(config, policy(purpose)).map_err(|error| describe(&error))?;
+    let general = Api::new(config, policy(purpose))?;
     Ok(Clients { lease: general.with_policy(policy(Purpose::Lease)), general })
 }
 

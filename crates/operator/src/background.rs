@@ -1,4 +1,4 @@
-//! Work that takes too long for a step. It runs beside the controller, and belongs to a resource.
+//! Background tasks: work that takes too long for one reconcile, such as a jar's upload.
 
 use tokio::sync::oneshot;
 use tokio::sync::oneshot::error::TryRecvError;
@@ -6,27 +6,27 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tracing::Instrument;
 
-/// Every errand of one controller.
+/// All background tasks of one controller. No task outlives [`Self::end_all`].
 #[derive(Clone, Default)]
-pub(crate) struct Errands {
+pub(crate) struct BackgroundTasks {
     tasks: TaskTracker,
     stop: CancellationToken,
 }
 
-/// Dropping this ends the work.
-pub(crate) enum Errand<T> {
+/// A handle to one background task, kept in its resource's cache entry. Dropping the handle cancels the task.
+pub(crate) enum BackgroundTask<T> {
     UnderWay(oneshot::Receiver<T>),
     Done(T),
     Panicked,
 }
 
-impl Errands {
+impl BackgroundTasks {
     /// `on_done` runs once the result can be read. It does not run if the work is cancelled or panics.
     pub(crate) fn start<T: Send + 'static>(
         &self,
         work: impl Future<Output = T> + Send + 'static,
         on_done: impl FnOnce() + Send + 'static,
-    ) -> Errand<T> {
+    ) -> BackgroundTask<T> {
         let (mut sender, receiver) = oneshot::channel();
         let stop = self.stop.clone();
         let task = async move {
@@ -40,7 +40,7 @@ impl Errands {
             }
         };
         self.tasks.spawn(task.in_current_span());
-        Errand::UnderWay(receiver)
+        BackgroundTask::UnderWay(receiver)
     }
 
     pub(crate) async fn drain(&self) {
@@ -54,7 +54,7 @@ impl Errands {
     }
 }
 
-impl<T> Errand<T> {
+impl<T> BackgroundTask<T> {
     pub(crate) fn latest(&mut self) -> &mut Self {
         if let Self::UnderWay(receiver) = self {
             match receiver.try_recv() {

@@ -15,6 +15,7 @@ pub(crate) struct Shares {
     pub(crate) resource: u32,
 }
 
+/// A semaphore with three levels: resource, namespace and total. No level ever exceeds its share.
 pub(crate) struct Budget {
     shares: Shares,
     total: Arc<Semaphore>,
@@ -22,7 +23,7 @@ pub(crate) struct Budget {
     parts: Mutex<BTreeMap<String, Weak<Semaphore>>>,
 }
 
-/// Dropping it gives the amount back.
+/// A reserved amount. Dropping the reservation returns the amount to the budget.
 #[derive(Default)]
 pub(crate) struct Reservation(Vec<OwnedSemaphorePermit>);
 

@@ -8,22 +8,22 @@ use drey_core::facts::SubmissionState;
 use drey_scaler::Overrides;
 
 use crate::autoscaling::Stored;
-use crate::background::Errand;
+use crate::background::BackgroundTask;
 
 /// The latest attempt to submit a session job.
 pub(crate) struct Attempt {
     pub(crate) job: JobId,
     pub(crate) began: Time,
     pub(crate) earlier: Option<Time>,
-    pub(crate) errand: Errand<Result<(), ActionError>>,
+    pub(crate) task: BackgroundTask<Result<(), ActionError>>,
 }
 
 impl Attempt {
     pub(crate) fn state(&mut self) -> SubmissionState {
-        let result = match self.errand.latest() {
-            Errand::UnderWay(_) => return SubmissionState::UnderWay,
-            Errand::Done(result) => result.clone(),
-            Errand::Panicked => Err(ActionError::Unknown("the attempt ended unexpectedly".into())),
+        let result = match self.task.latest() {
+            BackgroundTask::UnderWay(_) => return SubmissionState::UnderWay,
+            BackgroundTask::Done(result) => result.clone(),
+            BackgroundTask::Panicked => Err(ActionError::Unknown("the attempt ended unexpectedly".into())),
         };
         SubmissionState::Ended { result, began: self.began, earlier: self.earlier }
     }
@@ -32,7 +32,7 @@ impl Attempt {
 /// The state of the check on a canary resource.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Canary {
-    /// The generation that the last edit made. A canary that cannot be edited says nothing of the watch.
+    /// The generation that the last edit made. `None` if the edit failed, which is not the watch's fault.
     pub(crate) expected: Option<i64>,
     pub(crate) check_at: Instant,
     pub(crate) is_healthy: bool,
@@ -40,8 +40,8 @@ pub(crate) struct Canary {
 
 /// The autoscaler's part of a resource's entry.
 pub(crate) struct Scaling {
-    /// As they are stored. `None` until that is known.
+    /// The overrides in the autoscaler's ConfigMap. `None` until the ConfigMap has been read.
     pub(crate) overrides: Option<Overrides>,
-    /// The turn under way, or what the last one left. With `None`, the next reads the ConfigMap.
-    pub(crate) turn: Errand<Option<Stored>>,
+    /// The running cycle, or the state that the last cycle left. With `None`, the next cycle reads the ConfigMap.
+    pub(crate) cycle: BackgroundTask<Option<Stored>>,
 }

@@ -5,8 +5,8 @@ use std::time::Instant;
 
 use crate::lock;
 
-/// Every write asks this first. It closes by itself, on the monotonic clock, so a process that was
-/// paused wakes up to find it closed.
+/// Every write checks the fence first. The fence closes by itself at a deadline on the monotonic clock,
+/// so a process that was paused past its Lease cannot write when it resumes.
 #[derive(Clone)]
 pub(crate) struct Fence(Option<Arc<Mutex<Option<Instant>>>>);
 

@@ -29,7 +29,7 @@ pub(crate) fn job_figures(resource: &AnyResource, figures: &Figures) -> JobFigur
     }
 }
 
-/// How a look ended, in the Java operator's terms.
+/// How a reconcile ended, in the Java operator's terms.
 pub(crate) fn ending(resource: &AnyResource, outcome: &Reconciled, has_written: bool) -> Outcome {
     let (metadata, has_failed) = (resource.metadata(), matches!(outcome, Reconciled::Failed(_)));
     match (metadata.is_deleting(), has_failed) {

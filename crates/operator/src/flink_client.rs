@@ -1,5 +1,5 @@
-//! Calls to Flink's REST API. A cluster that is slow, or answers with anything at all, costs its
-//! own resource one deadline. Large replies share a budget of memory.
+//! Calls to Flink's REST API. A Flink cluster that is slow or sends garbage delays only its
+//! own resource, by at most one deadline. Large replies share a budget of memory.
 
 use std::time::Duration;
 
@@ -27,10 +27,12 @@ const LARGE_REPLY_BYTES: Shares = Shares { total: 32 << 20, namespace: 16 << 20,
 const READS_AT_ONCE: Shares = Shares { total: 1 << 20, namespace: 1 << 20, resource: 16 };
 const MAX_RELAYED_BYTES: usize = 64 << 20;
 
+/// The client for every Flink cluster. It follows no redirect, keeps no idle connection, and refuses
+/// a reply above [`MAX_REPLY_BYTES`].
 pub(crate) struct FlinkClient {
     route: Route,
     reads: Budget,
-    /// For callers that hold a large reply. The turns of `reads` may all be waiting for that reply's memory.
+    /// For callers that hold a large reply. The holders of all `reads` permits may be waiting for that reply's memory.
     further_reads: Budget,
     large_replies: Budget,
 }
@@ -65,9 +67,9 @@ impl FlinkClient {
         deadline: Duration,
         held: usize,
     ) -> Result<(Reply, Reservation), String> {
-        let turns = if held == 0 { &self.reads } else { &self.further_reads };
+        let permits = if held == 0 { &self.reads } else { &self.further_reads };
         let get = async {
-            let _turn = turns.reserve(&endpoint.namespace, &endpoint.cluster, 1).await;
+            let _permit = permits.reserve(&endpoint.namespace, &endpoint.cluster, 1).await;
             self.exchange(endpoint, http::Method::GET, path, Payload::Nothing).await
         };
         tokio::time::timeout(deadline, get).await.map_err(|_| "timed out")?
@@ -188,7 +190,7 @@ impl Payload {
     }
 }
 
-/// A large reply reserves all that it can come to in one go, so two of them never wait for each other's half.
+/// A large reply reserves its maximum size at once, so two half-read replies cannot deadlock.
 async fn read<B>(
     response: http::Response<B>,
     endpoint: &Endpoint,

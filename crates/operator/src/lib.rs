@@ -1,4 +1,4 @@
-//! The operator's shell: all of its I/O, around the decisions of `drey-core`.
+//! The operator: the watches, the cache, the work queue and the I/O around the decisions of `drey-core`.
 //!
 //! ```text
 //! watches ─▶ store ─▶ queue ─▶ controller ─▶ API server, Flink, events

@@ -1,4 +1,4 @@
-//! The operator's live entries, as the reporters see them.
+//! Gives the metric reporters the operator's current state.
 
 use std::sync::Arc;
 use std::time::Instant;

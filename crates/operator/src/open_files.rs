@@ -8,7 +8,7 @@ const BESIDE_WATCHES: u64 = 512;
 /// Raises the soft limit, which is often 1,024, to the hard one. Warns if that is too low as well.
 pub(crate) fn make_room_for(watches: usize) {
     let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
-    // Whether it worked shows below.
+    // The check below reports a failure.
     let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
     let needed = watches as u64 + BESIDE_WATCHES;
     if let Some(limit) = getrlimit(Resource::Nofile).current.filter(|limit| *limit < needed) {

@@ -1,4 +1,4 @@
-//! Which resource to look at next. It does no I/O and reads no clock.
+//! The work queue: which resource to reconcile next. The queue does no I/O and reads no clock.
 //!
 //! A name is never worked on twice at once, even if the resource was recreated meanwhile: the two
 //! would share their objects' names. What a change wakes goes before what is merely due.
@@ -12,14 +12,14 @@ use drey_api::{ResourceRef, options};
 
 /// Caps every configured pause, so that adding it to an `Instant` cannot overflow.
 pub(crate) const LONGEST_SLEEP: Duration = Duration::from_hours(24);
-/// Routine looks may be this late, so that several share the cost of waking the threads.
+/// Routine reconciles may be this late, so that several share the cost of waking the threads.
 const ROUTINE_SLACK: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Cause {
     /// Something around the resource changed.
     Neighbour,
-    /// The resource itself did.
+    /// The resource itself changed.
     Edit,
 }
 
@@ -50,7 +50,7 @@ enum State {
     Running {
         woken: bool,
     },
-    /// The resource went while it was being looked at.
+    /// The resource was deleted during its reconcile.
     Leaving,
 }
 
@@ -62,6 +62,8 @@ struct Entry {
     window: (Instant, u32),
 }
 
+/// Holds each resource at most once. A wake during a reconcile is not lost: the resource is due again
+/// as soon as that reconcile finishes.
 pub(crate) struct Queue {
     entries: BTreeMap<Arc<ResourceRef>, Entry>,
     /// By lane.
@@ -69,7 +71,7 @@ pub(crate) struct Queue {
     limit: Option<RateLimit>,
 }
 
-/// How a look ended.
+/// When to reconcile the resource again.
 #[derive(Clone, Copy)]
 pub(crate) enum Next {
     At {
@@ -190,7 +192,7 @@ mod tests {
     }
 
     #[test]
-    fn an_edit_goes_before_an_overdue_routine_look() {
+    fn an_edit_goes_before_an_overdue_routine_reconcile() {
         let (mut queue, now) = (Queue::new(None), Instant::now());
         queue.wake(resource("routine"), Cause::Edit, now);
         let routine = queue.start(now).unwrap();
@@ -200,7 +202,7 @@ mod tests {
     }
 
     #[test]
-    fn only_a_routine_look_waits_for_company() {
+    fn only_a_routine_reconcile_is_delayed_for_batching() {
         for (is_moving, slack) in [(true, Duration::ZERO), (false, ROUTINE_SLACK)] {
             let (mut queue, now) = (Queue::new(None), Instant::now());
             queue.wake(resource("a"), Cause::Edit, now);

@@ -18,6 +18,8 @@ use crate::queue::Queue;
 use crate::vitals::Vitals;
 use crate::watch::{Change, Store};
 
+/// The state that all tasks share. These mutexes are never held across an `await`, and
+/// `store` is locked before `queue`.
 pub(crate) struct Shared {
     pub(crate) api: Api,
     pub(crate) flink: FlinkClient,

@@ -53,7 +53,7 @@ pub enum Fatal {
     Setting(Problem),
     #[error("cannot use the Lease: {0}; grant `get`, `create` and `patch` on leases in the operator's namespace")]
     Lease(String),
-    #[error("lost the Lease: {0}; a restart lets this operator stand again")]
+    #[error("lost the Lease: {0}; after a restart this operator is a candidate again")]
     LostLease(String),
     #[error("{0} ended unexpectedly; this is a fault in Drey, and a restart is safe")]
     TaskDied(&'static str),
@@ -112,12 +112,13 @@ impl Group {
     }
 }
 
+/// Owns every task. `stop` ends the controller first, then the publishers, the servers and the watches.
 struct Operator {
     shared: Arc<Shared>,
     reloader: Reloader,
     watches: WatchSet,
     elector: Option<Elector>,
-    /// Until they are started.
+    /// The reporters wait here until `start_reporters` takes them.
     reporters: Reporters,
     controller: Group,
     publishers: Group,
@@ -253,7 +254,8 @@ impl Operator {
     }
 }
 
-/// A standby keeps its watches and its servers, and looks at nothing.
+/// Runs the controller while this operator holds the Lease. A standby keeps its watches and servers, and
+/// reconciles nothing.
 async fn lead(shared: &Arc<Shared>, mut elector: Option<&mut Elector>, controller: &mut Group) -> Fatal {
     if let Some(elector) = &mut elector {
         elector.acquire().await;
@@ -271,7 +273,7 @@ async fn lead(shared: &Arc<Shared>, mut elector: Option<&mut Elector>, controlle
     }
 }
 
-/// Only an answer from the API server shows that a CRD is missing, and never a failure to ask.
+/// A CRD counts as missing only if the API server says so. A failed request is an error.
 async fn installed_kinds(api: &Api) -> Result<Vec<Kind>, Fatal> {
     #[derive(Default, Deserialize)]
     struct Discovery {

@@ -9,16 +9,17 @@ use crate::watch::{Trust, WatchId};
 
 const STUCK_AFTER: Duration = Duration::from_mins(1);
 
+/// The state of the watches and of the controller's loop, for the probes and for reads from the cache.
 #[derive(Default)]
 pub(crate) struct Vitals {
     pub(crate) watches: BTreeMap<WatchId, Trust>,
-    /// When the controller's loop last turned. `None` on a standby.
+    /// When the controller's loop last ran. `None` on a standby.
     pub(crate) heartbeat: Option<Instant>,
     pub(crate) has_started: bool,
 }
 
 impl Vitals {
-    /// Whether the caches of `kinds` are as good as a cache can be.
+    /// Whether the watches of `kinds` in `namespace` are synced and healthy.
     pub(crate) fn trusts(&self, kinds: &[ObjectKind], namespace: &str) -> bool {
         kinds.iter().all(|kind| {
             let is_sound = |namespace| self.watches.get(&WatchId { kind: *kind, namespace }) == Some(&Trust::Sound);

@@ -15,9 +15,9 @@ const DEADLINE: Duration = Duration::from_secs(10);
 /// Each call may receive a few MiB.
 pub(crate) const CALLS_AT_ONCE: Shares = Shares { total: 12, namespace: 4, resource: 1 };
 
-async fn turn(shared: &Shared, namespace: &str, zookeeper: &ZooKeeper) -> Result<Reservation, String> {
-    let turn = tokio::time::timeout(DEADLINE, shared.zookeeper_calls.reserve(namespace, &zookeeper.cluster, 1));
-    turn.await.map_err(|_| "other calls to ZooKeeper are slow, and this one got no turn".into())
+async fn permit(shared: &Shared, namespace: &str, zookeeper: &ZooKeeper) -> Result<Reservation, String> {
+    let permit = tokio::time::timeout(DEADLINE, shared.zookeeper_calls.reserve(namespace, &zookeeper.cluster, 1));
+    permit.await.map_err(|_| "other calls to ZooKeeper are slow, and this call timed out waiting for them".into())
 }
 
 fn store(zookeeper: &ZooKeeper) -> Result<HaStore, String> {
@@ -25,7 +25,7 @@ fn store(zookeeper: &ZooKeeper) -> Result<HaStore, String> {
 }
 
 pub(crate) async fn read(shared: &Shared, namespace: &str, zookeeper: &ZooKeeper) -> Result<HaMetadata, Unknown> {
-    let _turn = turn(shared, namespace, zookeeper).await.map_err(Unknown)?;
+    let _permit = permit(shared, namespace, zookeeper).await.map_err(Unknown)?;
     let entries = store(zookeeper).map_err(Unknown)?.read().await.map_err(|error| Unknown(error.to_string()))?;
     let convert =
         |Entry { name, uid, resource_version, job, has_checkpoint, newest_checkpoint, job_graph_keys, is_retained }| {
@@ -52,7 +52,7 @@ pub(crate) async fn edit(
     uid: &str,
     edit: NodeEdit,
 ) -> Result<(), ActionError> {
-    let _turn = turn(shared, namespace, zookeeper).await.map_err(ActionError::Unknown)?;
+    let _permit = permit(shared, namespace, zookeeper).await.map_err(ActionError::Unknown)?;
     let store = store(zookeeper).map_err(ActionError::Refused)?;
     let result = match edit {
         NodeEdit::Delete => store.delete(path, uid).await,

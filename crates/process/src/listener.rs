@@ -83,7 +83,7 @@ impl Connections {
                         let task = self.tasks.spawn(serve(stream, activity.clone()));
                         self.open.insert(task.id(), (task, activity));
                     }
-                    // Out of file descriptors, most likely. That passes.
+                    // The process is most likely out of file descriptors, which is temporary.
                     Err(_) => sleep(Duration::from_millis(100)).await,
                 },
             }

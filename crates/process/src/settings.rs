@@ -14,6 +14,7 @@ use crate::environment::Environment;
 /// A larger file would not fit into a ConfigMap.
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
+/// The administrator's options and files at one moment. [`Self::load`] fails on any invalid option.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Settings {
     pub defaults: Defaults,

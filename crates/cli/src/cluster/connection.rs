@@ -87,10 +87,11 @@ impl Cluster {
         };
         let namespace = args.namespace.clone().unwrap_or_else(|| config.default_namespace.clone());
         let policy = CommandPolicy { server: config.cluster_url.to_string(), deadline: args.request_timeout };
-        Ok(Self { api: Api::new(config, policy).map_err(|error| unusable(&error))?, namespace })
+        let api = Api::new(config, policy).map_err(|cause| anyhow!("cannot use the kubeconfig: {cause}"))?;
+        Ok(Self { api, namespace })
     }
 
-    /// The one of `-n`, or else of the context.
+    /// The namespace of `-n`, or else that of the context.
     pub fn namespace(&self) -> &str {
         &self.namespace
     }

@@ -53,7 +53,7 @@ impl Cluster {
         Ok(self.resources(Kind::Snapshot, Some(&job.namespace), "").await?.into_iter().filter_map(summary).collect())
     }
 
-    /// Those that match a field selector.
+    /// The Events that match a field selector.
     pub async fn events(&self, namespace: &str, selector: &str) -> Result<Vec<Value>, ApiError> {
         self.list(&Location::collection(ObjectKind::Event, Some(namespace)).with("fieldSelector", selector)).await
     }
@@ -66,7 +66,7 @@ impl ReadOnly<'_> {
         }
     }
 
-    /// Without any, the planner goes by those that the job runs with.
+    /// The autoscaler's stored overrides. Without any, the planner uses those that the job runs with.
     async fn stored_overrides(&mut self, resource: &AnyResource) -> Result<Option<drey_scaler::Overrides>, ApiError> {
         let metadata = resource.metadata();
         for name in drey_scaler::ConfigMap::names(resource.kind(), &metadata.name) {
@@ -94,7 +94,7 @@ impl ReadOnly<'_> {
             Query::HaMetadata { cluster: name } => {
                 Fact::HaMetadata(facts::ha_metadata(&cluster.api, namespace, name).await?)
             }
-            // Its address is one inside the cluster, and the API server relays only HTTP.
+            // ZooKeeper's address is inside the cluster, and the API server relays only HTTP.
             Query::ZooKeeper(_) => {
                 self.note(Gap::Check("that ZooKeeper holds the job's HA metadata"));
                 Fact::HaMetadata(presumed_ha_metadata(resource))
@@ -117,7 +117,7 @@ impl ReadOnly<'_> {
                         .collect(),
                 )
             }
-            // Only the operator's own process knows of one.
+            // Only the operator's own process knows of a submission in progress.
             Query::Submission(_) => Fact::Submission(SubmissionState::NoRecord),
             Query::DryRun(object) => Fact::DryRun(self.dry_run(namespace, object).await?),
             Query::Exists(reference) => {

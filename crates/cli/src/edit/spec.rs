@@ -64,7 +64,7 @@ impl Request {
     }
 }
 
-/// One that the operator has acted on counts too, though the spec may have lost it since.
+/// A nonce that the operator has consumed counts too, even if the spec no longer has it.
 pub(super) fn next_nonce(written: Option<i64>, consumed: Option<i64>) -> i64 {
     written.max(consumed).unwrap_or(0).wrapping_add(1)
 }
@@ -149,7 +149,7 @@ pub(super) async fn editable(session: &Session, name: &NameArg) -> Result<Stored
     Ok(stored)
 }
 
-/// Only over the spec that the user was told about.
+/// Applies the patch only if the spec is still the one that the user saw.
 pub(super) async fn send_patch(cluster: &Cluster, seen: &Stored, spec: &Value) -> Result<Stored> {
     let (reference, mut version) = (seen.resource.reference(), seen.metadata().resource_version.clone());
     for _ in 0..ATTEMPTS {

@@ -146,7 +146,7 @@ fn host_of(resource: &AnyResource) -> Option<ResourceRef> {
 
 impl Entry<'_> {
     fn text(&self) -> String {
-        // The forecast says it louder.
+        // The forecast already warns of this loss.
         let is_said = |finding: &&Finding| {
             self.forecast.drops_state
                 && [".upgradeMode", ".savepointRedeployNonce"].iter().any(|it| finding.field.ends_with(it))

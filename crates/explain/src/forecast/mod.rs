@@ -1,5 +1,5 @@
-//! What the operator would do about an edit. No rule of the operator's is repeated here: its own
-//! loop runs in a [`Rehearsal`], and the forecast is an account of what it did there.
+//! What the operator would do about an edit. The operator's own reconcile loop runs as a dry run, in a
+//! `Rehearsal`, and the forecast reports what the loop did there.
 
 mod outcome;
 mod rehearsal;
@@ -23,7 +23,7 @@ use crate::gap::{Gap, ReportsGaps};
 use crate::resource::ResourceExt;
 
 const STRIDE: Duration = Duration::from_secs(5);
-/// Past the time for which the planners bear with a JobManager or a side that does not answer.
+/// Longer than the planners wait for a JobManager or a blue/green side that does not answer.
 const PATIENCE: Duration = Duration::from_secs(70);
 
 /// A resource before and after an edit.
@@ -72,7 +72,7 @@ async fn rehearse(world: &mut (impl World + Send), edit: Edit<'_>, defaults: &De
     }
     let forecast = match hold_up {
         Some((action, reason)) => {
-            // Nobody is asked again when the wait is over.
+            // The user is not asked again when the wait is over, so the warning has to come now.
             let drops_state = match edit.old.filter(|_| action == Action::Wait && is_reset(edit)) {
                 Some(old) => rehearsal.stake(old, defaults).await != Stake::Nothing,
                 None => false,
@@ -84,7 +84,7 @@ async fn rehearse(world: &mut (impl World + Send), edit: Edit<'_>, defaults: &De
     (forecast, rehearsal.has_presumed)
 }
 
-/// Looks at the resource until nothing is left to do, or gives what holds the edit up.
+/// Reconciles the resource until nothing is left to do, or returns what blocks the edit.
 async fn run(
     rehearsal: &mut Rehearsal<'_, impl World + Send>,
     edit: Edit<'_>,
@@ -195,7 +195,7 @@ async fn account(
     forecast
 }
 
-/// With the path that the next run gets.
+/// The action, and the path that the next run gets.
 fn what_happened(climax: Option<Climax>, edit: Edit<'_>, after: &AnyResource) -> (Action, Option<String>) {
     let is_suspended =
         |it: &AnyResource| it.common_status().is_some_and(|it| it.lifecycle_state == LifecycleState::Suspended);

@@ -17,7 +17,7 @@ pub enum Action {
     Transition,
     Snapshot,
     Delete,
-    /// It is carried out once something else has happened.
+    /// The edit is carried out once something else has happened.
     Wait,
     Refuse,
     /// Something that the operator can read could not be read from here.
@@ -51,6 +51,7 @@ pub enum Restore {
     },
 }
 
+/// What the operator would do about an edit, if every effect succeeds. It serializes as `plan -o json` prints it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Forecast {

@@ -302,7 +302,7 @@ impl<W: World + Send> World for Rehearsal<'_, W> {
             }
             Effect::ResetAutoscaler => self.overrides = Some(Overrides::default()),
             Effect::Node { path, .. } => self.removed.push((ObjectKind::ConfigMap, path.clone())),
-            // None of the rest starts, stops or rescales anything. The autoscaler's turn is not the edit's doing.
+            // None of the rest starts, stops or rescales anything. The edit does not cause an autoscaler cycle.
             _ => {}
         }
         Ok(None)

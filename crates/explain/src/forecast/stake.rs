@@ -1,4 +1,4 @@
-//! What a resource has to lose. In doubt, it has something.
+//! The state that an edit could lose. If that cannot be found out, the job is assumed to have state.
 
 use drey_api::config::Defaults;
 use drey_api::spec::{DesiredState, JobKind, UpgradeMode};

@@ -38,7 +38,7 @@ pub(super) fn for_pod(trouble: &PodTrouble, namespace: &str) -> Advice {
         (_, Some(Crash { container, is_previous })) => {
             let flag = if *is_previous { " --previous" } else { "" };
             Advice::new(
-                "Mend what the log names, and apply the spec again. For the whole log:",
+                "Fix the error in the log, and apply the spec again. For the whole log:",
                 Some(format!("kubectl -n {namespace} logs {pod} -c {container}{flag}")),
             )
         }
@@ -91,7 +91,7 @@ pub(super) fn for_words(resource: &AnyResource, said: &str) -> Option<Advice> {
 
 pub(super) fn for_job(host: &str, namespace: &str) -> Advice {
     Advice::new(
-        "Mend the job, or what it depends on. The JobManager's log has the whole trace:",
+        "Fix the job, or what it depends on. The JobManager's log has the whole trace:",
         Some(format!("kubectl -n {namespace} logs deployment/{host} --tail 200")),
     )
 }

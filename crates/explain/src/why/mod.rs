@@ -44,9 +44,9 @@ pub struct Explanation {
     #[serde(serialize_with = "account::serialize_standing")]
     pub standing: Standing,
     pub since: Option<Time>,
-    /// The planner's own words.
+    /// The reason that the planner gives.
     pub reason: String,
-    /// What the status says, where that is more.
+    /// The message in the status, if it adds to the reason.
     pub reported: Option<String>,
     pub next_steps: Vec<String>,
     pub pod: Option<PodTrouble>,
@@ -185,9 +185,12 @@ impl Explanation {
             (None, _) => "Check that an operator runs, and that it watches this namespace.".into(),
         };
         self.advice = Some(Advice::new(&text, operator.map(|it| format!("kubectl -n {} get pods", it.namespace))));
-        self.reason =
-            if is_unattended { "No operator has taken up the present spec." } else { "No operator looks after it." }
-                .into();
+        self.reason = if is_unattended {
+            "No operator has taken up the present spec."
+        } else {
+            "No operator is reconciling this resource."
+        }
+        .into();
         (self.standing, self.since) = (Standing::Stalled, None);
         self.next_steps.clear();
     }

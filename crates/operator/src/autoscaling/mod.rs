@@ -1,5 +1,5 @@
-//! The autoscaler's turns. Each is an errand: it reads the job's metrics, decides, and stores its
-//! state. Only what is stored reaches the job, through the next look at its resource.
+//! The autoscaler's cycles. Each cycle is a background task that reads the job's metrics, decides, and
+//! stores its state. Only a stored decision reaches the job, through the next reconcile of its resource.
 
 mod nodes;
 mod storage;
@@ -15,48 +15,55 @@ use drey_scaler::{Counter, Gauges, Input, Overrides, Seen, Settings, State, Verd
 pub(crate) use nodes::NodeView;
 pub(crate) use storage::Stored;
 
-use crate::background::{Errand, Errands};
+use crate::background::{BackgroundTask, BackgroundTasks};
 use crate::entry_state::Scaling;
 use crate::queue::Cause;
 use crate::shared::Shared;
 use crate::watch::Change;
 use crate::{lock, now};
 
-pub(crate) fn start_turn(shared: &Arc<Shared>, errands: &Errands, resource: &AnyResource, assignment: &Assignment) {
+pub(crate) fn start_cycle(
+    shared: &Arc<Shared>,
+    background: &BackgroundTasks,
+    resource: &AnyResource,
+    assignment: &Assignment,
+) {
     let mut store = lock(&shared.store);
     let Some(cached) = store.entry_of(resource) else { return };
-    let scaling = cached.scaling.get_or_insert_with(|| Box::new(Scaling { overrides: None, turn: Errand::Done(None) }));
-    let stored = match scaling.turn.latest() {
-        Errand::UnderWay(_) => return,
-        Errand::Done(stored) => stored.take(),
-        Errand::Panicked => None,
+    let scaling =
+        cached.scaling.get_or_insert_with(|| Box::new(Scaling { overrides: None, cycle: BackgroundTask::Done(None) }));
+    let stored = match scaling.cycle.latest() {
+        BackgroundTask::UnderWay(_) => return,
+        BackgroundTask::Done(stored) => stored.take(),
+        BackgroundTask::Panicked => None,
     };
-    let turn = Turn { shared: shared.clone(), resource: resource.clone(), assignment: assignment.clone() };
-    scaling.turn = errands.start(turn.run(stored), || ());
+    let cycle = Cycle { shared: shared.clone(), resource: resource.clone(), assignment: assignment.clone() };
+    scaling.cycle = background.start(cycle.run(stored), || ());
 }
 
-/// A turn under way is dropped, and a write of its that arrives late fails on its version.
+/// Cancels a running cycle. A late write of that cycle fails, because its resource version is stale.
 pub(crate) async fn reset(shared: &Shared, resource: &AnyResource) -> Result<(), ActionError> {
     if let Some(scaling) = lock(&shared.store).entry_of(resource).and_then(|cached| cached.scaling.as_mut()) {
-        scaling.turn = Errand::Done(None);
+        scaling.cycle = BackgroundTask::Done(None);
     }
     let mut stored = Stored::load(&shared.api, resource).await?;
     stored.state = State::reset();
     stored.save(&shared.api, resource).await?;
     if let Some(cached) = lock(&shared.store).entry_of(resource) {
-        cached.scaling = Some(Box::new(Scaling { overrides: Some(Overrides::default()), turn: Errand::Done(None) }));
+        cached.scaling =
+            Some(Box::new(Scaling { overrides: Some(Overrides::default()), cycle: BackgroundTask::Done(None) }));
         cached.metrics.autoscaler().vertices.clear();
     }
     Ok(())
 }
 
-struct Turn {
+struct Cycle {
     shared: Arc<Shared>,
     resource: AnyResource,
     assignment: Assignment,
 }
 
-impl Turn {
+impl Cycle {
     async fn run(self, stored: Option<Stored>) -> Option<Stored> {
         let report = |error: &ApiError| {
             let message =
@@ -94,7 +101,7 @@ impl Turn {
         Ok(Some(stored))
     }
 
-    /// Wakes the resource if the overrides are news to it.
+    /// Wakes the resource if the overrides have changed.
     fn publish(&self, state: &State) {
         self.shared.update_store(|store| {
             let scaling = store.entry_of(&self.resource).and_then(|cached| cached.scaling.as_mut());

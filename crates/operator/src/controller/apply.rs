@@ -68,7 +68,7 @@ impl LiveWorld<'_> {
         }
     }
 
-    /// Kubernetes gives an Ingress the default class only at its creation, so a dry run has to tell.
+    /// Kubernetes gives an Ingress the default class only at its creation, so a dry run finds out which class that is.
     async fn default_class(&self, namespace: &str, ingress: &Object) -> Value {
         let mut sample = ingress.clone().with_free_name();
         // A controller's webhook would refuse a second Ingress with the same rules.

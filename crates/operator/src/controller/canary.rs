@@ -13,7 +13,7 @@ use crate::lock;
 use crate::queue::{LONGEST_SLEEP, Next};
 use crate::shared::Shared;
 
-pub(super) async fn look(shared: &Shared, resource: &AnyResource) -> Next {
+pub(super) async fn check(shared: &Shared, resource: &AnyResource) -> Next {
     let (reference, generation, now) = (resource.reference(), resource.metadata().generation, Instant::now());
     let earlier = lock(&shared.store).get(&reference).and_then(|item| item.resource()?.canary);
     if let Some(waiting) = earlier.filter(|canary| now < canary.check_at) {

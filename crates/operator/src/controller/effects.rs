@@ -41,18 +41,20 @@ impl LiveWorld<'_> {
             Effect::Node { .. } if !self.shared.fence.is_open() => return Err(ApiError::NotLeader.into()),
             Effect::Node { zookeeper, path, uid, edit } => {
                 let namespace = &resource.metadata().namespace;
-                self.aside_if_slow(crate::zookeeper::edit(self.shared, namespace, zookeeper, path, uid, *edit)).await?
+                self.yield_if_slow(crate::zookeeper::edit(self.shared, namespace, zookeeper, path, uid, *edit)).await?
             }
-            Effect::Autoscale(assignment) => autoscaling::start_turn(self.shared, self.errands, resource, assignment),
+            Effect::Autoscale(assignment) => {
+                autoscaling::start_cycle(self.shared, self.background, resource, assignment)
+            }
             Effect::ResetAutoscaler => autoscaling::reset(self.shared, resource).await?,
             Effect::Submit { endpoint, submission, began, earlier } => {
                 let work = submit(self.shared.clone(), endpoint.clone(), (**submission).clone());
                 let (shared, reference) = (self.shared.clone(), resource.reference());
                 let wake = move || shared.update_store(|_| vec![Change::Wake(reference, Cause::Edit)]);
-                let errand = self.errands.start(work, wake);
+                let task = self.background.start(work, wake);
                 if let Some(cached) = lock(&self.shared.store).entry_of(resource) {
                     cached.submission =
-                        Some(Box::new(Attempt { job: submission.job, began: *began, earlier: *earlier, errand }));
+                        Some(Box::new(Attempt { job: submission.job, began: *began, earlier: *earlier, task }));
                 }
             }
         }
@@ -154,7 +156,7 @@ impl LiveWorld<'_> {
         if !shared.fence.is_open() {
             return Err(ApiError::NotLeader.into());
         }
-        let reply = self.aside_if_slow(shared.flink.send(endpoint, command, self.flink_deadline(resource))).await;
+        let reply = self.yield_if_slow(shared.flink.send(endpoint, command, self.flink_deadline(resource))).await;
         match reply.map_err(RestError::Unanswered).and_then(|reply| reply.success().map(drop)) {
             Ok(()) => Ok(()),
             Err(error) => ActionError::of_flink(command, &error).map_or(Ok(()), Err),

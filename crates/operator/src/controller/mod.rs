@@ -1,4 +1,4 @@
-//! Looks at each resource when it is due.
+//! Reconciles each resource when it is due.
 
 mod apply;
 mod canary;
@@ -21,7 +21,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 use world::LiveWorld;
 
-use crate::background::Errands;
+use crate::background::BackgroundTasks;
 use crate::budget::{Reservation, Shares};
 use crate::queue::{LONGEST_SLEEP, Next};
 use crate::shared::Shared;
@@ -37,32 +37,33 @@ pub(crate) const LARGE_RESOURCE_BYTES: Shares = Shares { total: 24 << 20, namesp
 pub(crate) async fn run(shared: Arc<Shared>, stop: CancellationToken) {
     let options = shared.defaults().base().clone();
     let parallelism = usize::try_from(options.get(&options::PARALLELISM)).ok().filter(|count| *count > 0);
-    let turns = Arc::new(Semaphore::new(parallelism.unwrap_or(usize::MAX).min(Semaphore::MAX_PERMITS)));
-    let mut looks = JoinSet::new();
+    let permits = Arc::new(Semaphore::new(parallelism.unwrap_or(usize::MAX).min(Semaphore::MAX_PERMITS)));
+    let mut running = JoinSet::new();
     let mut names = HashMap::new();
-    let errands = Errands::default();
+    let background = BackgroundTasks::default();
     loop {
         let now = Instant::now();
         lock(&shared.vitals).heartbeat = Some(now);
-        while let Ok(turn) = turns.clone().try_acquire_owned()
+        while let Ok(permit) = permits.clone().try_acquire_owned()
             && let Some(resource) = lock(&shared.queue).start(now)
         {
             let span = tracing::info_span!(
-                "look",
+                "reconcile",
                 kind = resource.kind.as_str(),
                 namespace = resource.namespace,
                 name = resource.name
             );
-            let task = looks.spawn(look(shared.clone(), errands.clone(), resource.clone(), turn).instrument(span));
+            let task = running
+                .spawn(reconcile_one(shared.clone(), background.clone(), resource.clone(), permit).instrument(span));
             names.insert(task.id(), resource);
         }
-        let due = lock(&shared.queue).next_due().filter(|_| turns.available_permits() > 0);
+        let due = lock(&shared.queue).next_due().filter(|_| permits.available_permits() > 0);
         tokio::select! {
             () = stop.cancelled() => break,
             () = shared.queue_changed.notified() => {}
             () = tokio::time::sleep_until(due.map_or(now + HEARTBEAT, |due| due.min(now + HEARTBEAT)).into()) => {}
-            Some(ended) = looks.join_next_with_id() => {
-                // A panic is one resource's bad luck. The hook has logged it.
+            Some(ended) = running.join_next_with_id() => {
+                // A panic fails only this reconcile. The panic hook has logged it.
                 let (id, next) = ended.unwrap_or_else(|panic| (panic.id(), Next::Retry));
                 if let Some(resource) = names.remove(&id) {
                     lock(&shared.queue).finish(&resource, next, Instant::now());
@@ -71,22 +72,22 @@ pub(crate) async fn run(shared: Arc<Shared>, stop: CancellationToken) {
         }
     }
     let drained = async {
-        while looks.join_next().await.is_some() {}
-        errands.drain().await;
+        while running.join_next().await.is_some() {}
+        background.drain().await;
     };
     if tokio::time::timeout(options.get(&options::TERMINATION_TIMEOUT), drained).await.is_err() {
         tracing::warn!("Cutting off the calls that are still in flight");
-        looks.shutdown().await;
+        running.shutdown().await;
     }
-    errands.end_all().await;
+    background.end_all().await;
 }
 
-/// A large resource that has to wait for memory gives its turn to another.
+/// A large resource that has to wait for memory releases its permit, so that another resource can be reconciled.
 async fn reserve_memory(
     shared: &Shared,
     resource: &ResourceRef,
     bytes: usize,
-    turn: &mut Option<OwnedSemaphorePermit>,
+    permit: &mut Option<OwnedSemaphorePermit>,
 ) -> Reservation {
     if bytes <= SMALL_RESOURCE_BYTES {
         return Reservation::default();
@@ -95,15 +96,20 @@ async fn reserve_memory(
     if let Some(reservation) = reserving.as_mut().now_or_never() {
         return reservation;
     }
-    *turn = None;
+    *permit = None;
     shared.queue_changed.notify_one();
     reserving.await
 }
 
-async fn look(shared: Arc<Shared>, errands: Errands, reference: Arc<ResourceRef>, turn: OwnedSemaphorePermit) -> Next {
-    let mut turn = Some(turn);
+async fn reconcile_one(
+    shared: Arc<Shared>,
+    background: BackgroundTasks,
+    reference: Arc<ResourceRef>,
+    permit: OwnedSemaphorePermit,
+) -> Next {
+    let mut permit = Some(permit);
     let footprint = lock(&shared.store).footprint(&reference);
-    let reservation = reserve_memory(&shared, &reference, footprint.working, &mut turn).await;
+    let reservation = reserve_memory(&shared, &reference, footprint.working, &mut permit).await;
     let cached = lock(&shared.store)
         .get(&reference)
         .and_then(|item| item.resource())
@@ -111,7 +117,7 @@ async fn look(shared: Arc<Shared>, errands: Errands, reference: Arc<ResourceRef>
     let Some((packed, mut memory)) = cached else { return Next::OnChange };
     let Some(mut resource) = packed.unpack(reference.kind) else { return Next::OnChange };
     if resource.is_canary() {
-        return canary::look(&shared, &resource).await;
+        return canary::check(&shared, &resource).await;
     }
 
     let (began, version) = (Instant::now(), resource.metadata().resource_version.clone());
@@ -119,10 +125,10 @@ async fn look(shared: Arc<Shared>, errands: Errands, reference: Arc<ResourceRef>
         cached.metrics.look_began(crate::now());
     }
     let defaults = shared.defaults();
-    let mut world = LiveWorld::new(&shared, &errands, &defaults, turn, reservation, footprint);
+    let mut world = LiveWorld::new(&shared, &background, &defaults, permit, reservation, footprint);
     let outcome = reconcile(&mut world, &mut resource, &defaults, &mut memory).await;
     let ending = figures::ending(&resource, &outcome, version != resource.metadata().resource_version);
-    lock(&shared.store).look_ended(&resource, memory, ending, began.elapsed());
+    lock(&shared.store).reconcile_ended(&resource, memory, ending, began.elapsed());
     match outcome {
         Outcome::Looked { wake, standing, reason } => {
             tracing::debug!("{reason}");

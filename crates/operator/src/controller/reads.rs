@@ -30,7 +30,7 @@ impl LiveWorld<'_> {
             }
             Query::HaMetadata { cluster } => Fact::HaMetadata(facts::ha_metadata(api, namespace, cluster).await?),
             Query::ZooKeeper(zookeeper) => {
-                Fact::HaMetadata(self.aside_if_slow(crate::zookeeper::read(shared, namespace, zookeeper)).await?)
+                Fact::HaMetadata(self.yield_if_slow(crate::zookeeper::read(shared, namespace, zookeeper)).await?)
             }
             Query::Overrides => Fact::Overrides(
                 lock(&shared.store).entry_of(resource).and_then(|cached| cached.scaling.as_ref()?.overrides.clone()),
@@ -38,7 +38,7 @@ impl LiveWorld<'_> {
             Query::Flink { endpoint, path } => {
                 let held = self.replies.iter().map(crate::budget::Reservation::amount).sum();
                 let call = shared.flink.get(endpoint, path, self.flink_deadline(resource), held);
-                let (reply, reservation) = self.aside_if_slow(call).await.map_err(Unknown)?;
+                let (reply, reservation) = self.yield_if_slow(call).await.map_err(Unknown)?;
                 self.replies.push(reservation);
                 Fact::Flink(reply)
             }
@@ -66,7 +66,7 @@ impl LiveWorld<'_> {
             }
             Query::DryRun(object) => {
                 let location = Location::collection(object.kind, Some(namespace)).with("dryRun", "All");
-                let reply = self.aside_if_slow(api.send(Method::POST, &location, &object.body)).await;
+                let reply = self.yield_if_slow(api.send(Method::POST, &location, &object.body)).await;
                 Fact::DryRun(facts::admission(reply.and_then(|reply| Ok(serde_json::from_slice(&reply)?)), object)?)
             }
             Query::Exists(reference) => Fact::Exists(self.presence(resource, reference).await?),
@@ -84,7 +84,7 @@ impl LiveWorld<'_> {
         })
     }
 
-    /// Also those that a label selector hides from the cache.
+    /// A fresh list, which includes the jobs that a label selector hides from the cache.
     async fn session_jobs(&self, cluster: &AnyResource) -> Result<Vec<SessionJobSummary>, ApiError> {
         let (metadata, mut jobs) = (cluster.metadata(), Vec::new());
         let take = |json: &str| {

@@ -1,4 +1,4 @@
-//! The real world, for the driver in `drey-core`.
+//! The [`World`] that connects the driver in `drey-core` to Kubernetes and Flink.
 
 use std::pin::pin;
 use std::sync::Arc;
@@ -15,19 +15,21 @@ use http::Method;
 use serde_json::{Value, json};
 use tokio::sync::OwnedSemaphorePermit;
 
-use crate::background::Errands;
+use crate::background::BackgroundTasks;
 use crate::budget::Reservation;
 use crate::shared::Shared;
 use crate::watch::{Footprint, Item};
 
-/// A look that has waited this long for Flink lets another resource have its turn.
+/// A reconcile that has waited this long for Flink releases its permit to another resource.
 const SLOW_CALL: Duration = Duration::from_millis(100);
 
+/// The I/O of one reconcile. A write to the resource applies only to the version that was read, and
+/// the reply updates the cache. Dropping the world releases its permit and its memory reservations.
 pub(super) struct LiveWorld<'a> {
     pub(super) shared: &'a Arc<Shared>,
-    pub(super) errands: &'a Errands,
+    pub(super) background: &'a BackgroundTasks,
     defaults: &'a Defaults,
-    turn: Option<OwnedSemaphorePermit>,
+    permit: Option<OwnedSemaphorePermit>,
     /// For the memory that a large resource takes.
     memory: Reservation,
     /// Set until the first slow call.
@@ -39,13 +41,13 @@ pub(super) struct LiveWorld<'a> {
 impl<'a> LiveWorld<'a> {
     pub(super) fn new(
         shared: &'a Arc<Shared>,
-        errands: &'a Errands,
+        background: &'a BackgroundTasks,
         defaults: &'a Defaults,
-        turn: Option<OwnedSemaphorePermit>,
+        permit: Option<OwnedSemaphorePermit>,
         memory: Reservation,
         footprint: Footprint,
     ) -> Self {
-        Self { shared, errands, defaults, turn, memory, footprint: Some(footprint), replies: Vec::new() }
+        Self { shared, background, defaults, permit, memory, footprint: Some(footprint), replies: Vec::new() }
     }
 
     pub(super) fn flink_deadline(&self, resource: &AnyResource) -> Duration {
@@ -55,14 +57,14 @@ impl<'a> LiveWorld<'a> {
             .0
     }
 
-    /// So that clusters which never answer delay no other.
-    pub(super) async fn aside_if_slow<T>(&mut self, call: impl Future<Output = T>) -> T {
+    /// Releases the permit if `call` is slow, so that Flink clusters which never answer delay no other resource.
+    pub(super) async fn yield_if_slow<T>(&mut self, call: impl Future<Output = T>) -> T {
         let mut call = pin!(call);
         if let Some(footprint) = self.footprint {
             if let Ok(reply) = tokio::time::timeout(SLOW_CALL, &mut call).await {
                 return reply;
             }
-            (self.turn, self.footprint) = (None, None);
+            (self.permit, self.footprint) = (None, None);
             // The rest of the reservation is for rendering, which is over or has not begun.
             self.memory.shrink_to(footprint.waiting);
             self.shared.queue_changed.notify_one();

@@ -25,15 +25,16 @@ use crate::lock;
 
 const BATCH: usize = 4;
 
+/// Queues Events for [`Self::publish`]. Delivery is best effort: a failed write is counted and not retried.
 pub(crate) struct Recorder {
     outbox: Mutex<Outbox>,
-    has_mail: Notify,
+    has_events: Notify,
     sink: Option<Sink>,
 }
 
 impl Recorder {
     pub(crate) fn new(sink: Option<Sink>) -> Self {
-        Self { outbox: Mutex::default(), has_mail: Notify::new(), sink }
+        Self { outbox: Mutex::default(), has_events: Notify::new(), sink }
     }
 
     pub(crate) fn record(&self, resource: &AnyResource, event: Event) {
@@ -52,10 +53,10 @@ impl Recorder {
         });
         let key = (metadata.namespace.clone(), event.name(resource.kind(), metadata));
         lock(&self.outbox).add(key, Pending { about, event, count: 1, at: crate::now() });
-        self.has_mail.notify_one();
+        self.has_events.notify_one();
     }
 
-    /// The Events that a full queue or a failed write has cost.
+    /// How many Events were lost to a full queue or a failed write.
     pub(crate) fn dropped(&self) -> u64 {
         lock(&self.outbox).dropped
     }
@@ -87,7 +88,7 @@ async fn publish_to_kubernetes(recorder: &Recorder, api: &Api, stop: &Cancellati
             }
             let has_delayed = !lock(&recorder.outbox).is_empty();
             tokio::select! {
-                () = recorder.has_mail.notified() => {}
+                () = recorder.has_events.notified() => {}
                 () = tokio::time::sleep(outbox::REPEAT_PAUSE), if has_delayed => {}
                 () = stop.cancelled() => {}
             }

@@ -22,6 +22,8 @@ struct Lease {
     spec: LeaseSpec,
 }
 
+/// Takes, renews and releases the Lease. The fence stays open for at most the renew deadline after the
+/// start of the last successful renewal, which is shorter than the Lease's duration.
 pub(crate) struct Elector {
     api: Api,
     fence: Fence,

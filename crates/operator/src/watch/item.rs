@@ -29,11 +29,11 @@ pub(super) enum Content {
     Resource(Box<Cached>),
     Deployment(Role, Box<Deployment>),
     Pod(Pod),
-    /// It matches a watch, and means nothing to Drey.
+    /// An object that matches a watch and that Drey does not use.
     Other,
 }
 
-/// Everything that Drey holds for one resource. It goes when the resource does.
+/// Everything that Drey holds for one resource. The entry is dropped when the resource is deleted.
 pub(crate) struct Cached {
     pub(crate) packed: Packed,
     pub(super) footprint: Footprint,
@@ -66,7 +66,7 @@ pub(crate) enum Summary {
         lifecycle: LifecycleState,
         job: Option<JobState>,
         job_manager: Option<JobManagerState>,
-        /// Of its conditions, its error, and whether it is being deleted.
+        /// A digest of the conditions, the error, and whether the resource is being deleted.
         standing: Digest,
     },
     SessionJob {
@@ -202,7 +202,7 @@ impl Item {
     }
 
     /// Whether the resources around it would see no difference.
-    pub(super) fn looks_like(&self, other: &Self) -> bool {
+    pub(super) fn is_same_to_neighbours(&self, other: &Self) -> bool {
         self.parent == other.parent
             && match (&self.content, &other.content) {
                 (Content::Resource(a), Content::Resource(b)) => a.summary == b.summary,

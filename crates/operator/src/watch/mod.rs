@@ -1,6 +1,6 @@
 //! Watches, and the cache that they fill.
 //!
-//! An open connection proves nothing: it may be half dead, or fed by a stale cache. So each watch
+//! An open connection proves nothing: it may be half-open, or served from a stale cache. So each watch
 //! is audited against consistent reads and repaired from them, and is judged by what it delivers.
 
 mod frames;

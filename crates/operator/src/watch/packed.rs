@@ -7,9 +7,9 @@ use drey_core::AnyResource;
 
 /// A launch holds about this many decoded copies of a spec, in templates, pods and Deployments.
 const SPEC_COPIES_AT_A_LAUNCH: usize = 9;
-/// A look that waits for Flink holds the decoded spec and its decoded record.
+/// A reconcile that waits for Flink holds the decoded spec and its decoded record.
 const SPEC_COPIES_WHILE_WAITING: usize = 2;
-/// It also holds the status twice, and the options of both specs with flat keys.
+/// That reconcile also holds the status twice, and the options of both specs with flat keys.
 const TEXT_COPIES_WHILE_WAITING: usize = 3;
 
 /// Compressed JSON. The status repeats the spec twice, and LZ4 removes repeats that are within 64 KiB.
@@ -27,12 +27,12 @@ impl Packed {
     }
 }
 
-/// About how many bytes of memory a look at a resource takes.
+/// About how many bytes of memory one reconcile of a resource takes.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Footprint {
-    /// At the most.
+    /// The peak.
     pub(crate) working: usize,
-    /// While the look waits for Flink.
+    /// While the reconcile waits for Flink.
     pub(crate) waiting: usize,
 }
 
@@ -45,7 +45,7 @@ impl Footprint {
         }
     }
 
-    /// Adds a resource that the look decodes, and does not render.
+    /// Adds a resource that the reconcile decodes, and does not render.
     pub(super) fn with_neighbour(self, neighbour: Self) -> Self {
         let decoded = neighbour.working / 4;
         Self { working: self.working + decoded, waiting: self.waiting + decoded }

@@ -12,6 +12,7 @@ use super::id::WatchId;
 use super::watcher::{WatchFailure, Watcher};
 use crate::shared::Shared;
 
+/// Owns one task for each watched kind and namespace.
 pub(crate) struct WatchSet {
     shared: Arc<Shared>,
     kinds: Vec<ObjectKind>,

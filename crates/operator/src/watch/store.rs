@@ -1,4 +1,4 @@
-//! The cache of every watch. It does no I/O: each update returns whom to wake.
+//! The cache of every watch. The cache does no I/O: each update returns the resources to wake.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
@@ -25,6 +25,8 @@ pub(crate) enum Change {
 /// The uid and version of each object of one watch, by namespace and name.
 pub(super) type Listing = BTreeMap<(String, String), (String, u64)>;
 
+/// The cached objects, by namespace. Only a list can replace an object with an older version, and the
+/// reply to the operator's own request never restores an object that a watch has removed.
 pub(crate) struct Store {
     namespaces: BTreeMap<Box<str>, Namespace>,
     system: Arc<Mutex<SystemMetrics>>,
@@ -85,7 +87,7 @@ impl Store {
     pub(super) fn put(&mut self, kind: ObjectKind, mut item: Item) -> Vec<Change> {
         let namespace = self.namespaces.entry(item.namespace.clone()).or_default();
         let mut old = namespace.take(kind, &item.name).filter(|old| old.uid == item.uid);
-        let mut changes = if old.as_ref().is_some_and(|old| old.looks_like(&item)) {
+        let mut changes = if old.as_ref().is_some_and(|old| old.is_same_to_neighbours(&item)) {
             Vec::new()
         } else {
             namespace.neighbours(kind, &item)
@@ -195,7 +197,7 @@ impl Store {
         self.item(ObjectKind::Flink(resource.kind), &resource.namespace, &resource.name)
     }
 
-    /// A look may also read the job and the cluster that the resource names.
+    /// A reconcile may also read the job and the cluster that the resource names.
     pub(crate) fn footprint(&self, resource: &ResourceRef) -> Footprint {
         let parent = |item: &&Item| {
             let (kind, name) = item.parent.as_ref()?;
@@ -218,8 +220,8 @@ impl Store {
         self.get_mut(&resource.reference()).filter(|item| *item.uid == resource.metadata().uid)?.resource_mut()
     }
 
-    /// Keeps what a look has learnt, unless its resource has gone meanwhile.
-    pub(crate) fn look_ended(&mut self, resource: &AnyResource, memory: Memory, outcome: Outcome, took: Duration) {
+    /// Stores a reconcile's memory and metrics, unless the resource has been deleted meanwhile.
+    pub(crate) fn reconcile_ended(&mut self, resource: &AnyResource, memory: Memory, outcome: Outcome, took: Duration) {
         let metadata = resource.metadata();
         let Some(Namespace { items, metrics, .. }) = self.namespaces.get_mut(&*metadata.namespace) else { return };
         let item = items.get_mut(&ObjectKind::Flink(resource.kind())).and_then(|all| all.get_mut(&*metadata.name));

@@ -1,23 +1,23 @@
-//! Whether a watch can be believed. Only what its stream delivers restores trust: opening a new
+//! Whether a watch's cache can be trusted. Only what the stream delivers restores trust: opening a new
 //! connection or listing again does not.
 
 use std::time::Instant;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Trust {
-    /// It has not finished its first list.
+    /// The watch has not finished its first list.
     Unsynced {
         since: Instant,
         why: String,
     },
     Sound,
-    /// It failed, or fell silent. Any sign of life ends this.
+    /// The watch failed or went silent. An event, a bookmark or a stream that ends on time ends this state.
     Down {
         since: Instant,
         why: String,
     },
-    /// An audit found changes that it never delivered. A bookmark alone may be stale, so it also
-    /// takes an audit that finds nothing.
+    /// An audit found changes that the watch never delivered. A bookmark alone may be stale, so recovery
+    /// also takes an audit that finds nothing.
     Lagging {
         since: Instant,
         has_bookmark: bool,
@@ -60,7 +60,7 @@ impl Trust {
         }
     }
 
-    /// Since when it cannot be believed, and why.
+    /// Since when the watch cannot be trusted, and why.
     pub(crate) fn doubt(&self) -> Option<(Instant, &str)> {
         match self {
             Self::Sound => None,

@@ -23,7 +23,7 @@ use crate::shared::Shared;
 /// How long a watch gets to catch up with an audit's list, and to end past its timeout.
 const GRACE: Duration = Duration::from_secs(2);
 const RARE_AUDIT_FACTOR: u32 = 10;
-/// Their pauses add up to about 6 s at most.
+/// The pauses between these retries add up to about 6 s at most.
 const BUSY_RETRIES: u32 = 5;
 const MAX_PAUSE: Duration = Duration::from_secs(15);
 /// The API server sends a bookmark as a stream ends, and a stream that was opened during a fault may stay
@@ -36,15 +36,16 @@ pub(crate) struct WatchFailure {
     pub(crate) error: ApiError,
 }
 
+/// Keeps the cache of one kind and namespace current, and records its [`Trust`]. It retries for ever.
 pub(super) struct Watcher {
     shared: Arc<Shared>,
     id: WatchId,
     location: Location,
     audit_interval: Duration,
     longest_stream: Duration,
-    /// Of the stream that is open.
+    /// The timeout of the open stream.
     stream_timeout: Duration,
-    /// Watches often share their fate, so one that finds a gap has the others audited.
+    /// Watches often fail together, so a gap in one watch starts an audit of the others.
     gap_found: Arc<Notify>,
     /// The newest version that a list or the stream has delivered. `None` until the next list.
     position: Option<u64>,
@@ -295,7 +296,7 @@ impl Watcher {
     }
 }
 
-/// Whatever ends the watch, nothing of it stays behind.
+/// Removes the watch's health entry and its cached objects, however the watch ends.
 impl Drop for Watcher {
     fn drop(&mut self) {
         lock(&self.shared.vitals).watches.remove(&self.id);
