@@ -76,7 +76,7 @@ local function job_or_cluster()
       return health("Suspended", "The job is suspended.")
     end
   end
-  -- Any other error may be the one that this edit mends, and `Degraded` would fail its sync.
+  -- Any other error may be the one that this edit fixes, and `Degraded` would fail its sync.
   return health("Progressing", error_text or "The operator has not applied this spec yet.")
 end
 

@@ -19,26 +19,26 @@ const WEAKNESSES: &[Weakness] = &[
     Weakness {
         name: "W1 A reset leaves the old restore path, and a later failure uses it",
         edits: &[
-            ["ledger.rs", "State::Empty => None,", "State::Empty => job.upgrade_savepoint_path.take(),"],
+            ["ledger/java_status.rs", "= path_of(state);", "= path_of(state).or(job.upgrade_savepoint_path.take());"],
             [
-                "job/ending.rs",
-                "(run, job)? => self.ledger.initial_state(),",
-                "(run, job)? => self.ledger.stored_state(),",
+                "lifecycle/observe/end.rs",
+                "complete(run, job)? => self.ledger.initial_state(),",
+                "complete(run, job)? => self.ledger.stored_state(),",
             ],
         ],
     },
     Weakness {
         name: "W2 A job that is cancelled on its first run resumes empty",
         edits: &[[
-            "job/goal.rs",
-            "(Cause::Resume, afresh)",
-            "(Cause::Resume, Keep::of(run.spec.job().map(|job| job.upgrade_mode).unwrap_or_default()))",
+            "lifecycle/states/ended.rs",
+            "self.rerun(run.spec.clone(), Cause::Resume)",
+            "Goal { cause: Cause::Resume, spec: run.spec.clone(), keep: crate::lifecycle::goal::Keep::of(run.spec.job()?.upgrade_mode) }",
         ]],
     },
     Weakness {
         name: "W3 While the spec is invalid, the recorded mode stands in for the user's",
         edits: &[[
-            "job/mod.rs",
+            "lifecycle/reconciler.rs",
             "self.desired_job().is_some_and(",
             "self.desired_job().or(self.ledger.recorded().and_then(FlinkSpec::job)).is_some_and(",
         ]],
@@ -46,28 +46,28 @@ const WEAKNESSES: &[Weakness] = &[
     Weakness {
         name: "W4 A job that fails while it is being cancelled restores from the old path",
         edits: &[[
-            "job/ending.rs",
+            "lifecycle/observe/end.rs",
             "Ok(match newest {",
-            "Ok(match newest { _ if job.state() == JobState::Failed && self.ledger.stop_intent().is_some() => self.ledger.origin(),",
+            "Ok(match newest { _ if job.state() == JobState::Failed && self.ledger.stop_request().is_some() => self.ledger.origin(),",
         ]],
     },
     Weakness {
         name: "W6 An upgrade drains the job",
-        edits: &[["job/stopping.rs", "let drain = goal.cause == Cause::Deletion &&", "let drain ="]],
+        edits: &[["lifecycle/stop/requests.rs", "let drain = goal.cause == Cause::Deletion &&", "let drain ="]],
     },
     Weakness {
         name: "W7 A session job is submitted while the old one is still cancelling",
         edits: &[
-            ["job/stop.rs", "Sight::Active(job) => return Way::Cancel(job.jid),", ""],
-            ["session_job/guest.rs", "!job.state().is_terminal() && (", "job.state() == JobState::Running && ("],
+            ["lifecycle/stop/mod.rs", "Observed::Active(_) => return StopStep::Cancel,", ""],
+            ["session_job/host.rs", "!job.state().is_terminal() && (", "job.state() == JobState::Running && ("],
         ],
     },
     Weakness {
         name: "W8 A finished session job that Flink forgets is run again",
         edits: &[[
-            "job/observe.rs",
+            "lifecycle/observe/mod.rs",
             "if self.ledger.job().has_ended() {",
-            "if self.ledger.job().has_ended() && (H::OWNS_CLUSTER || self.ledger.stop_intent().is_some()) {",
+            "if self.ledger.job().has_ended() && (self.placement.is_own() || self.ledger.stop_request().is_some()) {",
         ]],
     },
     Weakness {
@@ -76,11 +76,15 @@ const WEAKNESSES: &[Weakness] = &[
     },
     Weakness {
         name: "W11 The deletion savepoint's path vanishes with the status",
-        edits: &[["job/deletion.rs", r#"self.pass.emit_once(&"state kept", event);"#, ""]],
+        edits: &[["lifecycle/deletion.rs", r#"self.pass.emit_once(&"state kept", event);"#, ""]],
     },
     Weakness {
         name: "W12 A deletion that cannot get its savepoint waits in silence",
-        edits: &[["job/deletion.rs", "Ok(Progress::Stalled(blocked(&why)))", r#"Ok(Progress::Idle("Deleting."))"#]],
+        edits: &[[
+            "lifecycle/deletion.rs",
+            "Ok(Progress::Stalled(blocked(&why)))",
+            r#"Ok(Progress::Idle("Deleting."))"#,
+        ]],
     },
     Weakness {
         name: "W13 A snapshot whose job is gone can never be deleted",
@@ -93,30 +97,48 @@ const WEAKNESSES: &[Weakness] = &[
     Weakness {
         name: "W16 A suspension by cancel stays UPGRADING for good",
         edits: &[[
-            "job/start.rs",
+            "lifecycle/states/suspending.rs",
             "} else {\n            self.ledger.mark_suspended(",
             "} else if self.ledger.job().state != Some(drey_api::status::JobState::Canceled) { self.ledger.mark_suspended(",
         ]],
     },
     Weakness {
         name: "W17 An upgrade that waits has no deadline, error or Event",
-        edits: &[[
-            "job/stop.rs",
-            r#""UpgradeWaiting", message).overdue_at(deadline, advice)"#,
-            r#""UpgradeWaiting", message)"#,
-        ]],
+        edits: &[["lifecycle/stop/messages.rs", "message).overdue_at(deadline, advice)", "message)"]],
     },
     Weakness {
         name: "W18 A last checkpoint with no path makes every look fail",
         edits: &[[
-            "job/ending.rs",
+            "lifecycle/observe/end.rs",
             "Some(Completed { path: None, .. }) => self.ledger.origin(),",
             "Some(Completed { path: None, .. }) => Err(crate::pass::Interruption::Unknown(String::new()))?,",
         ]],
     },
     Weakness {
         name: "W20 A snapshot's name is not chosen in advance, so a crash repeats it",
-        edits: &[["job/triggers.rs", "owed.time.millis());", "pass.now.whole_seconds().millis());"]],
+        edits: &[["lifecycle/chores/triggers.rs", "owed.time.millis());", "pass.now.whole_seconds().millis());"]],
+    },
+    Weakness {
+        name: "B1 The restore path is kept only in a field that older CRDs drop",
+        edits: &[
+            ["ledger/restore_path.rs", "let copy = unconfirmed.map(", "let copy = unconfirmed.filter(|_| false).map("],
+            ["driver.rs", "schema::lost_field(status, stored.as_ref())", "None::<&str>"],
+        ],
+    },
+    Weakness {
+        name: "B2 A deletion waits for a status that older CRDs refuse",
+        edits: &[
+            ["summary.rs", " && !pass.memory.writes.schema.refuses_deleting", ""],
+            ["refusal.rs", "if !situation.resource.metadata().is_deleting() {", "if true {"],
+        ],
+    },
+    Weakness {
+        name: "B3 A blue/green side is ready only by a condition that older CRDs drop",
+        edits: &[[
+            "blue_green/side.rs",
+            "&& self.job_manager() == Some(JobManagerState::Ready)\n            && !self.has_error_of(",
+            r#"&& self.resource.stored_status().is_some_and(|it| it.condition("Ready").is_some()) && !self.has_error_of("#,
+        ]],
     },
     Weakness {
         name: "B4 A session cluster restarts under its jobs",
@@ -132,7 +154,11 @@ const WEAKNESSES: &[Weakness] = &[
     },
     Weakness {
         name: "B6 A session job is submitted again while a terminating JobManager runs it",
-        edits: &[["job/observe.rs", "if found.is_none() && self.host.has_former", "if false && self.host.has_former"]],
+        edits: &[["lifecycle/observe/mod.rs", "&& cluster.has_former_job_manager(self.pass)?", "&& false"]],
+    },
+    Weakness {
+        name: "B9 Today's defaults are taken for those of a running cluster",
+        edits: &[["deployment/config.rs", "ledger.launched() {", "ledger.launched().filter(|_| false) {"]],
     },
 ];
 
@@ -154,7 +180,7 @@ pub(crate) fn run(names: &[String]) -> Result<()> {
     };
     let mut missed = Vec::new();
     for weakness in WEAKNESSES.iter().filter(is_chosen) {
-        let sources = ["Cargo.toml", "Cargo.lock", "crates", "xtask"];
+        let sources = ["Cargo.toml", "Cargo.lock", "crates", "testing", "xtask"];
         shell::run(Command::new("cp").arg("-rp").args(sources).arg(&copy).current_dir(shell::root()))?;
         for (file, text) in weakened(weakness)? {
             fs::write(copy.join("crates/core/src").join(file), text)?;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-/// One fault in a spec or an options file: where it is, what it is, and how to mend it.
+/// One fault in a spec or an options file: where it is, what it is, and how to fix it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Problem {
     /// A path such as `spec.job.parallelism`, or an option's key.
@@ -35,7 +35,7 @@ impl fmt::Display for Problem {
 
 impl std::error::Error for Problem {}
 
-/// Every fault that was found, so that one round of edits can mend them all.
+/// Every fault that was found, so that one round of edits can fix them all.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Problems(Vec<Problem>);
 

@@ -1,6 +1,6 @@
 //! The JSON inside `lastReconciledSpec` and `lastStableSpec`.
 //!
-//! Beside the spec Drey keeps its own intents under the key `drey`, and only while one is pending.
+//! Beside the spec Drey keeps its own intents under the key `drey`, with what it knows of the current run.
 //! That place is written atomically with the rest of the status and survives the Java operator's
 //! CRDs. The Java operator ignores the key and drops it on its first write, so no intent outlives
 //! a hand-back.
@@ -8,6 +8,7 @@
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::config::StringMap;
 use crate::resource::decode;
 use crate::size::Size;
 use crate::spec::{DesiredState, SavepointFormat, SnapshotType};
@@ -55,6 +56,22 @@ pub struct Intents {
     /// A session job does not run, and will not start while its cluster's `stop_jobs` has this value.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub awaits_cluster: Option<Time>,
+    /// Set while the cluster runs that Drey has started.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub launch: Option<Launched>,
+    /// The path that an ended run started from, if its final state is not known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub started_from: Option<String>,
+}
+
+/// What safety needs to know of a cluster, and could not work out later.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Launched {
+    /// The uid of the JobManager Deployment.
+    pub deployment: String,
+    /// Those of the operator's defaults that say where the cluster's API and state are.
+    #[serde(default, skip_serializing_if = "StringMap::is_empty")]
+    pub defaults: StringMap,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -223,7 +240,9 @@ mod tests {
             r#""submitted":"2026-01-01T00:00:02Z","rescale":true,"snapshots":[{"type":"SAVEPOINT","#,
             r#""trigger":"UPGRADE","time":"2026-01-01T00:00:01Z","format":"NATIVE","location":"s3://s"}],"#,
             r#""restorePath":{"path":"s3://s","isFinal":true},"#,
-            r#""checkpoint":{"id":4,"path":"s3://c","recency":{"atRestart":"2026-01-01T00:00:03Z"}}}}"#,
+            r#""checkpoint":{"id":4,"path":"s3://c","recency":{"atRestart":"2026-01-01T00:00:03Z"}},"#,
+            r#""stopJobs":"2026-01-01T00:00:04Z","awaitsCluster":"2026-01-01T00:00:05Z","#,
+            r#""launch":{"deployment":"a-uid","defaults":{"rest.port":"8082"}},"startedFrom":"s3://o"}}"#,
         );
         let json = format!("{}{intents}", FROM_JAVA.strip_suffix('}').unwrap());
         assert_eq!(parse(&json).unwrap().to_json(), json);

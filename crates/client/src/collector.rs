@@ -4,9 +4,9 @@
 use std::time::Duration;
 
 use drey_api::JobId;
+use drey_autoscaler::rest::{self, JobDetails, Metrics, Selection};
+use drey_autoscaler::{Seen, Settings, Vertex};
 use drey_flink::rest::{Reply, RestError};
-use drey_scaler::rest::{self, JobDetails, Metrics, Selection};
-use drey_scaler::{Seen, Settings, Vertex};
 use futures_util::future::join;
 use futures_util::{StreamExt, stream};
 use serde::de::DeserializeOwned;
@@ -70,7 +70,7 @@ async fn read_vertex(flink: &impl Flink, job: JobId, vertex: &mut Vertex, by: In
         };
         Ok((read(flink, &rest::vertex_metrics(job, id, &selection), by).await?, selection))
     };
-    let (metrics, selection) = replies.await.inspect_err(|_| vertex.readings = drey_scaler::Readings::UNKNOWN)?;
+    let (metrics, selection) = replies.await.inspect_err(|_| vertex.readings = drey_autoscaler::Readings::UNKNOWN)?;
     selection.read(&metrics, vertex);
     Ok(())
 }

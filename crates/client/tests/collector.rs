@@ -4,9 +4,9 @@
 use std::time::Duration;
 
 use drey_api::config::Config;
+use drey_autoscaler::{Seen, Settings};
 use drey_client::collector::{Flink, collect};
 use drey_flink::rest::Reply;
-use drey_scaler::{Seen, Settings};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 

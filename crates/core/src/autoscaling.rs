@@ -1,16 +1,17 @@
-//! The autoscaler's part in a look at a job. Its turns run beside the looks, and reach them only as
+//! The autoscaler's part in the reconcile of a job. The autoscaler runs in the background, and gives only
 //! overrides. Those are laid over the spec, and the job lifecycle takes them like any other edit.
 
+use crate::observation::Memo;
 use drey_api::config::Config;
 use drey_api::spec::{DeploymentSpec, FlinkSpec, SessionJobSpec};
 use drey_api::status::JobState;
 use drey_api::{Digest, JobId, options};
+use drey_autoscaler::{MemoryOverrides, Overrides};
 use drey_flink::keys;
 use drey_flink::rest::Endpoint;
-use drey_scaler::{MemoryOverrides, Overrides};
 
 use crate::Effect;
-use crate::ledger::{Ledger, Phase};
+use crate::ledger::Ledger;
 use crate::pass::{Need, Pass, Receipt};
 
 /// What one turn of the autoscaler needs to know.
@@ -31,7 +32,9 @@ pub(crate) trait Scalable: FlinkSpec {
 impl Scalable for DeploymentSpec {
     fn take_memory(&mut self, memory: &MemoryOverrides, config: &mut Config) {
         memory.apply(config);
-        self.task_manager.iter_mut().for_each(|task_manager| memory.resize(task_manager));
+        if let Some(task_manager) = &mut self.task_manager {
+            memory.resize(task_manager);
+        }
     }
 }
 
@@ -50,9 +53,9 @@ pub(crate) fn scaled<Spec: Scalable>(
     let Some((desired, recorded)) = desired.filter(|spec| spec.job().is_some()).zip(ledger.recorded()) else {
         return Ok(None);
     };
-    let deployed = pass.observation.once("recorded config", || config_of(pass, recorded));
+    let deployed = pass.observation.once(Memo::RecordedConfig, || config_of(pass, recorded));
     if !pass.options.get(&options::AUTOSCALER) {
-        if pass.memory.deployed_overrides.is_some() || deployed.get(&options::AUTOSCALER) {
+        if pass.memory.autoscaler.deployed_overrides.is_some() || deployed.get(&options::AUTOSCALER) {
             reset(pass, &"off");
         }
         return Ok(None);
@@ -62,29 +65,37 @@ pub(crate) fn scaled<Spec: Scalable>(
     if let Some(new) = nonce(desired).filter(|new| Some(*new) != nonce(recorded))
         && reset(pass, &new) == Receipt::Done
     {
-        ledger.amend(|record| record.spec.job_mut().into_iter().for_each(|job| job.autoscaler_reset_nonce = Some(new)));
+        ledger.amend_spec(|spec| set_reset_nonce(spec, Some(new)));
     }
-    // State that is lost, or not read yet, undoes nothing.
+    // SavedState that is lost, or not read yet, undoes nothing.
     let changes = pass.overrides()?.unwrap_or(&running_with).changes(&pass.options, &deployed);
-    pass.memory.deployed_overrides = Some(Box::new(running_with));
+    pass.memory.autoscaler.deployed_overrides = Some(Box::new(running_with));
 
     let (mut spec, mut config) = (desired.clone(), desired.flink_configuration().flatten());
-    changes.parallelism.into_iter().for_each(|text| config.put(&keys::PARALLELISM_OVERRIDES, text));
+    if let Some(overrides) = changes.parallelism {
+        config.put(&keys::PARALLELISM_OVERRIDES, overrides);
+    }
     spec.take_memory(&changes.memory, &mut config);
     if config != desired.flink_configuration().flatten() {
         *spec.flink_configuration_mut() = (&config).into();
     }
     // An edit must not record the nonce before the reset is done.
     let consumed = ledger.recorded().and_then(nonce);
-    spec.job_mut().into_iter().for_each(|job| job.autoscaler_reset_nonce = consumed);
+    set_reset_nonce(&mut spec, consumed);
     Ok(Some(spec))
+}
+
+fn set_reset_nonce(spec: &mut impl FlinkSpec, nonce: Option<i64>) {
+    if let Some(job) = spec.job_mut() {
+        job.autoscaler_reset_nonce = nonce;
+    }
 }
 
 fn reset(pass: &mut Pass<'_>, occasion: &dyn std::fmt::Display) -> Receipt {
     let receipt =
         pass.attempt(Digest::derive(&[&"reset", occasion, &pass.metadata.generation]), || Effect::ResetAutoscaler);
     if receipt == Receipt::Done {
-        pass.memory.deployed_overrides = None;
+        pass.memory.autoscaler.deployed_overrides = None;
     }
     receipt
 }
@@ -96,15 +107,16 @@ pub(crate) fn take_turn<Spec: FlinkSpec>(
     settings: impl FnOnce(&Pass<'_>) -> (Endpoint, Config),
 ) {
     // After a rollback, a new override would deploy the spec that failed.
-    let is_scalable = ledger.phase() == Phase::Live && !ledger.uses_stable_spec() && !pass.metadata.is_deleting();
-    let Some(deployed) = pass.memory.deployed_overrides.clone().filter(|_| is_scalable) else { return };
+    let is_scalable = ledger.lifecycle().has_run() && !ledger.uses_stable_spec() && !pass.metadata.is_deleting();
+    let Some(deployed) = pass.memory.autoscaler.deployed_overrides.clone().filter(|_| is_scalable) else { return };
     let pause = pass.options.get(&options::RECONCILE_INTERVAL).0;
-    if !pass.options.get(&options::AUTOSCALER) || pass.memory.last_turn.is_some_and(|last| !pass.has_come(last + pause))
+    if !pass.options.get(&options::AUTOSCALER)
+        || pass.memory.autoscaler.last_turn.is_some_and(|last| !pass.timer_expired(last + pause))
     {
         return;
     }
-    pass.memory.last_turn = Some(pass.now);
-    pass.has_come(pass.now + pause);
+    pass.memory.autoscaler.last_turn = Some(pass.now);
+    pass.wake_at(pass.now + pause);
     let job = ledger.job().job_id.filter(|_| ledger.job().state == Some(JobState::Running));
     let (endpoint, config) = settings(pass);
     pass.perform(Effect::Autoscale(Box::new(Assignment { job, endpoint, config, deployed: *deployed })));

@@ -4,7 +4,7 @@
 use drey_api::Time;
 use drey_api::config::Defaults;
 
-use crate::refusal::{self, Sequel};
+use crate::refusal::{self, AfterFailure};
 use crate::{
     ActionError, AnyResource, AnyStatus, Decision, Effect, Event, Fact, Memory, Observation, Query, Situation,
     Standing, Step, Unknown, Wake, decide, schema,
@@ -12,8 +12,10 @@ use crate::{
 
 /// After this many steps in a row, other resources get their turn.
 const MAX_STEPS: usize = 24;
+/// Far more reads than any valid spec needs for one step. Further reads fail without being made.
+const MAX_READS: usize = 5000;
 
-/// All the I/O of a look at one resource.
+/// All the I/O that a reconcile of one resource needs.
 pub trait World {
     fn now(&self) -> Time;
 
@@ -42,7 +44,7 @@ pub trait World {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Outcome {
-    Looked {
+    Reconciled {
         wake: Wake,
         standing: Standing,
         reason: String,
@@ -66,9 +68,9 @@ pub async fn reconcile(
         let mut committed = commit(world, resource, &mut step).await;
         if let (Err(Failure::Write(error)), Some(status)) = (&committed, &step.status) {
             match refusal::note_failure(memory, status, error.clone(), world.now()) {
-                Sequel::Replan => continue,
-                Sequel::RetryLater => {}
-                Sequel::Report => {
+                AfterFailure::Replan => continue,
+                AfterFailure::RetryLater => {}
+                AfterFailure::Report => {
                     let observation = &Observation::default();
                     step =
                         refusal::replace(Situation { resource, defaults, observation, memory, now: world.now() }, step);
@@ -82,7 +84,7 @@ pub async fn reconcile(
             Ok(Commit::Gone) => return Outcome::Gone,
             Err(failure) => return Outcome::Failed(failure.to_string()),
         }
-        if !matches!(outcome, Outcome::Looked { wake: Wake::Now, .. }) {
+        if !matches!(outcome, Outcome::Reconciled { wake: Wake::Now, .. }) {
             break;
         }
     }
@@ -92,7 +94,7 @@ pub async fn reconcile(
 /// Reads until the planner can decide. This changes nothing.
 pub async fn plan(world: &mut impl World, resource: &AnyResource, defaults: &Defaults, memory: &Memory) -> Step {
     let mut observation = Observation::default();
-    let with_unstored = memory.unstored_status.as_deref().map(|status| resource.clone().with_status(status.clone()));
+    let with_unstored = memory.writes.unstored.as_deref().map(|status| resource.clone().with_status(status.clone()));
     let resource = with_unstored.as_ref().unwrap_or(resource);
     loop {
         let now = world.now();
@@ -100,12 +102,16 @@ pub async fn plan(world: &mut impl World, resource: &AnyResource, defaults: &Def
             Decision::Act(mut step) => {
                 // The stored status says nothing of why the deletion waits.
                 if step.status.is_none() && step.standing == Standing::Stalled {
-                    step.status = memory.unstored_status.as_deref().cloned();
+                    step.status = memory.writes.unstored.as_deref().cloned();
                 }
                 return *step;
             }
             Decision::Read(query) => {
-                let answer = world.read(resource, &query).await;
+                let answer = if observation.len() < MAX_READS {
+                    world.read(resource, &query).await
+                } else {
+                    Err(Unknown("this step has made too many reads".into()))
+                };
                 observation.insert(query, answer);
             }
         }
@@ -133,7 +139,7 @@ async fn commit(world: &mut impl World, resource: &mut AnyResource, step: &mut S
     let needs_no_check =
         |effect: &Effect| matches!(effect, Effect::SetFinalizers(_) | Effect::Label(_) | Effect::Autoscale(_));
     let mut is_stale = false;
-    step.status.take_if(|status| step.memory.schema.makes_no_change(resource, status));
+    step.status.take_if(|status| step.memory.writes.schema.makes_no_change(resource, status));
     if let Some(status) = &step.status {
         match store(world, resource, status, &mut step.memory).await {
             Ok(()) => return Ok(Commit::Current),
@@ -167,8 +173,8 @@ async fn store(
         )));
     }
     if let Some(stored) = stored.filter(|_| !matches!(status, AnyStatus::ErrorOnly { .. })) {
-        memory.schema.learn(resource.metadata().generation, status, &stored);
-        (memory.failed_write, memory.unstored_status) = (None, None);
+        memory.writes.schema.learn(resource.metadata().generation, status, &stored);
+        (memory.writes.failures, memory.writes.unstored) = (None, None);
     }
     Ok(())
 }
@@ -192,7 +198,11 @@ async fn act(world: &mut impl World, resource: &mut AnyResource, memory: &mut Me
     }
     for action in &actions {
         let result = world.perform(resource, &action.effect).await;
-        let result = result.map(|changed| changed.into_iter().for_each(|changed| *resource = changed));
+        let result = result.map(|changed| {
+            if let Some(changed) = changed {
+                *resource = changed;
+            }
+        });
         let has_failed = result.is_err();
         memory.record(action, result, world.now());
         if has_failed {
@@ -201,5 +211,5 @@ async fn act(world: &mut impl World, resource: &mut AnyResource, memory: &mut Me
             break;
         }
     }
-    Outcome::Looked { wake, standing, reason }
+    Outcome::Reconciled { wake, standing, reason }
 }

@@ -1,10 +1,8 @@
 //! Kubernetes Events, as data. Reasons, components and names are the Java operator's.
 
+use crate::Reason;
 use drey_api::config::StringMap;
 use drey_api::{Kind, Metadata, wire_enum};
-
-/// The reason of the Event for an edit that Drey acts on.
-pub const SPEC_CHANGED: &str = "SpecChanged";
 
 wire_enum! {
     pub enum Severity {
@@ -34,12 +32,12 @@ pub struct Event {
 }
 
 impl Event {
-    pub(crate) fn normal(component: Component, reason: &str, message: impl Into<String>) -> Self {
-        let (reason, message) = (reason.into(), message.into());
+    pub(crate) fn normal(component: Component, reason: Reason, message: impl Into<String>) -> Self {
+        let (reason, message) = (reason.code().into(), message.into());
         Self { severity: Severity::Normal, component, reason, message, key: None, annotations: StringMap::new() }
     }
 
-    pub(crate) fn warning(component: Component, reason: &str, message: impl Into<String>) -> Self {
+    pub(crate) fn warning(component: Component, reason: Reason, message: impl Into<String>) -> Self {
         Self { severity: Severity::Warning, ..Self::normal(component, reason, message) }
     }
 
@@ -63,7 +61,7 @@ mod tests {
     fn names_are_those_that_the_java_operator_gave() {
         let uid = "aaf79b7a-d7c6-4aa5-89dc-5598f4af2376".into();
         let job = Metadata { name: "job".into(), uid, ..Metadata::default() };
-        let submit = Event::normal(Component::JobManager, "Submit", "Starting deployment");
+        let submit = Event::normal(Component::JobManager, Reason::Submit, "Starting deployment");
         assert_eq!(submit.name(Kind::Deployment, &job), "JobManagerDeployment.171883069");
     }
 }

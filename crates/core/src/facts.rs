@@ -9,7 +9,7 @@ use drey_api::status::{SnapshotState, TriggerType};
 use drey_api::{Digest, FlinkSessionJob, JobId, OwnerReference, Time, wire_enum};
 use drey_flink::{ObjectKind, Role, names};
 
-use crate::ledger::{Ledger, Phase};
+use crate::ledger::{Ledger, Lifecycle};
 use crate::{ActionError, AnyResource};
 
 /// On a Deployment: which launch made it.
@@ -237,13 +237,12 @@ pub enum Occupancy {
 
 impl SessionJobSummary {
     pub fn of(job: &FlinkSessionJob) -> Self {
-        let wants_deletion_savepoint = crate::job::wants_deletion_savepoint(&job.own_options().flatten());
+        let wants_deletion_savepoint = crate::lifecycle::wants_deletion_savepoint(&job.own_options().flatten());
         let status = job.status.as_ref().ok().map(|status| status.clone().unwrap_or_default());
         let ledger = status.and_then(|status| Ledger::<SessionJobSpec>::open(status).ok());
-        let occupancy = ledger.as_ref().map_or(Occupancy::MayRun, |ledger| match ledger.phase() {
-            Phase::New | Phase::Suspended => Occupancy::AtRest,
-            Phase::Live if ledger.job().has_ended() => Occupancy::AtRest,
-            _ => ledger.intents().and_then(|it| it.awaits_cluster).map_or(Occupancy::MayRun, Occupancy::Awaits),
+        let occupancy = ledger.as_ref().map_or(Occupancy::MayRun, |ledger| match ledger.lifecycle() {
+            Lifecycle::New | Lifecycle::Suspended { .. } | Lifecycle::Ended { .. } => Occupancy::AtRest,
+            _ => ledger.accepted_notice().map_or(Occupancy::MayRun, Occupancy::Awaits),
         });
         let mode = job.spec.as_ref().ok().and_then(|spec| Some(spec.job.as_ref()?.upgrade_mode));
         Self {

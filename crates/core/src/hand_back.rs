@@ -47,7 +47,7 @@ pub(crate) fn record_silent_edit<Spec: SilentParts>(ledger: &mut Ledger<Spec>, d
         && recorded.differs_silently(desired)
         && recorded.diff(desired).is_empty()
     {
-        ledger.amend(|record| record.spec.take_silent_parts(desired));
+        ledger.amend_spec(|spec| spec.take_silent_parts(desired));
     }
 }
 

@@ -2,6 +2,7 @@
 //! no job, so each of these shows only at the job's next restart. `drey check`, `drey migrate check` and
 //! an Event name them before that.
 
+use crate::Reason;
 use drey_api::config::{Config, Defaults, FileFormat};
 use drey_api::spec::{DeploymentSpec, FlinkSpec, JobSpec, Mode, UpgradeMode};
 use drey_api::{FlinkDeployment, FlinkVersion, Metadata, Problem, options};
@@ -10,11 +11,11 @@ use drey_flink::ha::HaMode;
 use drey_flink::{keys, layered};
 
 use crate::diff::Comparable;
-use crate::ledger::{Ledger, Phase};
+use crate::ledger::Ledger;
 use crate::pass::Pass;
 use crate::{AnyResource, Component, Event, Fact, Freshness, Query};
 
-const REASON: &str = "DiffersFromJavaOperator";
+const REASON: Reason = Reason::DiffersFromJavaOperator;
 
 /// The options of `standalone-job.sh`.
 const ENTRYPOINT_OPTIONS: [&str; 21] = [
@@ -77,7 +78,7 @@ pub(crate) fn announce<Spec: Comparable>(
         let Ok(Fact::Cluster(cluster)) = pass.observation.get(&query)? else { return None };
         Some(cluster.job_manager.as_ref()?.launch.is_none())
     };
-    let was_found_deployed = is_first_sight && ledger.phase() != Phase::New && ledger.phase() != Phase::Stopped;
+    let was_found_deployed = is_first_sight && !ledger.lifecycle().is_new() && !ledger.lifecycle().is_between_runs();
     if [Freshness::Fresh, Freshness::Cached].into_iter().find_map(made_by_java).unwrap_or(was_found_deployed) {
         let found = of_spec(pass.metadata, spec, &pass.options, pass.defaults);
         pass.emit_all(found.iter().map(|found| Event::warning(Component::Operator, REASON, found.to_string())));

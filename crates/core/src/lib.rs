@@ -8,10 +8,13 @@
 //! - An effect may be repeated, lost, or arrive after later ones. Each has an id or a precondition
 //!   that makes this harmless.
 //! - [`Memory`] may be lost at any moment. That costs time and nothing else.
+//!
+//! Start with `lifecycle/mod.rs`, which lists the states of a job and every transition between them.
 
 mod autoscaling;
 mod backoff;
 mod blue_green;
+mod companion;
 mod deployment;
 pub mod diff;
 pub mod driver;
@@ -20,14 +23,15 @@ mod event;
 pub mod facts;
 mod hand_back;
 pub mod java_differences;
-mod job;
 mod ledger;
+mod lifecycle;
 mod lost_status;
 mod memory;
 mod observation;
 mod overrides;
 mod pass;
 mod progress;
+mod reason;
 pub mod redact;
 mod refusal;
 mod resource;
@@ -44,11 +48,11 @@ pub use autoscaling::Assignment;
 pub use blue_green::{Colour, hand_over_path};
 use drey_api::Time;
 use drey_api::config::Defaults;
-pub use effect::{Action, ActionError, Effect, NodeEdit, Target};
-pub use event::{Component, Event, SPEC_CHANGED, Severity};
+pub use effect::{Action, ActionError, Change, Effect, NodeEdit, Target};
+pub use event::{Component, Event, Severity};
 pub use memory::{Figures, Memory};
 pub use observation::{Fact, Freshness, Observation, Process, Query, Unknown};
-pub use progress::MANUAL_RESTORE;
+pub use reason::{Reason, Remedy};
 pub use resource::{AnyResource, AnyStatus};
 pub use session_job::cluster_of;
 pub use step::{Decision, Standing, Step, Wake};

@@ -3,17 +3,16 @@
 //! Such a resource looks new, and a first deployment would remove the running cluster and start the
 //! job empty. So Drey rebuilds the record if it can tell which spec runs, and otherwise waits for the user.
 
+use crate::Reason;
 use drey_api::spec::{FlinkSpec, UpgradeMode};
 use drey_api::status::{CommonStatus, JobState};
 use drey_api::{JobId, options};
 
-use crate::job::wants_deletion_savepoint;
-use crate::ledger::{Ledger, Phase};
+use crate::ledger::{Ledger, MANUAL_RESTORE, SavedState};
+use crate::lifecycle::wants_deletion_savepoint;
 use crate::pass::Pass;
-use crate::progress::{Activity, MANUAL_RESTORE, Pace, Progress, Trouble};
+use crate::progress::{Activity, Pace, Progress, Trouble};
 use crate::{Component, Event};
-
-const REASON: &str = "StatusLost";
 
 /// A cluster or a session job of this resource that the status does not record.
 pub(crate) struct Survivor {
@@ -23,7 +22,8 @@ pub(crate) struct Survivor {
 
 /// Whether the status records no run, past or present.
 pub(crate) fn records_no_run(ledger: &Ledger<impl FlinkSpec>) -> bool {
-    ledger.is_first_deployment() && matches!(ledger.phase(), Phase::New | Phase::Stopped)
+    let lifecycle = ledger.lifecycle();
+    ledger.is_first_deployment() && (lifecycle.is_new() || lifecycle.is_between_runs())
 }
 
 /// An error may have been stored where the rest of a status was refused.
@@ -34,16 +34,16 @@ fn is_blank(status: &CommonStatus) -> bool {
 /// Whether a resource with no record shows signs of an earlier run. A suspension is an edit.
 pub(crate) fn may_have_run(pass: &Pass<'_>, ledger: &Ledger<impl FlinkSpec>) -> bool {
     let is_past_its_creation = pass.metadata.generation > 1 || pass.metadata.is_deleting();
-    ledger.phase() == Phase::New
-        && (is_past_its_creation && is_blank(&ledger.status)
-            || ledger.status.reconciliation_status.last_stable_spec.is_some()
+    ledger.lifecycle().is_new()
+        && (is_past_its_creation && is_blank(ledger.status())
+            || ledger.status().reconciliation_status.last_stable_spec.is_some()
             || ledger.job().start_time.is_some()
             || ledger.job().state == Some(JobState::Reconciling))
 }
 
 /// The job's state keeps the doubt once the status is no longer blank.
 pub(crate) fn note_doubt(ledger: &mut Ledger<impl FlinkSpec>) {
-    ledger.status.job_status.state = Some(JobState::Reconciling);
+    ledger.set_job_state(JobState::Reconciling);
 }
 
 /// What is stored before the finalizer is added. So a resource with the finalizer and a blank status
@@ -70,15 +70,18 @@ pub(crate) fn recover<Spec: FlinkSpec>(
             ledger.rebuild(spec.clone(), survivor.job, pass.now);
             let message = "The status had lost its record of what runs. Drey has rebuilt it from the current spec, \
                            and restarts nothing.";
-            pass.emit(Event::warning(Component::Operator, REASON, message));
-            Some(Activity::new(Pace::GoOn, "Adopted", "The record is rebuilt.").into())
+            pass.emit(Event::warning(Component::Operator, Reason::StatusLost, message));
+            Some(Activity::new(Pace::GoOn, Reason::Adopted, "The record is rebuilt.").into())
         }
         None if is_deleting && !wants_deletion_savepoint(&pass.options) => None,
-        None => Some(stalled(format!(
-            "The status has lost its record, so Drey cannot tell which spec runs, and leaves the job as it is. \
+        None => Some(stalled(
+            Reason::StatusLost,
+            format!(
+                "The status has lost its record, so Drey cannot tell which spec runs, and leaves the job as it is. \
              Make the spec say what runs now, and set `{}` to true. Remove that option afterwards.",
-            options::REBUILD_STATUS.key()
-        ))),
+                options::REBUILD_STATUS.key()
+            ),
+        )),
     }
 }
 
@@ -96,15 +99,21 @@ fn with_nothing_running<Spec: FlinkSpec>(
     if is_told_where || pass.metadata.is_deleting() {
         return None;
     }
-    let hint = ledger.job().restore_path().map(|path| format!(" The status names {path}.")).unwrap_or_default();
-    Some(stalled(format!(
-        "The status has lost its record, and the job may have run before. {MANUAL_RESTORE} Stop the job if Flink \
+    let hint = match ledger.stored_state() {
+        SavedState::At(path) => format!(" The status names {path}, which may be out of date."),
+        SavedState::Empty | SavedState::Unlocated => String::new(),
+    };
+    Some(stalled(
+        Reason::StateLost,
+        format!(
+            "The status has lost its record, and the job may have run before. {MANUAL_RESTORE} Stop the job if Flink \
          still runs it. Then set `job.initialSavepointPath` to its newest state and `{}` to true, or set \
          `upgradeMode: stateless` to start empty.{hint}",
-        options::REBUILD_STATUS.key()
-    )))
+            options::REBUILD_STATUS.key()
+        ),
+    ))
 }
 
-fn stalled(message: String) -> Progress {
-    Progress::Stalled(Trouble::other(REASON, message).of(Component::Operator))
+fn stalled(reason: Reason, message: String) -> Progress {
+    Progress::Stalled(Trouble::other(reason, message).of(Component::Operator))
 }

@@ -5,11 +5,11 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use drey_api::JobId;
 use drey_api::spec::{JobKind, Mode};
+use drey_autoscaler::Overrides;
 use drey_flink::Object;
 use drey_flink::cluster::Reference;
 use drey_flink::ha::ZooKeeper;
 use drey_flink::rest::{Endpoint, Reply};
-use drey_scaler::Overrides;
 
 use crate::AnyResource;
 use crate::facts::{
@@ -118,12 +118,29 @@ pub enum Fact {
 #[error("{0}")]
 pub struct Unknown(pub String);
 
+/// Something that a planner works out once in a step, although it runs again after each answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Memo {
+    Ledger,
+    Options,
+    Verdict,
+    RunConfig,
+    RecordedConfig,
+    SessionCluster(Freshness),
+    DeployedObjects,
+    Dependents,
+    NextObjects,
+    NextHasHa,
+    RunningPods,
+    Probes,
+    Puller,
+}
+
 /// The answers for one step. They are not carried over to the next.
 #[derive(Debug, Default)]
 pub struct Observation {
     answers: Vec<(Query, Result<Fact, Unknown>)>,
-    /// A planner runs again after each answer. This spares it parsing and rendering again.
-    worked_out: Mutex<Vec<(&'static str, Arc<dyn Any + Send + Sync>)>>,
+    worked_out: Mutex<Vec<(Memo, Arc<dyn Any + Send + Sync>)>>,
 }
 
 impl Observation {
@@ -133,6 +150,10 @@ impl Observation {
 
     pub(crate) fn get(&self, query: &Query) -> Option<&Result<Fact, Unknown>> {
         self.answers.iter().find(|(asked, _)| asked == query).map(|(_, answer)| answer)
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.answers.len()
     }
 
     pub(crate) fn api_requests(&self) -> u32 {
@@ -148,7 +169,7 @@ impl Observation {
     }
 
     /// `work` must give the same value in every run of one step.
-    pub(crate) fn once<T: Any + Send + Sync>(&self, name: &'static str, work: impl FnOnce() -> T) -> Arc<T> {
+    pub(crate) fn once<T: Any + Send + Sync>(&self, name: Memo, work: impl FnOnce() -> T) -> Arc<T> {
         let table = || self.worked_out.lock().unwrap_or_else(PoisonError::into_inner);
         let known =
             table().iter().find(|(other, _)| *other == name).and_then(|(_, value)| value.clone().downcast().ok());

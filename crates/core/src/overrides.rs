@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use drey_api::config::{Config, Declaration, Opt, is_operator_key};
-use drey_api::spec::{BlueGreenSpec, FlinkConfiguration, SessionJobSpec};
+use drey_api::spec::{BlueGreenSpec, DeploymentSpec, FlinkConfiguration, SessionJobSpec, UpgradeMode};
 use drey_api::{FlinkVersion, Problem, options};
 use drey_flink::keys;
 use serde_json::{Map, Value};
@@ -148,5 +148,21 @@ pub(crate) fn in_blue_green(spec: &BlueGreenSpec) -> Vec<Problem> {
         };
         Problem::new(format!("spec.configuration[{key}]"), "it is not a blue/green option, and has no effect here", fix)
     };
-    unread.map(report).collect()
+    unread.map(report).chain(spec.deployment().and_then(restored_by_every_side)).collect()
+}
+
+/// Each side is a first deployment, and one of a stateless job gets no savepoint from the other.
+fn restored_by_every_side(template: &DeploymentSpec) -> Option<Problem> {
+    let job = template.job.as_ref().filter(|job| job.upgrade_mode == UpgradeMode::Stateless)?;
+    let field = if job.initial_savepoint().is_some() {
+        "job.initialSavepointPath".to_owned()
+    } else {
+        let key = keys::RESTORE_PATH.key();
+        template.flink_configuration.flatten().raw(key).map(|_| format!("flinkConfiguration[{key}]"))?
+    };
+    Some(Problem::new(
+        format!("spec.template.spec.{field}"),
+        "with `upgradeMode: stateless` every new side restores it, while a FlinkDeployment does so only once",
+        "remove it after the first deployment, unless that is meant",
+    ))
 }

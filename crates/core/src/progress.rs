@@ -12,10 +12,7 @@ use drey_flink::Failure;
 use serde_json::json;
 
 use crate::redact::Redactor;
-use crate::{Component, Event, Standing};
-
-/// In an error, the Java operator's mark of a job whose state only its user can find.
-pub const MANUAL_RESTORE: &str = "Manual restore required.";
+use crate::{Component, Event, Reason, Standing};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Progress {
@@ -47,34 +44,44 @@ impl Progress {
         }
     }
 
-    /// In one word and in a sentence.
-    pub(crate) fn describe(&self) -> (&str, String) {
+    pub(crate) fn reason(&self) -> Reason {
         match self {
-            Self::Ready => ("Running", "It runs as its spec says.".into()),
-            Self::Idle(message) => ("Idle", (*message).into()),
-            Self::Working(activity) => (activity.reason, activity.message.to_string()),
+            Self::Ready => Reason::Running,
+            Self::Idle(_) => Reason::Idle,
+            Self::Working(activity) => activity.reason,
+            Self::Troubled(trouble) | Self::Stalled(trouble) if trouble.failure.is_some() => Reason::JobFailed,
+            Self::Troubled(trouble) | Self::Stalled(trouble) => trouble.reason,
+        }
+    }
+
+    /// The reason in one word, for a condition or a metric.
+    pub(crate) fn code(&self) -> &str {
+        self.trouble().and_then(|trouble| trouble.pod_reason.as_deref()).unwrap_or(self.reason().code())
+    }
+
+    pub(crate) fn message(&self) -> String {
+        match self {
+            Self::Ready => "It runs as its spec says.".into(),
+            Self::Idle(message) => (*message).into(),
+            Self::Working(activity) => activity.message.to_string(),
             Self::Troubled(Trouble { failure: Some(_), message, .. }) => {
-                ("JobFailed", format!("The job failed, and will be restarted: {message}"))
+                format!("The job failed, and will be restarted: {message}")
             }
-            Self::Stalled(Trouble { failure: Some(failure), message, .. }) if failure.is_unclaimed_state() => (
-                "JobFailed",
-                format!(
-                    "The job failed: {message} Its state is kept. Undo the edit, or set \
-                     `job.allowNonRestoredState: true` to drop only the state that no operator claims."
-                ),
+            Self::Stalled(Trouble { failure: Some(failure), message, .. }) if failure.is_unclaimed_state() => format!(
+                "The job failed: {message} Its state is kept. Undo the edit, or set \
+                 `job.allowNonRestoredState: true` to drop only the state that no operator claims."
             ),
-            Self::Stalled(Trouble { failure: Some(_), message, .. }) => (
-                "JobFailed",
-                format!("The job failed: {message}. To run it again, edit the spec or change `restartNonce`."),
-            ),
-            Self::Troubled(trouble) | Self::Stalled(trouble) => (&trouble.reason, trouble.message.clone()),
+            Self::Stalled(Trouble { failure: Some(_), message, .. }) => {
+                format!("The job failed: {message}. To run it again, edit the spec or change `restartNonce`.")
+            }
+            Self::Troubled(trouble) | Self::Stalled(trouble) => trouble.message.clone(),
         }
     }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Activity {
-    pub(crate) reason: &'static str,
+    pub(crate) reason: Reason,
     pub(crate) message: Cow<'static, str>,
     pub(crate) pace: Pace,
     /// When the wait becomes a trouble, and what the user can then do.
@@ -93,7 +100,7 @@ pub(crate) enum Pace {
 }
 
 impl Activity {
-    pub(crate) fn new(pace: Pace, reason: &'static str, message: impl Into<Cow<'static, str>>) -> Self {
+    pub(crate) fn new(pace: Pace, reason: Reason, message: impl Into<Cow<'static, str>>) -> Self {
         Self { reason, message: message.into(), pace, overdue: None }
     }
 
@@ -113,7 +120,9 @@ impl From<Activity> for Progress {
 pub(crate) struct Trouble {
     pub(crate) error_type: ErrorType,
     pub(crate) component: Component,
-    pub(crate) reason: String,
+    pub(crate) reason: Reason,
+    /// Kubernetes' word for why a pod does not start. It stands in for the reason's code.
+    pub(crate) pod_reason: Option<String>,
     /// The cause, and what the user can do.
     pub(crate) message: String,
     /// The job's own failure, if that is the trouble.
@@ -121,20 +130,20 @@ pub(crate) struct Trouble {
 }
 
 impl Trouble {
-    pub(crate) fn new(error_type: ErrorType, reason: &str, message: impl Into<String>) -> Self {
+    pub(crate) fn new(error_type: ErrorType, reason: Reason, message: impl Into<String>) -> Self {
         let component = match error_type {
             ErrorType::Validation => Component::Operator,
             ErrorType::JobFailure => Component::Job,
             _ => Component::JobManager,
         };
-        Self { error_type, component, reason: reason.into(), message: message.into(), failure: None }
+        Self { error_type, component, reason, pod_reason: None, message: message.into(), failure: None }
     }
 
-    pub(crate) fn other(reason: &str, message: impl Into<String>) -> Self {
+    pub(crate) fn other(reason: Reason, message: impl Into<String>) -> Self {
         Self::new(ErrorType::Reconciliation, reason, message)
     }
 
-    pub(crate) fn upgrade(reason: &str, message: impl Into<String>) -> Self {
+    pub(crate) fn upgrade(reason: Reason, message: impl Into<String>) -> Self {
         Self::new(ErrorType::UpgradeFailure, reason, message)
     }
 
@@ -143,7 +152,11 @@ impl Trouble {
     }
 
     pub(crate) fn event(&self) -> Event {
-        Event::warning(self.component, &self.reason, &self.message)
+        Event { reason: self.code().into(), ..Event::warning(self.component, self.reason, &self.message) }
+    }
+
+    pub(crate) fn code(&self) -> &str {
+        self.pod_reason.as_deref().unwrap_or(self.reason.code())
     }
 
     /// The text of `status.error`. `others` are further troubles, which are listed as causes.
@@ -169,8 +182,9 @@ impl Trouble {
             error.stack_trace = Some(clean(&failure.stack_trace, options.get(&ERROR_STACK_TRACE_LENGTH)));
         }
         if self.error_type == ErrorType::DeploymentFailed {
-            error.additional_metadata.insert("reason".into(), json!(self.reason));
+            error.additional_metadata.insert("reason".into(), json!(self.code()));
         }
+        error.additional_metadata.insert(Reason::ERROR_KEY.into(), json!(self.reason.name()));
         let rules = options.get(&ERROR_LABELS);
         let labels = rules.labels_of(&[&chain[..], &[&self.message]].concat());
         if !labels.is_empty() {

@@ -4,12 +4,13 @@
 //! The step's effects do not start, and the resource says why. A deletion is the one exception: it
 //! goes on with the status in memory, since the resource could otherwise never be removed.
 
+use crate::Reason;
 use drey_api::status::LifecycleState;
 
-use crate::memory::Setback;
+use crate::memory::Failures;
 use crate::pass::Pass;
 use crate::progress::{Progress, Trouble};
-use crate::{ActionError, AnyStatus, Component, Memory, Situation, Step, Wake, backoff, job};
+use crate::{ActionError, AnyStatus, Component, Memory, Situation, Step, Wake, backoff, lifecycle};
 
 /// etcd's "request is too large" and a broken admission webhook look like passing faults of the
 /// server, so this many failures in a row count as a refusal.
@@ -18,24 +19,29 @@ const FAILURES_BEFORE_REFUSAL: u32 = 6;
 const MAX_CAUSE_LENGTH: usize = 400;
 
 /// What follows a write that failed.
-pub(crate) enum Sequel {
+pub(crate) enum AfterFailure {
     /// Plan again at once: the next status is one that the CRD may accept.
     Replan,
     RetryLater,
     Report,
 }
 
-pub(crate) fn note_failure(memory: &mut Memory, status: &AnyStatus, error: ActionError, now: drey_api::Time) -> Sequel {
+pub(crate) fn note_failure(
+    memory: &mut Memory,
+    status: &AnyStatus,
+    error: ActionError,
+    now: drey_api::Time,
+) -> AfterFailure {
     let is_refused = matches!(error, ActionError::Refused(_));
     let says_deleting = status.common().is_some_and(|status| status.lifecycle_state == LifecycleState::Deleting);
     if is_refused && says_deleting {
-        memory.schema.refuses_deleting = true;
-        return Sequel::Replan;
+        memory.writes.schema.refuses_deleting = true;
+        return AfterFailure::Replan;
     }
-    let setback = Setback::after(memory.failed_write.as_deref(), error, now);
-    let is_lasting = is_refused || setback.count >= FAILURES_BEFORE_REFUSAL;
-    memory.failed_write = Some(Box::new(setback));
-    if is_lasting { Sequel::Report } else { Sequel::RetryLater }
+    let failures = Failures::after(memory.writes.failures.as_deref(), error, now);
+    let is_lasting = is_refused || failures.count >= FAILURES_BEFORE_REFUSAL;
+    memory.writes.failures = Some(Box::new(failures));
+    if is_lasting { AfterFailure::Report } else { AfterFailure::RetryLater }
 }
 
 /// The step that takes the place of `refused`. Its status holds only a short error.
@@ -45,13 +51,13 @@ pub(crate) fn replace(situation: Situation<'_>, mut refused: Step) -> Step {
         return report;
     }
     // That step counted on its status being stored. The next one knows better.
-    if situation.memory.unstored_status.is_none() {
-        report.memory.unstored_status = situation.resource.status().or(refused.status).map(Box::new);
+    if situation.memory.writes.unstored.is_none() {
+        report.memory.writes.unstored = situation.resource.status().or(refused.status).map(Box::new);
         report.wake = Wake::Now;
         return report;
     }
-    refused.memory.failed_write = report.memory.failed_write.take();
-    refused.memory.unstored_status = std::mem::replace(&mut refused.status, report.status).map(Box::new);
+    refused.memory.writes.failures = report.memory.writes.failures.take();
+    refused.memory.writes.unstored = std::mem::replace(&mut refused.status, report.status).map(Box::new);
     refused.events.append(&mut report.events);
     refused
 }
@@ -60,8 +66,12 @@ fn report(situation: Situation<'_>) -> Step {
     let Situation { resource, defaults, memory, .. } = situation;
     let mut pass = Pass::new(situation, defaults.resolve(&resource.metadata().namespace, None));
     pass.redactor.learn_resource(resource);
-    let (cause, failures) =
-        memory.failed_write.as_ref().map(|setback| (setback.error.to_string(), setback.count)).unwrap_or_default();
+    let (cause, failures) = memory
+        .writes
+        .failures
+        .as_ref()
+        .map(|failures| (failures.error.to_string(), failures.count))
+        .unwrap_or_default();
     let cause: String = pass.redactor.clean(&cause).chars().take(MAX_CAUSE_LENGTH).collect();
     let consequence = if pass.metadata.is_deleting() {
         "The deletion goes on without it, and the resource's Events show how."
@@ -71,12 +81,12 @@ fn report(situation: Situation<'_>) -> Step {
     let message = format!("The API server does not store the status: {cause}. {consequence}");
 
     let stored_error = resource.status().and_then(|status| status.error().map(str::to_owned));
-    if let Some(failure) = stored_error.as_deref().and_then(job::stored_failure) {
-        pass.report_aside(failure);
+    if let Some(failure) = stored_error.as_deref().and_then(lifecycle::stored_failure) {
+        pass.report_also(failure);
     }
-    let trouble = Trouble::other("StatusRefused", message).of(Component::Operator);
+    let trouble = Trouble::other(Reason::StatusRefused, message).of(Component::Operator);
     let report = pass.report(Progress::Troubled(trouble), stored_error.as_deref());
-    pass.has_come(pass.now + backoff::pause(&pass.options, failures));
+    pass.wake_at(pass.now + backoff::pause(&pass.options, failures));
     let news = report.error.filter(|error| Some(error) != stored_error.as_ref());
     pass.into_step(news.map(|error| AnyStatus::ErrorOnly { error }), &report.progress)
 }

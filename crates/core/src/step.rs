@@ -2,7 +2,7 @@
 
 use drey_api::Time;
 
-use crate::{Action, AnyStatus, Event, Memory, Query};
+use crate::{Action, AnyStatus, Event, Memory, Query, Reason};
 
 #[derive(Debug)]
 pub enum Decision {
@@ -21,6 +21,8 @@ pub struct Step {
     /// Replaces the old memory once the status is stored.
     pub memory: Memory,
     pub standing: Standing,
+    /// The reason for the standing, and then those of any other troubles.
+    pub causes: Vec<Reason>,
     /// The standing in words.
     pub reason: String,
     pub wake: Wake,
@@ -33,13 +35,13 @@ pub enum Standing {
     Settled,
     /// Something is under way.
     Moving,
-    /// Something is wrong, and may mend by itself.
+    /// Something is wrong, and may pass by itself.
     Troubled,
     /// Somebody has to act.
     Stalled,
 }
 
-/// When to look again, unless a change comes first.
+/// When to reconcile again, unless a change comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Wake {
     Now,

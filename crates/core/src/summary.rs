@@ -1,13 +1,15 @@
 //! What FlinkDeployment and FlinkSessionJob do alike, before their planner and after it.
 
+use crate::Reason;
+use crate::observation::Memo;
 use drey_api::spec::{DesiredState, FlinkSpec};
-use drey_api::status::{ErrorType, JobState, LifecycleState, ReconciliationState};
+use drey_api::status::{ErrorType, LifecycleState};
 use drey_api::{FlinkVersion, Problem, Problems, Time, options};
 
 use crate::diff::Comparable;
-use crate::ledger::{Ledger, Phase};
+use crate::ledger::{Ending, Ledger, Lifecycle, Release, Rollout, asks_for_manual_restore};
 use crate::pass::{Need, Pass};
-use crate::progress::{MANUAL_RESTORE, Progress, Trouble};
+use crate::progress::{Progress, Trouble};
 use crate::{AnyStatus, Component, Event, Standing, Step};
 
 const MAX_MISSPELLINGS: usize = 5;
@@ -18,11 +20,11 @@ pub(crate) fn before_any_work(pass: &mut Pass<'_>) -> Option<Progress> {
         (true, false) => None,
         (true, true) => {
             let message = format!("Cleaning up {}", pass.kind);
-            pass.emit_once(&"cleanup", || Event::normal(Component::Operator, "Cleanup", message));
+            pass.emit_once(&"cleanup", || Event::normal(Component::Operator, Reason::Cleanup, message));
             None
         }
         (false, false) => Some(pass.add_finalizer()),
-        (false, true) => Some(Progress::Idle("It is released.")),
+        (false, true) => Some(Progress::Idle("Drey has removed its finalizer.")),
     }
 }
 
@@ -32,7 +34,7 @@ pub(crate) fn unreadable_status(mut pass: Pass<'_>, problem: &Problem) -> Result
         "The status cannot be read, so the resource is left as it is. {problem} To delete it all the same, remove its finalizer."
     );
     let progress =
-        pass.settle(Ok(Progress::Stalled(Trouble::other("UnreadableStatus", message).of(Component::Operator))))?;
+        pass.settle(Ok(Progress::Stalled(Trouble::other(Reason::UnreadableStatus, message).of(Component::Operator))))?;
     // The stored error may be as unreadable as the rest, so memory says whether this is news.
     if !pass.is_first_time(&problem) {
         return Ok(pass.into_step(None, &progress));
@@ -45,10 +47,10 @@ pub(crate) fn unreadable_status(mut pass: Pass<'_>, problem: &Problem) -> Result
 /// out again for each generation and each `transition`.
 pub(crate) fn verdict(pass: &mut Pass<'_>, transition: Time, validate: impl FnOnce(&Pass<'_>) -> Problems) -> Problems {
     let occasion = (pass.metadata.generation, transition);
-    let known = pass.memory.verdict.take().filter(|(judged, _)| *judged == occasion);
-    let problems =
-        known.map_or_else(|| (*pass.observation.once("verdict", || validate(pass))).clone(), |(_, problems)| problems);
-    pass.memory.verdict = Some((occasion, problems.clone()));
+    let known = pass.memory.spec.verdict.take().filter(|(judged, _)| *judged == occasion);
+    let problems = known
+        .map_or_else(|| (*pass.observation.once(Memo::Verdict, || validate(pass))).clone(), |(_, problems)| problems);
+    pass.memory.spec.verdict = Some((occasion, problems.clone()));
     problems
 }
 
@@ -65,23 +67,23 @@ pub(crate) fn summarize<Spec: Comparable>(
         let cluster = spec.and_then(Spec::cluster);
         let is_unsupported = cluster.is_some_and(|spec| spec.flink_version.is_none_or(|it| it < FlinkVersion::OLDEST))
             || (spec.is_none() && problems.as_slice().iter().any(|problem| problem.field == "spec.flinkVersion"));
-        let reason = if is_unsupported { "UnsupportedFlinkVersion" } else { "ValidationError" };
+        let reason = if is_unsupported { Reason::UnsupportedFlinkVersion } else { Reason::ValidationError };
         let invalid = Progress::Stalled(Trouble::new(ErrorType::Validation, reason, problems.to_string()));
         if let Some(trouble) = std::mem::replace(&mut progress, invalid).trouble() {
-            pass.report_aside(trouble.clone());
+            pass.report_also(trouble.clone());
         }
     }
     spec.inspect(|spec| warn_once(pass, ledger, *spec));
     if pass.has_words(&progress) {
         spec.into_iter().chain(ledger.recorded()).for_each(|spec| pass.keep_secrets_of(spec));
     }
-    let report = pass.report(progress, ledger.status.error.as_deref());
-    ledger.status.error = report.error;
+    let report = pass.report(progress, ledger.status().error.as_deref());
+    ledger.set_error(report.error);
     if ledger.secure_restore_path() {
         pass.go_on();
     }
     let wants_suspension = spec.and_then(Spec::job).is_some_and(|job| job.state == DesiredState::Suspended);
-    ledger.status.lifecycle_state = match lifecycle_state(pass, ledger, wants_suspension, has_no_job_manager) {
+    let summary = match lifecycle_state(pass, ledger, wants_suspension, has_no_job_manager) {
         // The old spec's job is stable, but tools would take that word for the new one's.
         LifecycleState::Stable | LifecycleState::Deployed
             if report.progress.standing() != Standing::Stalled && has_pending_edit(ledger, spec) =>
@@ -90,13 +92,14 @@ pub(crate) fn summarize<Spec: Comparable>(
         }
         state => state,
     };
+    ledger.set_summary(summary);
     report.progress
 }
 
 /// The warnings that each generation gets once.
 fn warn_once<Spec: Comparable>(pass: &mut Pass<'_>, ledger: &Ledger<Spec>, spec: &Spec) {
     let generation = pass.metadata.generation;
-    let checked = pass.memory.spelling_checked.replace(generation);
+    let checked = pass.memory.spec.warned_of.replace(generation);
     if checked != Some(generation) {
         warn_of_misspellings(pass, spec);
         crate::java_differences::announce(pass, ledger, spec, checked.is_none());
@@ -109,7 +112,7 @@ fn warn_of_misspellings(pass: &mut Pass<'_>, spec: &impl FlinkSpec) {
     let warning = |(key, _)| {
         let message =
             format!("`{key}` is not an option, and is ignored; the nearest is `{}`.", options::misspelling(key)?);
-        Some(Event::warning(Component::Operator, "UnknownOption", message))
+        Some(Event::warning(Component::Operator, Reason::UnknownOption, message))
     };
     pass.emit_all(own.iter().filter_map(warning).take(MAX_MISSPELLINGS));
 }
@@ -124,21 +127,27 @@ fn lifecycle_state<Spec: FlinkSpec>(
     wants_suspension: bool,
     has_no_job_manager: bool,
 ) -> LifecycleState {
-    let error = ledger.status.error.as_deref();
-    let needs_restore = has_no_job_manager && error.is_some_and(|error| error.contains(MANUAL_RESTORE));
-    match (ledger.phase(), ledger.state()) {
-        _ if pass.metadata.is_deleting() && !pass.memory.schema.refuses_deleting => LifecycleState::Deleting,
-        (Phase::New, _) if error.is_some() => LifecycleState::Failed,
-        (Phase::New, _) if wants_suspension => LifecycleState::Suspended,
-        (Phase::New, _) => LifecycleState::Created,
-        (_, ReconciliationState::RollingBack) => LifecycleState::RollingBack,
-        (_, state) if state == ReconciliationState::Upgrading || ledger.stop_intent().is_some() => {
-            LifecycleState::Upgrading
-        }
-        (Phase::Suspended, _) => LifecycleState::Suspended,
-        _ if ledger.job().state == Some(JobState::Failed) || needs_restore => LifecycleState::Failed,
-        (_, ReconciliationState::RolledBack) => LifecycleState::RolledBack,
-        _ if ledger.status.reconciliation_status.is_stable() => LifecycleState::Stable,
+    let error = ledger.status().error.as_deref();
+    if pass.metadata.is_deleting() && !pass.memory.writes.schema.refuses_deleting {
+        return LifecycleState::Deleting;
+    }
+    match ledger.lifecycle() {
+        Lifecycle::New if error.is_some() => LifecycleState::Failed,
+        Lifecycle::New if wants_suspension => LifecycleState::Suspended,
+        Lifecycle::New => LifecycleState::Created,
+        Lifecycle::Starting { release: Release::Stable, .. }
+        | Lifecycle::Suspending { release: Release::Stable, .. }
+        | Lifecycle::Stopping { rollout: Rollout::JavaRollback, .. } => LifecycleState::RollingBack,
+        Lifecycle::Starting { .. }
+        | Lifecycle::Suspending { .. }
+        | Lifecycle::Stopping { .. }
+        | Lifecycle::Ended { rollout: Rollout::JavaUpgrade, .. }
+        | Lifecycle::Ended { ending: Ending::Stopped(_) | Ending::Cancelled(Some(_)), .. } => LifecycleState::Upgrading,
+        Lifecycle::Suspended { .. } => LifecycleState::Suspended,
+        Lifecycle::Ended { ending: Ending::Failed, .. } => LifecycleState::Failed,
+        _ if has_no_job_manager && error.is_some_and(asks_for_manual_restore) => LifecycleState::Failed,
+        lifecycle if lifecycle.release() == Release::Stable => LifecycleState::RolledBack,
+        _ if ledger.is_stable() => LifecycleState::Stable,
         _ => LifecycleState::Deployed,
     }
 }

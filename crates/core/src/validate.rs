@@ -11,7 +11,7 @@ use drey_flink::{artifact, keys, layered, names, parallelism};
 
 pub use crate::blue_green::problems as blue_green;
 use crate::diff::{Class, Comparable};
-use crate::ledger::{Carry, Ledger, Phase};
+use crate::ledger::{Ledger, Restore};
 use crate::{AnyResource, size};
 
 /// Flink's own limit.
@@ -163,7 +163,8 @@ fn resource_options(config: &Config, problems: &mut Problems) {
     let mut bad = options::bad_values(settable, config).map(Problem::from).peekable();
     if bad.peek().is_some() {
         problems.extend(bad);
-    } else if let Err(found) = drey_scaler::Settings::read(config, config.get(&options::RECONCILE_INTERVAL).0, None) {
+    } else if let Err(found) = drey_autoscaler::Settings::read(config, config.get(&options::RECONCILE_INTERVAL).0, None)
+    {
         problems.extend(found);
     }
 }
@@ -208,7 +209,7 @@ fn change(
     let is_redeploy = recorded.diff(spec).class() == Class::SavepointRedeploy;
     redeploy(spec, is_redeploy, problems);
 
-    let rests_on_ha = ledger.phase() != Phase::Live && matches!(ledger.carry(), Carry::HaMetadata { .. });
+    let rests_on_ha = matches!(ledger.lifecycle().restore(), Some(Restore::HaMetadata { .. }));
     let keeps_state = !is_redeploy && spec.job.as_ref().is_some_and(|job| job.upgrade_mode != UpgradeMode::Stateless);
     if let Some((old, new)) = deployed.flink_version.zip(spec.flink_version).filter(|_| rests_on_ha && keeps_state)
         && !ha::carries_over((&config_of(&deployed), old), (config, new))

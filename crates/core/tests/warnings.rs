@@ -136,7 +136,8 @@ fn an_option_means_nothing_for_this_kind() {
     let table = "configuration: {kubernetes.operator.bluegreen.abort.grace-period: 1 min} => none
         configuration: {pipeline.name: a} => spec.configuration[pipeline.name] | no effect
         template: {spec: {flinkConfiguration: {kubernetes.operator.bluegreen.abort.grace-period: 1 min}}} => spec.template.[kubernetes.operator.bluegreen.abort.grace-period] | no effect
-        template: {spec: {taskManager: {replicas: 3}}} => spec.template.spec.job.parallelism | overrides";
+        template: {spec: {taskManager: {replicas: 3}}} => spec.template.spec.job.parallelism | overrides
+        template: {spec: {job: {upgradeMode: stateless, initialSavepointPath: /a}}} => spec.template.spec.job.initialSavepointPath | every new side";
     check_with(&defaults, RISKS, (Kind::BlueGreen, &format!("{{template: {{spec: {APPLICATION}}}}}")), table);
 }
 

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use drey_api::config::Config;
 use drey_api::options;
-use drey_autoscaler::Standalone;
+use drey_autoscaler_standalone::Standalone;
 use drey_process::logging::{self, LevelSwitch};
 use drey_process::{Environment, Settings};
 use tokio::signal::unix::{SignalKind, signal};

@@ -11,14 +11,14 @@ use drey_api::size::Size;
 use drey_api::spec::DeploymentSpec;
 use drey_api::status::StatusError;
 use drey_api::{FlinkVersion, Kind, Quantity, Schedule, Time, options, yaml};
+use drey_autoscaler::rest::JobDetails;
+use drey_autoscaler::{ConfigMap, Encoding, State};
 use drey_client::Splitter;
 use drey_core::redact::Redactor;
 use drey_core::{AnyResource, risks, validate};
 use drey_flink::rest::{CheckpointStatistics, Exceptions, Jobs, Operation, Reply, SavepointOutcome};
 use drey_flink::{Failure, keys};
 use drey_operator::Frames;
-use drey_scaler::rest::JobDetails;
-use drey_scaler::{ConfigMap, Encoding, State};
 use futures_util::FutureExt;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
@@ -77,7 +77,7 @@ const TOKENS: [&str; 44] = [
 ];
 
 const MANIFEST: &str = include_str!("../../flink/tests/data/manifests/application.yaml");
-const AUTOSCALER_STATE: &str = include_str!("../../scaler/tests/data/java-1.15.0.yaml");
+const AUTOSCALER_STATE: &str = include_str!("../../autoscaler/tests/data/java-1.15.0.yaml");
 
 /// Caps the memory too, since every target starts here.
 fn settings() -> ProptestConfig {
@@ -146,7 +146,7 @@ fn files_in(directory: &str) -> Vec<std::path::PathBuf> {
 fn flink_replies() -> Vec<String> {
     let read = |file| serde_json::from_slice::<Value>(&std::fs::read(file).unwrap()).unwrap()["reply"].to_string();
     let recorded = files_in("../flink/tests/data/rest/1.20").into_iter().map(read);
-    recorded.chain([include_str!("../../scaler/tests/data/job-1.20.json").into()]).collect()
+    recorded.chain([include_str!("../../autoscaler/tests/data/job-1.20.json").into()]).collect()
 }
 
 fn java_key_stores() -> Vec<Vec<u8>> {

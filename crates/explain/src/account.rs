@@ -6,7 +6,7 @@ use drey_api::status::{
     SnapshotState, StatusError,
 };
 use drey_api::{FlinkBlueGreenDeployment, FlinkStateSnapshot, Time};
-use drey_core::{AnyResource, Standing};
+use drey_core::{AnyResource, Reason, Standing};
 use serde::{Deserialize, Serializer};
 
 use crate::resource::ResourceExt;
@@ -19,6 +19,8 @@ pub struct Account {
     pub standing: Standing,
     /// What it waits for, or what is wrong.
     pub message: Option<String>,
+    /// The reason of the stored error or, with none, what the resource waits for.
+    pub reason: Option<Reason>,
     pub since: Option<Time>,
     /// The status is about the present spec.
     pub is_current: bool,
@@ -39,6 +41,7 @@ impl Account {
             state: if resource.is_canary() { "Canary" } else { "New" }.into(),
             standing: if resource.is_canary() { Standing::Settled } else { Standing::Moving },
             message: (!resource.is_canary()).then(|| "It has no status that can be read.".into()),
+            reason: None,
             since: metadata.creation_timestamp,
             is_current: false,
             has_arrived: false,
@@ -95,12 +98,24 @@ impl Account {
             Some(since) => since.max(changed),
             None => job.updated().unwrap_or_default().max(changed),
         };
+        let reason = match &status.error {
+            Some(error) => Reason::of_error(error),
+            None => waiting.and_then(|ready| Reason::of_code(&ready.reason)),
+        };
         let message = match (waiting, error.map(error_text)) {
             (Some(ready), Some(aside)) if !is_stalled && !ready.message.contains(&aside) => Some(aside),
             (Some(ready), _) => Some(ready.message.clone()),
             (None, error) => error,
         };
-        Self { state, standing, message, since: Some(since).filter(|time| time.millis() > 0), is_current, has_arrived }
+        Self {
+            state,
+            standing,
+            message,
+            reason,
+            since: Some(since).filter(|time| time.millis() > 0),
+            is_current,
+            has_arrived,
+        }
     }
 
     fn of_pair(pair: &FlinkBlueGreenDeployment) -> Option<Self> {
@@ -127,7 +142,15 @@ impl Account {
         let state =
             job.filter(|_| is_active || has_arrived).map_or(status.blue_green_state?.as_str(), JobState::as_str);
         let since = status.last_reconciled_timestamp.as_ref().and_then(|time| time.parse().ok());
-        Some(Self { state: as_word(state), standing, message: status.error.clone(), since, is_current, has_arrived })
+        Some(Self {
+            state: as_word(state),
+            standing,
+            message: status.error.clone(),
+            reason: status.error.as_deref().and_then(Reason::of_error),
+            since,
+            is_current,
+            has_arrived,
+        })
     }
 
     fn of_snapshot(snapshot: &FlinkStateSnapshot) -> Option<Self> {
@@ -142,6 +165,7 @@ impl Account {
             state: as_word(status.state.as_str()),
             standing,
             message: status.error.as_deref().map(StatusError::parse).map(error_text),
+            reason: status.error.as_deref().and_then(Reason::of_error),
             since: status.result_timestamp.max(status.trigger_timestamp),
             is_current: true,
             has_arrived: standing == Standing::Settled,

@@ -41,7 +41,7 @@ fn running_job(namespace: &mut NamespaceMetrics, system: &mut SystemMetrics) -> 
     job.event_arrived(WatchEvent::Added);
     for state in ["CREATED", "UPGRADING", "DEPLOYED", "STABLE"] {
         let object = json!({"status": {"lifecycleState": state, "clusterInfo": {"flink-version": "2.2.0"}}});
-        job.look_began(now);
+        job.reconcile_began(now);
         job.event_arrived(WatchEvent::Updated);
         job.status_seen((&FlinkDeployment::from_json(&object.to_string())?).into(), now, namespace, system);
         job.look_ended(Outcome::StatusWritten, Duration::ZERO, namespace, system);

@@ -5,7 +5,7 @@ use drey_api::record::Record;
 use drey_api::spec::DesiredState;
 use drey_api::status::{BlueGreenState, CommonStatus, LifecycleState};
 use drey_cli::cluster::{Cluster, Gap, Stored};
-use drey_core::{AnyResource, AnyStatus, Effect, SPEC_CHANGED, Standing, Step};
+use drey_core::{AnyResource, AnyStatus, Change, Effect, Reason, Standing, Step};
 use drey_flink::ObjectKind;
 use drey_flink::rest::Command;
 use serde::Serialize;
@@ -56,7 +56,11 @@ fn judge(resource: &AnyResource, step: &Step, gaps: &[Gap]) -> (Verdict, String)
         return (Verdict::Unknown, why.clone());
     }
     let effects: Vec<_> = step.actions.iter().map(|action| &action.effect).filter(|it| !is_routine(it)).collect();
-    let changes = step.events.iter().filter(|event| event.reason == SPEC_CHANGED).map(|event| event.message.clone());
+    let changes = step
+        .events
+        .iter()
+        .filter(|event| event.reason == Reason::SpecChanged.code())
+        .map(|event| event.message.clone());
     let deeds = effects.iter().map(|effect| format!("Drey would {effect}."));
     let words = changes.chain([step.reason.clone()]).chain(deeds).collect::<Vec<_>>().join(" ");
     let verdict = match step.standing {
@@ -111,7 +115,10 @@ fn disturbs(effect: &Effect) -> bool {
     match effect {
         Effect::Create(object) | Effect::Apply(object) => runs_jobs(object.kind),
         Effect::Delete { target, .. } => runs_jobs(target.kind),
-        Effect::Patch { target, change, .. } => runs_jobs(target.kind) && change.get("spec").is_some(),
+        Effect::Patch { change, .. } => !matches!(
+            change,
+            Change::MarkStarted(_) | Change::SetOwner(_) | Change::RetainHa(_) | Change::HandOverHa { .. }
+        ),
         Effect::Flink { command, .. } => {
             matches!(command, Command::Cancel { .. } | Command::Stop { .. } | Command::Rescale { .. })
         }

@@ -3,9 +3,9 @@
 use std::time::Instant;
 
 use drey_api::{JobId, Time};
+use drey_autoscaler::Overrides;
 use drey_core::ActionError;
 use drey_core::facts::SubmissionState;
-use drey_scaler::Overrides;
 
 use crate::autoscaling::Stored;
 use crate::background::BackgroundTask;

@@ -67,19 +67,22 @@ impl ReadOnly<'_> {
     }
 
     /// The autoscaler's stored overrides. Without any, the planner uses those that the job runs with.
-    async fn stored_overrides(&mut self, resource: &AnyResource) -> Result<Option<drey_scaler::Overrides>, ApiError> {
+    async fn stored_overrides(
+        &mut self,
+        resource: &AnyResource,
+    ) -> Result<Option<drey_autoscaler::Overrides>, ApiError> {
         let metadata = resource.metadata();
-        for name in drey_scaler::ConfigMap::names(resource.kind(), &metadata.name) {
+        for name in drey_autoscaler::ConfigMap::names(resource.kind(), &metadata.name) {
             let map = match self.cluster.get(&Location::object(ObjectKind::ConfigMap, &metadata.namespace, &name)).await
             {
                 Err(error) if error.code() == Some(403) => {
                     self.note(Gap::Check("that the autoscaler has no decision waiting"));
                     return Ok(None);
                 }
-                reply => reply?.map(serde_json::from_value::<drey_scaler::ConfigMap>).transpose()?,
+                reply => reply?.map(serde_json::from_value::<drey_autoscaler::ConfigMap>).transpose()?,
             };
             if let Some(map) = map.filter(|map| map.belongs_to(metadata)) {
-                return Ok(drey_scaler::Overrides::decode(&map.data));
+                return Ok(drey_autoscaler::Overrides::decode(&map.data));
             }
         }
         Ok(None)

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use drey_api::Kind;
-use drey_core::Standing;
+use drey_core::{Reason, Standing};
 use drey_explain::account::Account;
 use drey_explain::text::age;
 
@@ -91,7 +91,7 @@ impl WaitArgs {
 fn progress(account: &Account) -> String {
     match &account.message {
         // Every start passes through a few refused connections, which would look like a fault.
-        Some(message) if account.standing == Standing::Moving && message.starts_with("The JobManager is up, but") => {
+        Some(_) if account.standing == Standing::Moving && account.reason == Some(Reason::JobManagerUnreachable) => {
             "Waiting for Flink to answer.".into()
         }
         Some(message) => message.clone(),

@@ -115,7 +115,15 @@ impl Savepoint {
                 }
                 (false, false) => ("InProgress", Standing::Moving),
             };
-            Account { state: state.into(), standing, message: None, since: None, is_current: true, has_arrived }
+            Account {
+                state: state.into(),
+                standing,
+                message: None,
+                reason: None,
+                since: None,
+                is_current: true,
+                has_arrived,
+            }
         };
         self.report(cluster, &edited, account_of, "/status/jobStatus/savepointInfo/lastSavepoint/location").await
     }

@@ -1,5 +1,6 @@
 //! One side serves. Edits are compared with the spec that this side has, and never with one that failed.
 
+use crate::Reason;
 use drey_api::spec::{BlueGreenSpec, DeploymentSpec, UpgradeMode};
 use drey_api::status::JobState;
 
@@ -8,8 +9,9 @@ use super::record::{Note, Origin, Record};
 use super::side::{Colour, Side, Uptake};
 use super::template::{child_spec, class_of_edit, is_suspended, with_change};
 use crate::diff::Class;
+use crate::ledger::MANUAL_RESTORE;
 use crate::pass::Flow;
-use crate::progress::{Activity, MANUAL_RESTORE, Pace, Progress, Trouble};
+use crate::progress::{Activity, Pace, Progress, Trouble};
 
 impl Pair<'_, '_> {
     pub(super) fn initialize(&mut self) -> Flow<Progress> {
@@ -19,7 +21,7 @@ impl Pair<'_, '_> {
             let may_have_run = |side: &Side<'_>| !side.is_staged() || side.resource.metadata.generation > 1;
             if Side::find(self.pass, colour)?.is_some_and(|side| !side.is_leaving() && may_have_run(&side)) {
                 self.enter(colour.active());
-                return Ok(Activity::new(Pace::GoOn, "Adopted", "A side exists already.").into());
+                return Ok(Activity::new(Pace::GoOn, Reason::Adopted, "A side exists already.").into());
             }
         }
         if is_suspended(self.template) {
@@ -34,7 +36,7 @@ impl Pair<'_, '_> {
         let Some(side) = side.filter(|side| !side.is_leaving()) else {
             return self.side_is_gone(colour, other.as_ref());
         };
-        let is_routed = self.route_to(&side);
+        let is_routed = self.route_to(&side)?;
         if let Some(other) = &other {
             // Whichever side is the only one that runs stays.
             let is_needed = other.may_serve() && !is_suspended(self.template) && !is_suspended(side.spec);
@@ -42,12 +44,12 @@ impl Pair<'_, '_> {
                 return Ok(self.adopt(other));
             }
             if is_needed && (!is_routed || side.running_job(self.pass)?.is_none()) {
-                self.pass.look_again_soon();
+                self.pass.poll_soon();
             } else {
                 other.delete(self.pass);
             }
             if other.is_leaving() && other.error().is_some() {
-                self.pass.report_aside(Trouble::other("SideLingers", other.account()));
+                self.pass.report_also(Trouble::other(Reason::SideLingers, other.account()));
             }
         }
 
@@ -67,7 +69,8 @@ impl Pair<'_, '_> {
         self.show(JobState::Reconciling);
         if let Some(other) = other {
             self.enter(colour.active());
-            let waiting = Activity::new(Pace::Watch, "Terminating", format!("Waiting for {} to go.", other.name()));
+            let waiting =
+                Activity::new(Pace::Watch, Reason::Terminating, format!("Waiting for {} to go.", other.name()));
             return Ok(waiting.overdue_at(self.pass.readiness_deadline(), "Its own status says why it stays.").into());
         }
         let is_stateless = self.template.job.as_ref().is_some_and(|job| job.upgrade_mode == UpgradeMode::Stateless);
@@ -79,13 +82,16 @@ impl Pair<'_, '_> {
 
     pub(super) fn edit_in_place(&mut self, side: &Side<'_>) -> Progress {
         self.enter(side.colour.active());
-        self.pass.memory.failed_attempts = None;
+        self.pass.memory.retries.attempts = None;
         let spec = self.spec_in_place(side);
         if !self.pass_on(side, &spec) {
             self.show(JobState::Reconciling);
-            return Activity::new(Pace::GoOn, "Updating", format!("Passing the edit on to {}.", side.name())).into();
+            return Activity::new(Pace::GoOn, Reason::Updating, format!("Passing the edit on to {}.", side.name()))
+                .into();
         }
-        self.record.iter_mut().for_each(|record| record.note = None);
+        if let Some(record) = self.record {
+            record.note = None;
+        }
         self.mirror(side)
     }
 
@@ -113,14 +119,14 @@ impl Pair<'_, '_> {
             return serving;
         }
         if let Some(trouble) = serving.trouble() {
-            self.pass.report_aside(trouble.clone());
+            self.pass.report_also(trouble.clone());
         }
         self.show(JobState::Failing);
         let message = format!(
             "{why} {} keeps its spec. Fix the edit, undo it, or change `restartNonce` to try it again.",
             side.name()
         );
-        Progress::Stalled(Trouble::upgrade("TransitionAborted", message))
+        Progress::Stalled(Trouble::upgrade(Reason::TransitionAborted, message))
     }
 
     /// Says of the parent what is true of the serving side.
@@ -136,15 +142,15 @@ impl Pair<'_, '_> {
         let is_news = |state: &JobState| ![JobState::Running, JobState::Finished, JobState::Canceled].contains(state);
         self.show(side.job.state.filter(is_news).unwrap_or(JobState::Reconciling));
         match side.error() {
-            Some(_) if side.is_stalled() => Progress::Stalled(Trouble::other("SideFailing", side.account())),
-            Some(_) => Progress::Troubled(Trouble::other("SideFailing", side.account())),
-            None => Activity::new(Pace::Watch, "SideNotReady", side.account()).into(),
+            Some(_) if side.is_stalled() => Progress::Stalled(Trouble::other(Reason::SideFailing, side.account())),
+            Some(_) => Progress::Troubled(Trouble::other(Reason::SideFailing, side.account())),
+            None => Activity::new(Pace::Watch, Reason::SideNotReady, side.account()).into(),
         }
     }
 
     fn adopt(&mut self, other: &Side<'_>) -> Progress {
         self.enter(other.colour.active());
-        Activity::new(Pace::GoOn, "Adopted", "Only the other side runs, so it serves.").into()
+        Activity::new(Pace::GoOn, Reason::Adopted, "Only the other side runs, so it serves.").into()
     }
 
     /// Somebody has deleted the serving side, and its state with it.
@@ -164,7 +170,7 @@ impl Pair<'_, '_> {
                  `job.savepointRedeployNonce`, or set `upgradeMode: stateless` to start empty.",
                 colour.name(self.pass)
             );
-            return Ok(Progress::Stalled(Trouble::upgrade("Missing", message)));
+            return Ok(Progress::Stalled(Trouble::upgrade(Reason::SideDeleted, message)));
         }
         if is_suspended(self.template) {
             self.show(JobState::Suspended);
@@ -173,7 +179,7 @@ impl Pair<'_, '_> {
         other.inspect(|other| other.delete(self.pass));
         if other.is_some() || Side::find(self.pass, colour)?.is_some() {
             self.show(JobState::Reconciling);
-            let waiting = Activity::new(Pace::Watch, "Terminating", "Waiting for the deleted side to go.");
+            let waiting = Activity::new(Pace::Watch, Reason::Terminating, "Waiting for the deleted side to go.");
             return Ok(waiting.overdue_at(self.pass.readiness_deadline(), "Its own status says why it stays.").into());
         }
         Ok(self.begin(colour, Origin::Template))

@@ -1,5 +1,6 @@
 //! Gets the state that the incoming side starts from, while the serving side runs on.
 
+use crate::Reason;
 use std::time::Duration;
 
 use drey_api::record::OwedSnapshot;
@@ -12,8 +13,8 @@ use drey_flink::rest::{Command, read};
 use super::Pair;
 use super::record::Origin;
 use super::side::{Colour, Side};
-use crate::job::{snapshot_object, snapshot_resources_enabled};
-use crate::memory::Setback;
+use crate::lifecycle::{snapshot_object, snapshot_resources_enabled};
+use crate::memory::Failures;
 use crate::pass::{Flow, Receipt};
 use crate::progress::{Activity, Pace, Progress, Trouble};
 use crate::{ActionError, Effect, backoff};
@@ -32,8 +33,8 @@ impl Pair<'_, '_> {
             self.status.savepoint_trigger_id.as_ref().and_then(|id| id.parse().ok()).filter(|_| is_saving)
         else {
             self.enter(side.colour.active());
-            if let Some(Setback { count, at, .. }) = self.pass.memory.failed_attempts
-                && !self.pass.has_come(at + backoff::pause(&self.pass.options, count))
+            if let Some(Failures { count, at, .. }) = self.pass.memory.retries.attempts
+                && !self.pass.timer_expired(at + backoff::pause(&self.pass.options, count))
             {
                 return Ok(self.saving());
             }
@@ -53,9 +54,9 @@ impl Pair<'_, '_> {
             _ => return Ok(self.saving()),
         };
         self.enter(side.colour.active());
-        let earlier = self.pass.memory.failed_attempts.take();
-        self.pass.memory.failed_attempts =
-            Some(Setback::after(earlier.as_ref(), ActionError::Refused(failure), self.pass.now));
+        let earlier = self.pass.memory.retries.attempts.take();
+        self.pass.memory.retries.attempts =
+            Some(Failures::after(earlier.as_ref(), ActionError::Refused(failure), self.pass.now));
         Ok(self.saving())
     }
 
@@ -64,7 +65,7 @@ impl Pair<'_, '_> {
         let Some(directory) = self.pass.options.get(key).or_else(|| side.config.get(key)) else {
             self.show(JobState::Failing);
             return Progress::Stalled(Trouble::upgrade(
-                "SavepointError",
+                Reason::NoSavepointDirectory,
                 format!("The hand-over needs `{}`.", key.key()),
             ));
         };
@@ -81,19 +82,19 @@ impl Pair<'_, '_> {
 
     /// A failure stays in view until an attempt succeeds.
     fn saving(&mut self) -> Progress {
-        let activity = Activity::new(Pace::Poll, "Savepointing", "Taking the savepoint for the hand-over.");
-        let Some(setback) = &self.pass.memory.failed_attempts else { return activity.into() };
+        let activity = Activity::new(Pace::Poll, Reason::Savepointing, "Taking the savepoint for the hand-over.");
+        let Some(failures) = &self.pass.memory.retries.attempts else { return activity.into() };
         let message = format!(
             "The savepoint for the hand-over failed: {}. The serving side runs on, and Drey tries again.",
-            setback.error
+            failures.error
         );
-        self.pass.report_aside(Trouble::upgrade("SavepointError", message));
+        self.pass.report_also(Trouble::upgrade(Reason::SavepointError, message));
         self.show(JobState::Failing);
         activity.into()
     }
 
     fn hand_over_from_broken(&mut self, side: &Side<'_>) -> Flow<Progress> {
-        let is_overdue = self.pass.has_come(self.pass.waiting_since("SideNotRunning") + PATIENCE);
+        let is_overdue = self.pass.timer_expired(self.pass.waiting_since(Reason::SideNotRunning) + PATIENCE);
         let path = match side.job.job_id {
             _ if side.job.has_ended() && side.is_stalled() => {
                 side.job.restore_path().filter(|path| *path != JobStatus::LAST_STATE_MARKER).map(str::to_owned)
@@ -111,8 +112,10 @@ impl Pair<'_, '_> {
             None if side.is_stalled() && side.is_down() || side.rests() => self.edit_in_place(side),
             None => {
                 let message = format!("The edit waits for a savepoint, but the job does not run. {}", side.account());
-                let waiting = Activity::new(Pace::Watch, "SideNotRunning", message);
-                waiting.overdue_at(self.pass.waiting_since("SideNotRunning") + PATIENCE, "Drey keeps trying.").into()
+                let waiting = Activity::new(Pace::Watch, Reason::SideNotRunning, message);
+                waiting
+                    .overdue_at(self.pass.waiting_since(Reason::SideNotRunning) + PATIENCE, "Drey keeps trying.")
+                    .into()
             }
         })
     }

@@ -19,11 +19,12 @@ mod template;
 mod transition;
 mod validate;
 
+use crate::Reason;
 use drey_api::config::Config;
 use drey_api::spec::{BlueGreenSpec, DeploymentSpec};
 use drey_api::status::{BlueGreenState, BlueGreenStatus, ErrorType, JobState, StatusError};
 use drey_api::{Digest, FlinkBlueGreenDeployment, Problems, Time, options};
-use drey_flink::keys;
+use drey_flink::{ObjectKind, keys};
 use record::Record;
 pub use record::hand_over_path;
 pub use side::Colour;
@@ -32,9 +33,9 @@ pub use validate::problems;
 
 use crate::pass::{Flow, Need, Pass, Receipt};
 use crate::progress::{Progress, Trouble};
-use crate::{AnyStatus, Effect, Situation, Step, summary};
+use crate::{AnyStatus, Situation, Step, companion, summary};
 
-/// Each look reads both sides from the API server, and a tenant sets this interval.
+/// Each reconcile reads both sides from the API server, and a tenant sets this interval.
 const LEAST_POLL: std::time::Duration = std::time::Duration::from_secs(1);
 const ROUTED_ANNOTATION: &str = "drey.flink.apache.org/routed-at";
 
@@ -103,9 +104,10 @@ fn conclude(
     status.blue_green_state.get_or_insert(BlueGreenState::InitializingBlue);
     if !problems.is_empty() {
         status.job_status.state = Some(JobState::Failing);
-        let invalid = Progress::Stalled(Trouble::new(ErrorType::Validation, "ValidationError", problems.to_string()));
+        let invalid =
+            Progress::Stalled(Trouble::new(ErrorType::Validation, Reason::ValidationError, problems.to_string()));
         if let Some(trouble) = std::mem::replace(&mut progress, invalid).trouble() {
-            pass.report_aside(trouble.clone());
+            pass.report_also(trouble.clone());
         }
     }
     if let Some(template) = resource.spec.as_ref().ok().and_then(BlueGreenSpec::deployment) {
@@ -149,7 +151,7 @@ impl Pair<'_, '_> {
         if record::time(self.status.abort_timestamp.as_deref()).is_none() {
             self.set_deadline();
         }
-        record::time(self.status.abort_timestamp.as_deref()).is_some_and(|deadline| self.pass.has_come(deadline))
+        record::time(self.status.abort_timestamp.as_deref()).is_some_and(|deadline| self.pass.timer_expired(deadline))
     }
 
     /// The whole template, for a side to take in place. What it started from stays, unless the user
@@ -198,28 +200,20 @@ impl Pair<'_, '_> {
     }
 
     /// Whether the Ingress is known to lead to `side`, or nothing has to.
-    fn route_to(&mut self, side: &Side<'_>) -> bool {
+    fn route_to(&mut self, side: &Side<'_>) -> Result<bool, Need> {
         if !self.pass.options.get(&options::MANAGE_INGRESS) {
-            return true;
+            return Ok(true);
         }
-        let port = side.config.get(&keys::REST_PORT);
-        let owner = (self.pass.kind, self.pass.metadata);
-        let effect =
-            match self.spec.ingress.as_ref().map(|spec| drey_flink::cluster::ingress(spec, owner, (side.name(), port)))
-            {
-                Some(Ok(mut ingress)) => {
-                    // Each write changes the object, so an earlier one that arrives late meets a conflict.
-                    ingress.annotate(ROUTED_ANNOTATION, &self.pass.now.to_string());
-                    Effect::Apply(ingress)
-                }
-                Some(Err(_)) => return false,
-                None => Effect::RemoveIngress,
-            };
-        // A receipt counts only for as long as nothing else has been asked for since.
-        let wanted = Digest::derive(&[&"ingress", &self.pass.metadata.generation, &side.name(), &port.0]);
-        if self.pass.memory.route.replace(wanted) != Some(wanted) {
-            self.pass.memory.receipts.retain(|receipt| *receipt != wanted);
+        let (owner, port) = ((self.pass.kind, self.pass.metadata), side.config.get(&keys::REST_PORT));
+        let wanted =
+            self.spec.ingress.as_ref().map(|spec| drey_flink::cluster::ingress(spec, owner, (side.name(), port)));
+        let Ok(mut wanted) = wanted.transpose() else { return Ok(false) };
+        if let Some(ingress) = &mut wanted {
+            // Each write changes the object, so an earlier write that arrives late meets a conflict.
+            ingress.annotate(ROUTED_ANNOTATION, &self.pass.now.to_string());
         }
-        self.pass.attempt(wanted, || effect) == Receipt::Done || self.spec.ingress.is_none()
+        let version = Digest::derive(&[&self.pass.metadata.generation, &side.name(), &port.0]);
+        let receipt = companion::converge(self.pass, ObjectKind::Ingress, version, wanted)?;
+        Ok(receipt == Receipt::Done || self.spec.ingress.is_none())
     }
 }

@@ -1,5 +1,6 @@
 //! One of the two FlinkDeployments.
 
+use crate::Reason;
 use drey_api::config::{Config, StringMap};
 use drey_api::options::{self, Propagation};
 use drey_api::spec::{BlueGreenSpec, DeploymentSpec, DesiredState, JobKind};
@@ -10,11 +11,11 @@ use drey_flink::{Object, ObjectKind, keys};
 use serde_json::json;
 
 use super::template::{child_spec, is_suspended, with_state};
-use crate::deployment::config_of;
+use crate::Change;
+use crate::deployment::{config_at_launch, config_of};
 use crate::diff::Comparable;
-use crate::ledger::Ledger;
+use crate::ledger::{Ledger, asks_for_manual_restore};
 use crate::pass::{Flow, Interruption, Pass, Receipt};
-use crate::progress::MANUAL_RESTORE;
 use crate::{AnyResource, Component, Effect, Event, Freshness, Target};
 
 const KIND: ObjectKind = ObjectKind::Flink(Kind::Deployment);
@@ -125,7 +126,7 @@ impl<'a> Side<'a> {
         let status = resource.stored_status().map(|status| status.common.clone()).unwrap_or_default();
         let ledger = Ledger::open(status).map_err(|_| unusable("has a status that cannot be read"))?;
         let (job, deployed) = (ledger.job().clone(), ledger.deployed());
-        let config = config_of(pass, deployed.as_ref().unwrap_or(spec));
+        let config = config_at_launch(pass, &ledger, deployed.as_ref().unwrap_or(spec));
         let changed = resource.stored_status().map(|it| it.common.reconciliation_status.reconciliation_timestamp);
         let since = Time::from_millis(changed.unwrap_or_default()).max(pass.unsettled_since());
         let is_overdue = pass.now >= since + pass.options.get(&options::READINESS_TIMEOUT);
@@ -173,7 +174,7 @@ impl<'a> Side<'a> {
         let stays_failed = self.job.state == Some(JobState::Failed) && !self.config.get(&options::RESTART_FAILED);
         lifecycle == LifecycleState::RolledBack
             || lifecycle == LifecycleState::Failed && stays_failed
-            || error.contains(MANUAL_RESTORE)
+            || asks_for_manual_restore(&error)
             || self.has_error_of(&[ErrorType::Validation, ErrorType::MissingJobManager])
             || self.is_overdue && !self.is_ready() && !self.has_come_to_rest()
     }
@@ -286,12 +287,12 @@ impl<'a> Side<'a> {
             return Uptake::Exact;
         }
         let update = || {
-            let change = json!({
-                "metadata": {"labels": labels, "annotations": parent.template_metadata("annotations")},
-                "spec": json::merge_patch(&json!(self.spec), json!(spec)),
-            });
+            let change = Change::UpdateSide {
+                metadata: json!({"labels": labels, "annotations": parent.template_metadata("annotations")}),
+                spec: json::merge_patch(&json!(self.spec), json!(spec)),
+            };
             let target = self.target().at(&self.resource.metadata.resource_version);
-            vec![Effect::Patch { target, change, purpose: "update" }]
+            vec![Effect::Patch { target, change }]
         };
         if pass.perform_once(sent, update) == Receipt::Pending {
             return Uptake::Pending;
@@ -303,7 +304,7 @@ impl<'a> Side<'a> {
                 "{} differs from the template in {what}, probably because of an admission policy. Drey leaves it so.",
                 self.name()
             );
-            Event::warning(Component::Operator, "SideAltered", message)
+            Event::warning(Component::Operator, Reason::SideAltered, message)
         });
         Uptake::Altered
     }
@@ -311,8 +312,7 @@ impl<'a> Side<'a> {
     /// The job goes on elsewhere, so this side must neither wait for a savepoint nor be drained.
     pub(super) fn delete(&self, pass: &mut Pass<'_>) {
         if config_of(pass, self.spec).get(&options::SAVEPOINT_ON_DELETION) {
-            let change = json!({"spec": {"flinkConfiguration": {options::SAVEPOINT_ON_DELETION.key(): "false"}}});
-            pass.perform(Effect::Patch { target: self.target(), change, purpose: "waive the savepoint of" });
+            pass.perform(Effect::Patch { target: self.target(), change: Change::WaiveSavepoint });
         }
         if !self.is_leaving() {
             pass.perform(Effect::Delete { target: self.target(), propagation: Propagation::Background });

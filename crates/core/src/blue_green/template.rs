@@ -22,7 +22,9 @@ pub(super) fn is_suspended(spec: &DeploymentSpec) -> bool {
 }
 
 pub(super) fn with_state(mut spec: DeploymentSpec, state: DesiredState) -> DeploymentSpec {
-    spec.job.iter_mut().for_each(|job| job.state = state);
+    if let Some(job) = &mut spec.job {
+        job.state = state;
+    }
     spec
 }
 

@@ -1,5 +1,6 @@
 //! Both sides exist. The old one serves until the new one is proved.
 
+use crate::Reason;
 use std::time::Duration;
 
 use drey_api::options;
@@ -27,13 +28,13 @@ impl Pair<'_, '_> {
             Origin::Template => String::new(),
             Origin::Savepoint(path) | Origin::Fallback(path) => format!(" from {path}"),
         };
-        self.emit("TransitionStarted", format!("Starting {}{state}", incoming.name(self.pass)));
+        self.emit(Reason::TransitionStarted, format!("Starting {}{state}", incoming.name(self.pass)));
         *self.record = Some(Record::new(self.spec, Some(Note::Starting { from })));
-        self.pass.memory.failed_attempts = None;
-        Activity::new(Pace::GoOn, "Transitioning", "The transition is recorded.").into()
+        self.pass.memory.retries.attempts = None;
+        Activity::new(Pace::GoOn, Reason::Transitioning, "The transition is recorded.").into()
     }
 
-    fn emit(&mut self, reason: &str, message: String) {
+    fn emit(&mut self, reason: Reason, message: String) {
         self.pass.emit(Event::normal(Component::Operator, reason, message));
     }
 
@@ -49,7 +50,7 @@ impl Pair<'_, '_> {
         {
             let message =
                 format!("The serving side could take no savepoint, so the new one starts from its last state, {path}.");
-            self.pass.report_aside(Trouble::upgrade("SavepointSkipped", message));
+            self.pass.report_also(Trouble::upgrade(Reason::SavepointSkipped, message));
         }
 
         let is_outlived =
@@ -94,7 +95,9 @@ impl Pair<'_, '_> {
             && class_of_edit(new.spec, template, &self.pass.options) > Class::Ignore
             && !self.pass_on(&new, &self.spec_in_place(&new))
         {
-            return Ok(Activity::new(Pace::GoOn, "Updating", format!("Passing the spec on to {}.", new.name())).into());
+            return Ok(
+                Activity::new(Pace::GoOn, Reason::Updating, format!("Passing the spec on to {}.", new.name())).into()
+            );
         }
         let is_unproved = self.is_past_deadline() && self.status.deployment_ready_timestamp.is_none();
         match old.as_ref() {
@@ -106,7 +109,8 @@ impl Pair<'_, '_> {
                     *self.record = Some(Record::new(self.spec, self.record.take().and_then(|record| record.note)));
                     self.set_deadline();
                 }
-                Ok(Activity::new(Pace::GoOn, "Updating", format!("Passing the edit on to {}.", new.name())).into())
+                Ok(Activity::new(Pace::GoOn, Reason::Updating, format!("Passing the edit on to {}.", new.name()))
+                    .into())
             }
             Some(old) => self.prove(&new, old, way_back.is_some()),
         }
@@ -120,7 +124,8 @@ impl Pair<'_, '_> {
         template: &DeploymentSpec,
         from: &Origin,
     ) -> Progress {
-        let starting = Activity::new(Pace::GoOn, "Transitioning", format!("Starting {}.", colour.name(self.pass)));
+        let starting =
+            Activity::new(Pace::GoOn, Reason::Transitioning, format!("Starting {}.", colour.name(self.pass)));
         let mut spec = child_spec(template, colour.as_str());
         if let (Some(job), Origin::Savepoint(path) | Origin::Fallback(path)) = (&mut spec.job, from) {
             job.initial_savepoint_path = Some(path.clone());
@@ -143,7 +148,7 @@ impl Pair<'_, '_> {
                     }
                     // The next reconciliation tries again, since the policy may be gone by then.
                     self.pass.memory.receipts.clear();
-                    return Progress::Stalled(Trouble::other("SideAltered", why));
+                    return Progress::Stalled(Trouble::other(Reason::SideAltered, why));
                 }
             }
             None => {
@@ -158,7 +163,7 @@ impl Pair<'_, '_> {
     /// There is no other side to go back to, so every edit is made in place until this one has run.
     fn alone(&mut self, new: &Side<'_>) -> Progress {
         let is_edited = class_of_edit(new.spec, self.template, &self.pass.options) > Class::Ignore;
-        if new.runs() || is_edited && new.has_ever_run() && new.error().is_none() {
+        if new.runs() || (is_edited && new.has_ever_run() && new.error().is_none()) {
             return self.finish(new.colour);
         }
         let markers = self.status.clone();
@@ -185,25 +190,28 @@ impl Pair<'_, '_> {
         // A call that fails does not undo the proof.
         if let (Some((_, why)), Some(since)) = (&lack, record::time(self.status.deployment_ready_timestamp.as_deref()))
             && (new.runs() || new.is_unheard())
-            && !self.pass.has_come(since + self.pass.options.get(&options::DELETION_DELAY) + DOUBT_PATIENCE)
+            && !self.pass.timer_expired(since + self.pass.options.get(&options::DELETION_DELAY) + DOUBT_PATIENCE)
         {
-            return Ok(Activity::new(Pace::Poll, "Transitioning", why.clone()).into());
+            return Ok(Activity::new(Pace::Poll, Reason::Transitioning, why.clone()).into());
         }
-        let is_routed = self.route_to(if lack.is_none() { new } else { old });
+        let is_routed = self.route_to(if lack.is_none() { new } else { old })?;
         let Some((pace, why)) =
             lack.or_else(|| (!is_routed).then(|| (Pace::Poll, "The Ingress has not moved.".into())))
         else {
             let since = record::time(self.status.deployment_ready_timestamp.as_deref()).unwrap_or(self.pass.now);
             self.status.deployment_ready_timestamp = Some(since.to_string());
-            if self.pass.has_come(since + self.pass.options.get(&options::DELETION_DELAY)) {
+            if self.pass.timer_expired(since + self.pass.options.get(&options::DELETION_DELAY)) {
                 return Ok(self.finish(new.colour));
             }
-            return Ok(
-                Activity::new(Pace::Watch, "Overlapping", "Both sides run until the deletion delay is over.").into()
-            );
+            return Ok(Activity::new(
+                Pace::Watch,
+                Reason::Overlapping,
+                "Both sides run until the deletion delay is over.",
+            )
+            .into());
         };
         // An operator that has just started has only to move the Ingress once more.
-        let is_moving_ingress = !is_routed && self.pass.memory.setbacks.is_empty() && new.is_ready();
+        let is_moving_ingress = !is_routed && self.pass.memory.retries.actions.is_empty() && new.is_ready();
         if !is_moving_ingress {
             self.status.deployment_ready_timestamp = None;
             if self.is_past_deadline() && can_go_back && self.has_had_its_chance(new) {
@@ -211,9 +219,9 @@ impl Pair<'_, '_> {
             }
         }
         for side in [new, old].into_iter().filter(|side| side.error().is_some()) {
-            self.pass.report_aside(Trouble::other("SideFailing", side.account()));
+            self.pass.report_also(Trouble::other(Reason::SideFailing, side.account()));
         }
-        let waiting = Activity::new(pace, "Transitioning", why);
+        let waiting = Activity::new(pace, Reason::Transitioning, why);
         let deadline = record::time(self.status.abort_timestamp.as_deref()).unwrap_or(self.pass.now);
         Ok(if can_go_back {
             waiting
@@ -227,14 +235,14 @@ impl Pair<'_, '_> {
     /// that is not stalled gets the whole grace period again.
     fn has_had_its_chance(&mut self, new: &Side<'_>) -> bool {
         let since = self.pass.memory.first_reconciled.unwrap_or(self.pass.now);
-        new.is_stalled() || self.pass.has_come(since + self.pass.options.get(&options::ABORT_GRACE))
+        new.is_stalled() || self.pass.timer_expired(since + self.pass.options.get(&options::ABORT_GRACE))
     }
 
     fn finish(&mut self, colour: Colour) -> Progress {
         self.enter(colour.active());
         self.record.iter_mut().for_each(|record| record.note = None);
-        self.emit("TransitionFinished", format!("{} serves", colour.name(self.pass)));
-        Activity::new(Pace::GoOn, "Transitioning", "The new side serves.").into()
+        self.emit(Reason::TransitionFinished, format!("{} serves", colour.name(self.pass)));
+        Activity::new(Pace::GoOn, Reason::Transitioning, "The new side serves.").into()
     }
 
     fn abort(&mut self, colour: Colour, old: &Side<'_>, why: &str) -> Progress {
@@ -242,7 +250,7 @@ impl Pair<'_, '_> {
         let why: String = why.chars().take(1024).collect();
         let why = format!("The transition to {} was aborted. {why}", colour.name(self.pass));
         self.record.iter_mut().for_each(|record| record.note = Some(Note::Aborted { why: why.clone() }));
-        Activity::new(Pace::GoOn, "Transitioning", why).into()
+        Activity::new(Pace::GoOn, Reason::Transitioning, why).into()
     }
 
     /// The edit is still pending, so the record must not claim it.
@@ -251,7 +259,10 @@ impl Pair<'_, '_> {
         let mut spec = self.spec.clone();
         spec.template.get_or_insert_default().spec = Some(old.spec.clone());
         *self.record = Some(Record::new(&spec, None));
-        self.emit("TransitionAbandoned", format!("{} is dropped, because {why}", old.colour.other().name(self.pass)));
-        Activity::new(Pace::GoOn, "Transitioning", "The transition starts over.").into()
+        self.emit(
+            Reason::TransitionAbandoned,
+            format!("{} is dropped, because {why}", old.colour.other().name(self.pass)),
+        );
+        Activity::new(Pace::GoOn, Reason::Transitioning, "The transition starts over.").into()
     }
 }

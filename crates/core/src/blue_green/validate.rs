@@ -6,7 +6,7 @@ use drey_api::{Kind, Metadata, Problem, Problems, options};
 
 use super::template::child_spec;
 
-/// A cluster's name has at most 45, and `-green` takes six.
+/// A cluster's name has at most 45 characters, and `-green` takes six of them.
 const MAX_NAME_LENGTH: usize = 39;
 
 pub fn problems(metadata: &Metadata, spec: &BlueGreenSpec, defaults: &Defaults) -> Problems {

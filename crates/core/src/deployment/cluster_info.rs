@@ -20,13 +20,13 @@ pub(super) fn refresh(
     endpoint: &Endpoint,
     job: Option<JobId>,
 ) -> Result<(), Need> {
-    if pass.memory.cluster_info_read.is_some_and(|read| pass.now < read + REFRESH_INTERVAL) {
+    if pass.memory.run.cluster_info_read.is_some_and(|read| pass.now < read + REFRESH_INTERVAL) {
         return Ok(());
     }
     let Ok(server) = pass.flink(endpoint, read::server_info())? else { return Ok(()) };
     let overview = pass.flink(endpoint, read::cluster_overview())?;
     let statistics = job.map(|job| pass.flink(endpoint, read::checkpoints(job))).transpose()?;
-    pass.memory.cluster_info_read = Some(pass.now);
+    pass.memory.run.cluster_info_read = Some(pass.now);
 
     let mut set = |key: &str, value: &str| info.insert(key.into(), value.chars().take(256).collect());
     set("flink-version", &server.flink_version);
@@ -40,8 +40,8 @@ pub(super) fn refresh(
     if let Some(size) = statistics.state_size() {
         set("state-size", &size.to_string());
     }
-    if let Some(checkpoint) = crate::job::named_checkpoint(&statistics) {
-        pass.memory.seen_checkpoint = Some(Box::new(checkpoint));
+    if let Some(checkpoint) = crate::lifecycle::named_checkpoint(&statistics) {
+        pass.memory.run.seen_checkpoint = Some(Box::new(checkpoint));
     }
     Ok(())
 }

@@ -4,7 +4,7 @@
 use drey_api::spec::DeploymentSpec;
 use drey_api::status::{Condition, DeploymentStatus, JobManagerState, JobState};
 
-use crate::job::DELETION_BLOCKED;
+use crate::Reason;
 use crate::ledger::Ledger;
 use crate::pass::Pass;
 use crate::progress::Progress;
@@ -14,7 +14,7 @@ const READY: &str = "Ready";
 /// An operator that has just started reads from `Ready` how long the resource has been unsettled.
 pub(super) fn recall(pass: &mut Pass<'_>, status: &DeploymentStatus, ledger: &Ledger<DeploymentSpec>) {
     let is_current = |ready: &&Condition| !ready.holds() && ready.observed_generation == Some(pass.metadata.generation);
-    if pass.memory.unsettled.is_none()
+    if pass.memory.pacing.unsettled.is_none()
         && let Some(since) = status.condition(READY).filter(is_current).and_then(|ready| ready.last_transition_time)
     {
         pass.set_unsettled_since(since.max(ledger.changed_at()));
@@ -39,11 +39,13 @@ pub(super) fn set(status: &mut DeploymentStatus, pass: &Pass<'_>, progress: &Pro
     let mut conditions =
         Vec::from_iter(running.map(|(holds, reason, message)| condition("Running", holds, &reason, &message)));
 
-    let (reason, message) = progress.describe();
+    let (reason, message) = (progress.code(), progress.message());
     let abnormal: &[&str] = match progress {
         Progress::Ready | Progress::Idle(_) => &[],
         Progress::Working(_) | Progress::Troubled(_) => &["Reconciling"],
-        Progress::Stalled(_) if reason == DELETION_BLOCKED => &["Stalled", DELETION_BLOCKED],
+        Progress::Stalled(_) if matches!(progress.reason(), Reason::DeletionBlocked | Reason::ClusterInUse) => {
+            &["Stalled", "DeletionBlocked"]
+        }
         Progress::Stalled(_) => &["Stalled"],
     };
     // `Ready: False` would make a suspended or finished job look unfinished for ever.

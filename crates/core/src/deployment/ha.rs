@@ -1,15 +1,15 @@
 //! A cluster's HA metadata. It is edited only while no JobManager of the cluster exists.
 
+use crate::Reason;
 use drey_api::JobId;
 use drey_api::config::Config;
 use drey_api::options::{CLEANUP_TIMEOUT, Propagation};
-use drey_flink::ha::{HaMode, LEADER_ANNOTATION, ZooKeeper, expired_lock};
-use serde_json::{Map, Value, json};
+use drey_flink::ha::{HaMode, ZooKeeper, expired_lock};
 
 use crate::facts::{HaEntry, HaMetadata, RETAINED_ANNOTATION};
-use crate::job::HaState;
+use crate::lifecycle::HaState;
 use crate::pass::{Flow, Interruption, Pass};
-use crate::{Component, Effect, Event, NodeEdit, Target};
+use crate::{Change, Component, Effect, Event, NodeEdit, Target};
 
 pub(super) fn state_of(pass: &Pass<'_>, config: &Config, job: Option<JobId>) -> Flow<HaState> {
     let own = entries_of(pass, config, job)?.into_iter();
@@ -61,9 +61,9 @@ impl<'a> HaStore<'a> {
         let config_maps = pass.ha_metadata(&pass.metadata.name)?;
         let deadline = pass.metadata.deletion_timestamp.map(|since| since + pass.options.get(&CLEANUP_TIMEOUT));
         match Self::read(pass, config) {
-            Err(Interruption::Unknown(why)) if deadline.is_some_and(|deadline| pass.has_come(deadline)) => {
+            Err(Interruption::Unknown(why)) if deadline.is_some_and(|deadline| pass.timer_expired(deadline)) => {
                 let message = format!("The cluster's nodes are left in ZooKeeper. {why}.");
-                pass.emit_once(&"nodes left", || Event::warning(Component::Operator, "CleanupFailed", message));
+                pass.emit_once(&"nodes left", || Event::warning(Component::Operator, Reason::CleanupFailed, message));
                 Ok(Self { config_maps, nodes: None })
             }
             read => read,
@@ -99,8 +99,7 @@ impl<'a> HaStore<'a> {
         for entry in in_use(self.config_maps) {
             let target = Target::ha_entry(entry);
             pass.perform(if entry.job.is_some() {
-                let change = json!({"metadata": {"annotations": {RETAINED_ANNOTATION: pass.now}}});
-                Effect::Patch { target, change, purpose: "retain" }
+                Effect::Patch { target, change: Change::RetainHa(pass.now) }
             } else {
                 Effect::Delete { target, propagation: Propagation::Background }
             });
@@ -113,15 +112,11 @@ impl<'a> HaStore<'a> {
     pub(super) fn hand_over(&self, pass: &mut Pass<'_>, graphs: JobGraphs) {
         for entry in in_use(self.config_maps) {
             let graph_keys = entry.job_graph_keys.iter().filter(|_| graphs == JobGraphs::Drop);
-            let data: Map<_, _> = graph_keys.chain(&entry.leader_keys).map(|key| (key.clone(), Value::Null)).collect();
-            let lock = entry.lock.as_deref().and_then(expired_lock);
-            if !data.is_empty() || lock.is_some() {
-                let annotations: Value = lock.map(|lock| (LEADER_ANNOTATION, lock)).into_iter().collect();
-                pass.perform(Effect::Patch {
-                    target: Target::ha_entry(entry).at(&entry.resource_version),
-                    change: json!({"metadata": {"annotations": annotations}, "data": data}),
-                    purpose: "hand over",
-                });
+            let removed_keys: Vec<_> = graph_keys.chain(&entry.leader_keys).cloned().collect();
+            let expired_lock = entry.lock.as_deref().and_then(expired_lock);
+            if !removed_keys.is_empty() || expired_lock.is_some() {
+                let target = Target::ha_entry(entry).at(&entry.resource_version);
+                pass.perform(Effect::Patch { target, change: Change::HandOverHa { removed_keys, expired_lock } });
             }
         }
         let is_needed =

@@ -13,7 +13,7 @@ use drey_flink::rest::read;
 use serde::{Deserialize, Serialize};
 
 use super::cluster_info::REFRESH_INTERVAL;
-use crate::job::Run;
+use crate::lifecycle::Run;
 use crate::pass::{Need, Pass};
 
 pub(super) const KEY: &str = "ClusterHealthInfo";
@@ -58,7 +58,7 @@ pub(super) fn check(
         return Ok(None);
     };
     let stored: Option<Health> = info.get(KEY).and_then(|json| serde_json::from_str(json).ok());
-    let earlier = pass.memory.health.as_ref().or(stored.as_ref());
+    let earlier = pass.memory.run.health.as_ref().or(stored.as_ref());
     let limits = Limits::of(&pass.options, &run.config);
     let health = sample(earlier, metrics.restarts(), metrics.completed_checkpoints(), &limits, pass.now);
 
@@ -70,7 +70,7 @@ pub(super) fn check(
         info.insert(KEY.into(), serde_json::to_string(&health).expect("numbers and text have a JSON form"));
     }
     let verdict = health.result.error.clone().filter(|_| !health.result.healthy);
-    pass.memory.health = Some(health);
+    pass.memory.run.health = Some(health);
     Ok(verdict)
 }
 

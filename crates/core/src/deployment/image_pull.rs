@@ -4,6 +4,8 @@
 //! holds an upgrade back for good, and only if the real pod would pull in the same way. The upgrade
 //! goes on without a pod that is refused or finds no node.
 
+use crate::Reason;
+use crate::observation::Memo;
 use std::time::Duration;
 
 use drey_api::options::{self, Propagation};
@@ -14,14 +16,14 @@ use drey_flink::{Object, ObjectKind};
 
 use super::{preflight, probe};
 use crate::facts::{Admission, Alteration, Deployment, Pull, Puller};
-use crate::job::Preflight;
+use crate::lifecycle::Preflight;
 use crate::pass::{Flow, Interruption, Pass, Receipt};
 use crate::progress::{Activity, Pace, Progress, Trouble};
 use crate::{ActionError, Component, Effect, Event, Freshness, Target};
 
 /// No watch covers the pod.
 const POLL: Duration = Duration::from_millis(500);
-const PULLING: &str = "PullingImage";
+const PULLING: Reason = Reason::PullingImage;
 
 /// Why the cluster that runs `running` should not give way to `next` yet.
 pub(super) fn objection(
@@ -35,14 +37,14 @@ pub(super) fn objection(
         return Ok(None);
     }
     let name = &pass.metadata.name;
-    let pod = pass.observation.once("puller", || next.puller(name, &preflight::sample(pass, running)));
+    let pod = pass.observation.once(Memo::Puller, || next.puller(name, &preflight::sample(pass, running)));
     let Some(pod) = &*pod else { return Ok(None) };
 
     if let Some(puller) = pass.puller(pod.name())? {
         let target = Target::new(ObjectKind::Pod, pod.name(), &puller.uid);
-        pass.memory.puller = Some(Box::new((pass.metadata.generation, target)));
+        pass.memory.run.puller = Some(Box::new((pass.metadata.generation, target)));
         match &puller.pull {
-            Pull::UnderWay if scope == Preflight::Full && !pass.has_come(puller.since + timeout) => {}
+            Pull::UnderWay if scope == Preflight::Full && !pass.timer_expired(puller.since + timeout) => {}
             Pull::UnderWay | Pull::Over => return Ok(None),
             Pull::Failed(_) if proves_nothing(pass, running, next, (pod, puller))? => return Ok(None),
             Pull::Failed(problem) => {
@@ -56,7 +58,7 @@ pub(super) fn objection(
                     options::IMAGE_PULL_TIMEOUT.key()
                 );
                 // The kubelet keeps trying.
-                return Ok(Some(Progress::Troubled(Trouble::upgrade("ImagePullFailed", message))));
+                return Ok(Some(Progress::Troubled(Trouble::upgrade(Reason::ImagePullFailed, message))));
             }
         }
     } else if scope == Preflight::FaultsOnly {
@@ -120,14 +122,14 @@ fn proves_nothing(
 
 /// Deletes the pod of an edit that has been replaced, which might go on trying for a long time.
 pub(super) fn drop_outdated(pass: &mut Pass<'_>) {
-    let outdated = pass.memory.puller.as_deref().filter(|(generation, _)| *generation != pass.metadata.generation);
+    let outdated = pass.memory.run.puller.as_deref().filter(|(generation, _)| *generation != pass.metadata.generation);
     let Some((_, target)) = outdated.cloned() else { return };
     let (receipt, name) = (Digest::derive(&[&target.uid]), target.name.clone());
     let deletion = Effect::Delete { target, propagation: Propagation::Background };
     if let Some(ActionError::Refused(why)) = pass.last_error(&deletion) {
-        pass.emit(Event::warning(Component::Operator, "CleanupFailed", format!("The pod {name} is left: {why}")));
-        pass.memory.puller = None;
+        pass.emit(Event::warning(Component::Operator, Reason::CleanupFailed, format!("The pod {name} is left: {why}")));
+        pass.memory.run.puller = None;
     } else if pass.attempt(receipt, || deletion) == Receipt::Done {
-        pass.memory.puller = None;
+        pass.memory.run.puller = None;
     }
 }

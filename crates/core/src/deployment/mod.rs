@@ -1,13 +1,14 @@
-//! The planner of a FlinkDeployment: an application, whose job follows the shared lifecycle, or a
-//! session cluster.
+//! The planner of a FlinkDeployment: an application or a session cluster.
 
-mod application;
 mod cluster_info;
 mod conditions;
+mod config;
 mod ha;
 mod health;
+mod host;
 mod image_pull;
 mod ingress;
+mod job_launch;
 mod preflight;
 mod probe;
 mod repair;
@@ -17,20 +18,21 @@ mod staging;
 mod survivor;
 mod workload;
 
-use application::Application;
-pub(crate) use application::config_of;
+use crate::observation::Memo;
+pub(crate) use config::{config_at_launch, config_of};
 use drey_api::spec::DeploymentSpec;
 use drey_api::status::{DeploymentStatus, JobManagerState, TaskManagerInfo};
 use drey_api::{FlinkDeployment, Problems};
 use drey_flink::cluster::Blueprint;
 use drey_flink::rest::Endpoint;
 pub(crate) use health::Health;
+use host::OwnHost;
 pub(crate) use preflight::Check;
 pub(crate) use repair::Repair;
 use workload::Workload;
 
-use crate::job::{Job, keep_failure};
-use crate::ledger::{Ledger, Phase};
+use crate::ledger::Ledger;
+use crate::lifecycle::{Placement, Reconciler, keep_failure};
 use crate::pass::{Flow, Need, Pass};
 use crate::progress::Progress;
 use crate::{Situation, Step, autoscaling, hand_back, lost_status, summary, validate};
@@ -45,13 +47,13 @@ pub(crate) fn decide<'a>(situation: Situation<'a>, resource: &'a FlinkDeployment
     let options = || {
         drey_flink::layered(situation.defaults.resolve(&resource.metadata.namespace, version), resource.own_options())
     };
-    let mut pass = Pass::new(situation, (*situation.observation.once("options", options)).clone());
+    let mut pass = Pass::new(situation, (*situation.observation.once(Memo::Options, options)).clone());
     let mut ledger = match opened {
         Ok(ledger) => ledger,
         Err(problem) => return summary::unreadable_status(pass, &problem),
     };
     if let Some(progress) = summary::before_any_work(&mut pass) {
-        let first = lost_status::first_status(&pass, &ledger.status);
+        let first = lost_status::first_status(&pass, ledger.status());
         return pass.into_first_step(first.map(|common| DeploymentStatus { common, ..status }.into()), progress);
     }
     conditions::recall(&mut pass, &status, &ledger);
@@ -61,7 +63,8 @@ pub(crate) fn decide<'a>(situation: Situation<'a>, resource: &'a FlinkDeployment
         Err(undecodable) => undecodable.problem.clone().into(),
     });
     let desired = resource.spec.as_ref().ok().filter(|_| problems.is_empty());
-    let before = (ledger.phase(), ledger.changed_at());
+    let run_of = |ledger: &Ledger<_>| (ledger.lifecycle().has_run(), ledger.changed_at());
+    let before = run_of(&ledger);
     let scaled = autoscaling::scaled(&mut pass, &mut ledger, desired, config_of)?;
     let outcome = plan(&mut pass, &mut ledger, &mut status, scaled.as_ref().or(desired));
     if outcome.is_err() {
@@ -69,13 +72,13 @@ pub(crate) fn decide<'a>(situation: Situation<'a>, resource: &'a FlinkDeployment
     }
     if let Some((desired, _)) = desired.zip(scaled.as_ref()) {
         autoscaling::take_turn(&mut pass, &ledger, |pass| {
-            let running = config_of(pass, ledger.recorded().unwrap_or(desired));
+            let running = config_at_launch(pass, &ledger, ledger.recorded().unwrap_or(desired));
             let wanted = Blueprint::new(pass.metadata, desired, pass.defaults).config().clone();
             (Endpoint::new(&pass.metadata.namespace, &pass.metadata.name, &running), wanted)
         });
     }
     let progress = pass.settle(outcome)?;
-    if (ledger.phase(), ledger.changed_at()) != before {
+    if run_of(&ledger) != before {
         status.task_manager = task_managers(&pass, &ledger);
     }
     let spec = scaled.as_ref().or(resource.spec.as_ref().ok());
@@ -96,25 +99,28 @@ fn plan<'a>(
         }
     }
     let Some(spec) = ledger.recorded().or(desired) else {
-        return Ok(if pass.metadata.is_deleting() { pass.release() } else { Progress::Idle("Nothing is deployed.") });
+        return Ok(if pass.metadata.is_deleting() {
+            pass.remove_finalizer()
+        } else {
+            Progress::Idle("Nothing is deployed.")
+        });
     };
     let is_application = spec.job.is_some();
     repair::restore_dependents(pass, ledger, status.job_manager_deployment_status, desired)?;
-    let mut workload = Workload::new(spec.mode(), status);
-    ingress::converge(pass, ledger, desired);
+    let mut host = OwnHost { workload: Workload::new(spec.mode(), status) };
+    ingress::converge(pass, ledger, desired)?;
     image_pull::drop_outdated(pass);
     hand_back::record_silent_edit(ledger, desired);
-    if is_application {
-        Job { pass, host: &mut Application { workload }, ledger, desired }.decide()
-    } else {
-        session::decide(pass, &mut workload, ledger, desired)
+    if !is_application && let Some(progress) = session::reconcile(pass, &mut host.workload, ledger, desired)? {
+        return Ok(progress);
     }
+    Reconciler { pass, placement: Placement::Own(&mut host), ledger, desired }.decide()
 }
 
-/// It backs the scale subresource, and is computed and not observed.
+/// What the scale subresource shows. It is computed from the spec, and not observed.
 fn task_managers(pass: &Pass<'_>, ledger: &Ledger<DeploymentSpec>) -> Option<TaskManagerInfo> {
     let spec = ledger.deployed().filter(|spec| spec.job.is_some())?;
-    if ledger.phase() != Phase::Live {
+    if !ledger.lifecycle().has_run() {
         return Some(TaskManagerInfo::default());
     }
     Some(TaskManagerInfo {
@@ -135,9 +141,9 @@ fn conclude(
         matches!(status.job_manager_deployment_status, Some(JobManagerState::Missing | JobManagerState::Error));
     let progress = summary::summarize(&mut pass, &mut ledger, spec, progress, problems, has_no_job_manager);
     // kstatus reads no condition of a generation that the status does not claim to have seen.
-    ledger.status.observed_generation = Some(pass.metadata.generation);
+    ledger.set_observed_generation(pass.metadata.generation);
     let is_application = ledger.recorded().map(|spec| spec.job.is_some());
-    status.common = ledger.status;
+    status.common = ledger.into_status();
     conditions::set(&mut status, &pass, &progress, is_application);
     let changed = (Some(&status) != stored).then(|| status.into());
     pass.into_step(changed, &progress)

@@ -2,6 +2,8 @@
 //!
 //! A fault is certain, and holds the upgrade until it is fixed. A doubt holds it only for a while.
 
+use crate::Reason;
+use crate::observation::Memo;
 use std::time::Duration;
 
 use drey_api::spec::DeploymentSpec;
@@ -10,12 +12,12 @@ use drey_flink::cluster::{Blueprint, ClusterObjects, JobLaunch, Launch};
 
 use super::image_pull;
 use super::probe::{Finding, Probes};
-use crate::job::Preflight;
+use crate::lifecycle::Preflight;
 use crate::pass::{Flow, Pass};
 use crate::progress::{Activity, Pace, Progress, Trouble};
 use crate::{Component, Event};
 
-pub(super) const INCONCLUSIVE: &str = "PreflightInconclusive";
+pub(super) const INCONCLUSIVE: Reason = Reason::PreflightInconclusive;
 /// How long a check that has passed counts, while the upgrade waits for something else.
 const VALIDITY: Duration = Duration::from_mins(10);
 /// What is missing is often applied a moment after the edit, and is not watched.
@@ -64,9 +66,9 @@ pub(super) fn objection(
     next: &DeploymentSpec,
     scope: Preflight,
 ) -> Flow<Option<Progress>> {
-    let objects = pass.observation.once("next objects", || sample(pass, next));
+    let objects = pass.observation.once(Memo::NextObjects, || sample(pass, next));
     if pass.options.get(&options::PREFLIGHT) {
-        let earlier = pass.memory.preflight.clone().filter(|check| check.generation == pass.metadata.generation);
+        let earlier = pass.memory.run.preflight.clone().filter(|check| check.generation == pass.metadata.generation);
         let check = match earlier {
             Some(check) if pass.now < check.next_at => check,
             earlier => {
@@ -75,7 +77,7 @@ pub(super) fn objection(
             }
         };
         let progress = verdict(pass, &check).filter(|_| scope == Preflight::Full || check.has_fault());
-        pass.memory.preflight = Some(check);
+        pass.memory.run.preflight = Some(check);
         if progress.is_some() {
             return Ok(progress);
         }
@@ -129,7 +131,7 @@ fn verdict(pass: &mut Pass<'_>, check: &Check) -> Option<Progress> {
     if check.findings.is_empty() {
         return None;
     }
-    pass.has_come(check.next_at);
+    pass.wake_at(check.next_at);
     let way_past = format!("To upgrade without this check, set `{}` to false.", options::PREFLIGHT.key());
     if check.has_fault() {
         let message = format!(
@@ -137,7 +139,7 @@ fn verdict(pass: &mut Pass<'_>, check: &Check) -> Option<Progress> {
              the edit. {way_past} The cause: {}.",
             check.causes()
         );
-        return Some(Progress::Stalled(Trouble::upgrade("PreflightFailed", message)));
+        return Some(Progress::Stalled(Trouble::upgrade(Reason::PreflightFailed, message)));
     }
     let message = format!(
         "Drey cannot tell whether the new cluster would start, and upgrades after `{}` unless the edit is undone. \
@@ -145,7 +147,7 @@ fn verdict(pass: &mut Pass<'_>, check: &Check) -> Option<Progress> {
         options::PREFLIGHT_TIMEOUT.key(),
         check.causes()
     );
-    Some(if pass.has_come(check.since + QUIET_DOUBT) {
+    Some(if pass.timer_expired(check.since + QUIET_DOUBT) {
         Progress::Troubled(Trouble::upgrade(INCONCLUSIVE, message))
     } else {
         Activity::new(Pace::Watch, INCONCLUSIVE, message).into()

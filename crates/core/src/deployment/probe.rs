@@ -1,5 +1,7 @@
 //! The questions that the preflight asks the API server, and what each answer proves.
 
+use crate::Reason;
+use crate::observation::Memo;
 use std::sync::Arc;
 
 use drey_api::spec::{DeploymentSpec, Mode};
@@ -8,7 +10,7 @@ use drey_flink::cluster::{ClusterObjects, Reference};
 use drey_flink::ha::HaMode;
 use drey_flink::{Object, Role};
 
-use super::application::config_of;
+use super::config::config_of;
 use super::{preflight, staging};
 use crate::facts::{Admission, Alteration, Deployment, Presence};
 use crate::pass::{Flow, Interruption, Pass};
@@ -66,8 +68,8 @@ impl<'s> Probes<'s> {
         objects: &ClusterObjects,
     ) -> Flow<Self> {
         let job_manager = pass.cluster(&pass.metadata.name, running.mode(), Freshness::Cached)?.job_manager.as_ref();
-        let all = pass.observation.once("probes", || list(objects, next.mode(), job_manager));
-        let has_ha = *pass.observation.once("next has HA", || HaMode::of(&config_of(pass, next)).is_on());
+        let all = pass.observation.once(Memo::Probes, || list(objects, next.mode(), job_manager));
+        let has_ha = *pass.observation.once(Memo::NextHasHa, || HaMode::of(&config_of(pass, next)).is_on());
         Ok(Self { all, running, job_manager, has_ha })
     }
 
@@ -115,7 +117,7 @@ impl<'s> Probes<'s> {
         // The running pods were admitted. A policy that denies their likeness too is either newer
         // than they are, or goes by something in which no sample can be like them.
         if let Admission::Denied(why) = admission {
-            let controls = pass.observation.once("running pods", || {
+            let controls = pass.observation.once(Memo::RunningPods, || {
                 sample_pods(&preflight::sample(pass, self.running), self.running.mode(), self.job_manager)
             });
             for (_, control) in controls.iter().filter(|(other, _)| *other == role) {
@@ -135,16 +137,16 @@ fn refusal(pass: &mut Pass<'_>, admission: &Admission) -> Option<Finding> {
         // The old pods still count against it.
         Admission::OverQuota(why) => {
             let message = format!("The new cluster fits the quota only if the old one frees enough: {why}");
-            warn_once(pass, "QuotaTight", message);
+            warn_once(pass, Reason::QuotaTight, message);
         }
         _ => {}
     }
     None
 }
 
-fn warn_once(pass: &mut Pass<'_>, reason: &str, message: String) {
+fn warn_once(pass: &mut Pass<'_>, reason: Reason, message: String) {
     let generation = pass.metadata.generation;
-    pass.emit_once(&format_args!("{reason} {generation}"), || Event::warning(Component::Operator, reason, message));
+    pass.emit_once(&format_args!("{reason:?} {generation}"), || Event::warning(Component::Operator, reason, message));
 }
 
 fn list(objects: &ClusterObjects, mode: Mode, job_manager: Option<&Deployment>) -> Vec<Probe> {

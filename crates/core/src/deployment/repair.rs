@@ -2,17 +2,19 @@
 //!
 //! No watch covers them. They are looked for only while the cluster is unwell, with growing pauses.
 
+use crate::Reason;
+use crate::observation::Memo;
 use std::time::Duration;
 
 use drey_api::spec::DeploymentSpec;
-use drey_api::status::{JobManagerState, JobState, JobStatus};
+use drey_api::status::{JobManagerState, JobState};
 use drey_api::{Digest, Time};
 use drey_flink::cluster::{Blueprint, JobLaunch, Launch, Reference};
 use drey_flink::{Object, ObjectKind};
 
 use super::workload;
 use crate::facts::{Activity, Deployment, Presence};
-use crate::ledger::{Ledger, Phase, State};
+use crate::ledger::{Ledger, path_of};
 use crate::pass::{Flow, Interruption, Pass, Receipt};
 use crate::{Component, Effect, Event, Freshness};
 
@@ -49,8 +51,8 @@ fn restore(
     state: Option<JobManagerState>,
     desired: Option<&DeploymentSpec>,
 ) -> Flow<()> {
-    let earlier = pass.memory.repair.take();
-    let is_live = ledger.phase() == Phase::Live && !ledger.job_has_ended() && !pass.is_being_collected();
+    let earlier = pass.memory.job.repair.take();
+    let is_live = ledger.lifecycle().has_run() && !ledger.job_has_ended() && !pass.is_being_collected();
     let Some(spec) = ledger.recorded().filter(|_| is_live) else { return Ok(()) };
     let cluster = pass.cluster(&pass.metadata.name, spec.mode(), Freshness::Cached)?;
     let is_well = state == Some(JobManagerState::Ready)
@@ -68,9 +70,9 @@ fn restore(
         None if state == Some(JobManagerState::DeployedNotReady) => repair.unwell_since + SILENCE_PATIENCE,
         None => repair.unwell_since + START_PATIENCE,
     };
-    let is_due = pass.has_come(due);
+    let is_due = pass.timer_expired(due);
     if is_due || !repair.missing.is_empty() {
-        let objects = pass.observation.once("dependents", || dependents(pass, ledger, job_manager, desired));
+        let objects = pass.observation.once(Memo::Dependents, || dependents(pass, ledger, job_manager, desired));
         let reference = |object: &Object| Reference { kind: object.kind, name: object.name().into() };
         if is_due {
             (repair.checked_at, repair.missing) = (Some(pass.now), Vec::new());
@@ -90,12 +92,12 @@ fn restore(
             let is_done = pass.attempt(receipt, || Effect::Create(object.clone())) == Receipt::Done;
             if is_done {
                 let message = format!("{} {} was missing, and has been created again.", missing.kind, missing.name);
-                pass.emit(Event::warning(Component::JobManager, "Recreated", message));
+                pass.emit(Event::warning(Component::JobManager, Reason::Recreated, message));
             }
             !is_done
         });
     }
-    pass.memory.repair = Some(repair);
+    pass.memory.job.repair = Some(repair);
     Ok(())
 }
 
@@ -112,11 +114,7 @@ fn dependents(
     if let (Some(job), Some(wanted)) = (&mut spec.job, desired.and_then(|it| it.job.as_ref())) {
         job.upgrade_mode = wanted.upgrade_mode;
     }
-    let restore = match ledger.origin() {
-        State::Empty => None,
-        State::At(path) => Some(path),
-        State::Unlocated => Some(JobStatus::LAST_STATE_MARKER.into()),
-    };
+    let restore = path_of(&ledger.origin());
     let launch = Launch {
         generation: job_manager.made_from.unwrap_or(pass.metadata.generation),
         owner: pass.metadata.as_owner(pass.kind),

@@ -1,22 +1,21 @@
-//! A session cluster. It has no state of its own. Its jobs keep theirs, as `session_jobs` describes.
+//! A session cluster that has been started. It has no job of its own to observe or to stop: its jobs
+//! keep their state as `session_jobs` describes. Its other states are those of the shared lifecycle.
 
 use drey_api::options;
-use drey_api::record::Restart;
 use drey_api::spec::{DeploymentSpec, DesiredState, Mode};
 use drey_api::status::JobManagerState;
 use drey_flink::ha::HaMode;
 use drey_flink::rest::{Endpoint, read};
 
-use super::application::{config_of, scale_task_managers};
-use super::ha::{HaStore, JobGraphs};
-use super::workload::{self, Order, Workload};
+use super::config::config_at_launch;
+use super::workload::Workload;
 use super::{cluster_info, preflight, session_jobs};
 use crate::diff::{Class, Comparable};
-use crate::job::{self, DELETION_BLOCKED, Preflight, Reach};
-use crate::ledger::{Carry, Ledger, Next, Phase};
+use crate::ledger::{Ledger, Next, Restore};
+use crate::lifecycle::{self, Preflight, Reachability, restart, rollback};
 use crate::pass::{Flow, Pass};
 use crate::progress::{Activity, Pace, Progress, Trouble};
-use crate::{Component, Event, Freshness};
+use crate::{Component, Event, Freshness, Reason};
 
 struct Session<'p, 'a, 's> {
     pass: &'p mut Pass<'a>,
@@ -25,91 +24,88 @@ struct Session<'p, 'a, 's> {
     desired: Option<&'a DeploymentSpec>,
 }
 
-pub(super) fn decide<'a>(
+/// `None` if the shared lifecycle goes on from here.
+pub(super) fn reconcile<'a>(
     pass: &mut Pass<'a>,
     workload: &mut Workload<'_>,
     ledger: &mut Ledger<DeploymentSpec>,
     desired: Option<&'a DeploymentSpec>,
-) -> Flow<Progress> {
+) -> Flow<Option<Progress>> {
+    let Some(spec) = ledger.deployed() else { return Ok(None) };
+    let (is_deleting, is_running) = (pass.metadata.is_deleting(), ledger.lifecycle().has_run());
     let mut session = Session { pass, workload, ledger, desired };
-    match (session.ledger.deployed(), desired) {
-        (spec, _) if session.pass.metadata.is_deleting() => session.delete(spec.as_ref()),
-        (Some(spec), _) if session.ledger.phase() == Phase::Live => session.live(spec),
-        (Some(spec), _) => session.stopped(&spec),
-        (None, Some(spec)) => Ok(session.write_ahead(Next::Spec(spec.clone()))),
-        (None, None) => Ok(Progress::Idle("Nothing is deployed.")),
+    if is_deleting && let Some(why) = session.deletion_blocker(&spec)? {
+        session.workload.unpause(session.pass);
+        session.pass.poll_soon();
+        return Ok(Some(Progress::Stalled(Trouble::other(Reason::ClusterInUse, why).of(Component::Operator))));
     }
+    Ok(match (is_running, is_deleting) {
+        (false, _) => None,
+        (true, true) => Some(session.replace(Next::Spec(spec))),
+        (true, false) => Some(session.running(spec)?),
+    })
 }
 
 impl Session<'_, '_, '_> {
-    fn write_ahead(&mut self, next: Next<DeploymentSpec>) -> Progress {
-        let restart = Restart { generation: self.pass.metadata.generation, then: DesiredState::Running };
-        self.ledger.write_ahead(next, &Carry::EMPTY, restart, self.pass.now);
+    /// From `Running` to `Starting`.
+    fn replace(&mut self, next: Next<DeploymentSpec>) -> Progress {
+        let then = (self.pass.metadata.generation, DesiredState::Running);
+        self.ledger.write_ahead(next, Restore::EMPTY, then, self.pass.now);
         self.pass.set_unsettled_since(self.pass.now);
-        Activity::new(Pace::GoOn, "Deploying", "The new spec is recorded.").into()
+        Activity::new(Pace::GoOn, Reason::Deploying, "The new spec is recorded.").into()
     }
 
-    fn edit(&mut self) -> Option<(DeploymentSpec, Class)> {
-        let diff = self.ledger.recorded()?.diff(self.desired?);
-        if diff.is_empty() {
-            return None;
-        }
-        job::announce_change::<DeploymentSpec>(self.pass, &diff);
-        Some((self.desired?.clone(), diff.class()))
+    fn endpoint(&self, spec: &DeploymentSpec) -> Endpoint {
+        let config = config_at_launch(self.pass, self.ledger, spec);
+        Endpoint::new(&self.pass.metadata.namespace, &self.pass.metadata.name, &config)
     }
 
-    fn stopped(&mut self, spec: &DeploymentSpec) -> Flow<Progress> {
-        if self.workload.finds_unrecorded_launch(self.pass, self.ledger)? {
-            self.ledger.mark_deployed(self.pass.now);
-            return Ok(Activity::new(Pace::GoOn, "Adopted", "The cluster was created already.").into());
-        }
-        if let Some((desired, _)) = self.edit() {
-            return Ok(self.write_ahead(Next::Spec(desired)));
-        }
-        let launch_id = workload::launch_id(self.pass, self.ledger);
-        if let Some(progress) = self.workload.vacate(self.pass, self.ledger, Order::JobManagerFirst, Some(launch_id))? {
-            return Ok(progress);
-        }
-        HaStore::read(self.pass, &config_of(self.pass, spec))?.hand_over(self.pass, JobGraphs::Keep);
-        self.workload.launch(self.pass, self.ledger, spec, None)
-    }
+    fn running(&mut self, spec: DeploymentSpec) -> Flow<Progress> {
+        let reachability = self.workload.reachability(self.pass, self.ledger)?;
+        let progress = self.observe(&spec, &self.endpoint(&spec), &reachability)?;
 
-    fn live(&mut self, spec: DeploymentSpec) -> Flow<Progress> {
-        let config = config_of(self.pass, &spec);
-        let endpoint = Endpoint::new(&self.pass.metadata.namespace, &self.pass.metadata.name, &config);
-        let reach = self.workload.reach(self.pass, self.ledger)?;
-        let progress = self.observe(&spec, &endpoint, &reach)?;
+        let silent_since = &mut self.pass.memory.run.silent_since;
+        *silent_since = (progress != Progress::Ready).then_some(silent_since.unwrap_or(self.pass.now));
 
-        let silent_since = self.pass.memory.silent_since.unwrap_or(self.pass.now);
-        self.pass.memory.silent_since = (progress != Progress::Ready).then_some(silent_since);
-
-        if let Some((desired, class)) = self.edit() {
-            return self.apply_edit(&spec, desired, class, &reach);
-        }
-        session_jobs::withdraw_notice(self.ledger);
-        if job::rollback_target(self.pass, self.ledger).is_some_and(|stable| stable.flink_version == spec.flink_version)
+        if let Some(desired) = self.desired
+            && let Some(diff) = self.ledger.edit_to(desired)
         {
-            self.pass.emit(job::rollback_event());
-            return Ok(self.write_ahead(Next::Stable));
+            lifecycle::announce_change::<DeploymentSpec>(self.pass, &diff);
+            return self.apply_edit(&spec, desired.clone(), diff.class(), &reachability);
         }
-        if matches!(reach, Reach::Gone | Reach::Halted { .. }) && self.pass.options.get(&options::RECOVER_JOB_MANAGER) {
-            if !HaMode::of(&config).is_on() {
-                let message = "The cluster is recreated. It had no high availability, so it has forgotten its jobs.";
-                self.pass.emit(Event::warning(Component::Job, "RecoverDeployment", message));
-            }
-            return Ok(self.write_ahead(if self.ledger.uses_stable_spec() { Next::Stable } else { Next::Spec(spec) }));
+        // An edit that was undone lets the jobs start again.
+        self.ledger.set_restart_notice(None);
+        if rollback::target(self.pass, self.ledger).is_some_and(|stable| stable.flink_version == spec.flink_version) {
+            self.pass.emit(rollback::event());
+            return Ok(self.replace(Next::Stable));
         }
-        self.workload.release(self.pass);
-        if self.ledger.intents().is_some_and(|intents| intents.rescale) {
-            if !scale_task_managers(self.pass, self.workload, &spec)? {
-                return Ok(Activity::new(Pace::Poll, "Rescaling", "Changing the number of TaskManagers.").into());
+        let is_gone = matches!(reachability, Reachability::Gone | Reachability::Halted { .. });
+        if is_gone && self.pass.options.get(&options::RECOVER_JOB_MANAGER) {
+            return Ok(self.recover(spec));
+        }
+        self.workload.unpause(self.pass);
+        if self.ledger.is_rescaling() {
+            if !self.workload.scale_task_managers(self.pass, &spec)? {
+                return Ok(Activity::new(Pace::Poll, Reason::Rescaling, "Changing the number of TaskManagers.").into());
             }
-            self.ledger.amend(|record| record.intents.rescale = false);
+            self.ledger.set_rescaling(false);
         }
         Ok(match progress {
-            Progress::Ready if self.ledger.uses_stable_spec() => Progress::Stalled(job::rolled_back()),
+            Progress::Ready if self.ledger.uses_stable_spec() => Progress::Stalled(rollback::trouble()),
             other => other,
         })
+    }
+
+    fn recover(&mut self, spec: DeploymentSpec) -> Progress {
+        if let Some(trouble) = restart::paused(self.pass, self.ledger, "The JobManager Deployment was deleted") {
+            return Progress::Troubled(trouble);
+        }
+        restart::count(self.pass);
+        if !HaMode::of(&config_at_launch(self.pass, self.ledger, &spec)).is_on() {
+            let message = "The cluster is recreated. It had no high availability, so it has forgotten its jobs.";
+            self.pass.emit(Event::warning(Component::Job, Reason::RecoverDeployment, message));
+        }
+        self.replace(self.ledger.same_release(spec))
     }
 
     fn apply_edit(
@@ -117,38 +113,38 @@ impl Session<'_, '_, '_> {
         spec: &DeploymentSpec,
         desired: DeploymentSpec,
         class: Class,
-        reach: &Reach,
+        reachability: &Reachability,
     ) -> Flow<Progress> {
         let is_back_to_stable = self.ledger.uses_stable_spec() && spec.diff(&desired).is_empty();
         let scales = class == Class::Scale && self.workload.mode == Mode::Standalone && !self.ledger.uses_stable_spec();
         if is_back_to_stable || scales {
             self.ledger.record_in_place(desired, self.pass.now);
-            self.ledger.amend(|record| record.intents.rescale = scales);
-            return Ok(Activity::new(Pace::GoOn, "Deploying", "The cluster takes the edit as it is.").into());
+            self.ledger.set_rescaling(scales);
+            return Ok(Activity::new(Pace::GoOn, Reason::Deploying, "The cluster takes the edit as it is.").into());
         }
-        let has_answered = self.pass.memory.silent_since.is_none();
+        let has_answered = self.pass.memory.run.silent_since.is_none();
         if has_answered && let Some(objection) = preflight::objection(self.pass, spec, &desired, Preflight::Full)? {
-            session_jobs::withdraw_notice(self.ledger);
+            self.ledger.set_restart_notice(None);
             return Ok(objection);
         }
-        if let Some(waiting) = session_jobs::stop(self.pass, self.ledger, (spec, &desired), reach)? {
-            // The jobs may be waiting for a launch that is recorded and was never started.
-            self.workload.release(self.pass);
+        if let Some(waiting) = session_jobs::stop(self.pass, self.ledger, (spec, &desired), reachability)? {
+            // The jobs may be waiting for a cluster that is still paused.
+            self.workload.unpause(self.pass);
             return Ok(waiting);
         }
-        Ok(self.write_ahead(Next::Spec(desired)))
+        Ok(self.replace(Next::Spec(desired)))
     }
 
-    fn observe(&mut self, spec: &DeploymentSpec, endpoint: &Endpoint, reach: &Reach) -> Flow<Progress> {
-        Ok(match reach {
-            Reach::Starting(activity) => activity.clone().into(),
-            Reach::Broken(trouble) => Progress::Troubled(trouble.clone()),
-            Reach::Halted { .. } | Reach::Gone => Progress::Stalled(job::job_manager_missing()),
-            Reach::Up => {
+    fn observe(&mut self, spec: &DeploymentSpec, endpoint: &Endpoint, reachability: &Reachability) -> Flow<Progress> {
+        Ok(match reachability {
+            Reachability::Starting(activity) => activity.clone().into(),
+            Reachability::Broken(trouble) => Progress::Troubled(trouble.clone()),
+            Reachability::Halted { .. } | Reachability::Gone => Progress::Stalled(lifecycle::job_manager_missing()),
+            Reachability::Up => {
                 let answer = self.pass.flink(endpoint, read::cluster_overview())?;
-                self.workload.heard(answer.is_ok());
+                self.workload.note_reply(answer.is_ok());
                 if let Err(error) = answer {
-                    return Ok(job::unreachable(self.pass, &error));
+                    return Ok(lifecycle::unreachable(self.pass, &error));
                 }
                 self.ledger.mark_stable();
                 cluster_info::refresh(self.pass, &mut self.workload.status.cluster_info, spec, endpoint, None)?;
@@ -157,33 +153,13 @@ impl Session<'_, '_, '_> {
         })
     }
 
-    fn delete(&mut self, spec: Option<&DeploymentSpec>) -> Flow<Progress> {
-        let Some(spec) = spec else { return Ok(self.pass.release()) };
-        if let Some(why) = self.deletion_blocker(spec)? {
-            self.workload.release(self.pass);
-            self.pass.look_again_soon();
-            return Ok(Progress::Stalled(Trouble::other(DELETION_BLOCKED, why).of(Component::Operator)));
-        }
-        if self.ledger.phase() == Phase::Live {
-            return Ok(self.write_ahead(Next::Spec(spec.clone())));
-        }
-        if let Some(progress) = self.workload.vacate(self.pass, self.ledger, Order::Together, None)? {
-            return Ok(progress);
-        }
-        let config = config_of(self.pass, spec);
-        if !self.ledger.is_first_deployment() && HaStore::read_remains(self.pass, &config)?.delete(self.pass) {
-            return Ok(Activity::new(Pace::GoOn, "Terminating", "Clearing the HA metadata.").into());
-        }
-        Ok(self.pass.release())
-    }
-
     fn deletion_blocker(&mut self, spec: &DeploymentSpec) -> Flow<Option<String>> {
-        // Its jobs go by the state that this records.
-        let reach = if self.ledger.phase() == Phase::Live {
-            self.workload.reach(self.pass, self.ledger)?
+        // The cluster's jobs go by the JobManager's state, so it is kept up to date.
+        let reachability = if self.ledger.lifecycle().has_run() {
+            self.workload.reachability(self.pass, self.ledger)?
         } else {
             self.workload.set_state(JobManagerState::Missing);
-            Reach::Gone
+            Reachability::Gone
         };
         if !self.pass.options.get(&options::BLOCK_ON_SESSION_JOBS) {
             return Ok(None);
@@ -196,17 +172,16 @@ impl Session<'_, '_, '_> {
                 return Ok(Some(format!("The deletion waits for the FlinkSessionJobs {names}. Delete them first.")));
             }
         }
-        if !self.pass.options.get(&options::BLOCK_ON_UNMANAGED_JOBS) || !matches!(reach, Reach::Up) {
+        if !self.pass.options.get(&options::BLOCK_ON_UNMANAGED_JOBS) || !matches!(reachability, Reachability::Up) {
             return Ok(None);
         }
-        let endpoint =
-            Endpoint::new(&self.pass.metadata.namespace, &self.pass.metadata.name, &config_of(self.pass, spec));
+        let endpoint = self.endpoint(spec);
         let way_out = format!("or set `{}` to false", options::BLOCK_ON_UNMANAGED_JOBS.key());
         let listed = self.pass.flink(&endpoint, read::jobs())?;
-        self.workload.heard(listed.is_ok());
+        self.workload.note_reply(listed.is_ok());
         Ok(match listed {
             Err(error) => {
-                Some(format!("The deletion waits to learn whether jobs run, but {error}. Mend that, {way_out}."))
+                Some(format!("The deletion waits to learn whether jobs run, but {error}. Fix that, {way_out}."))
             }
             Ok(listed) => {
                 let ids: Vec<_> = listed

@@ -9,17 +9,18 @@
 //! A job reads its cluster afresh before each submission, and its status is written only over the
 //! version that it read. So no job is submitted between the list and the restart.
 
+use crate::Reason;
 use std::time::Duration;
 
 use drey_api::options;
 use drey_api::spec::DeploymentSpec;
 use drey_flink::ha;
 
-use super::config_of;
+use super::config::{config_at_launch, config_of};
 use crate::Freshness;
 use crate::facts::PodProblem;
-use crate::job::Reach;
 use crate::ledger::Ledger;
+use crate::lifecycle::Reachability;
 use crate::pass::{Flow, Pass};
 use crate::progress::{Activity, Pace, Progress};
 
@@ -32,14 +33,16 @@ pub(super) fn stop(
     pass: &mut Pass<'_>,
     ledger: &mut Ledger<DeploymentSpec>,
     (running, next): (&DeploymentSpec, &DeploymentSpec),
-    reach: &Reach,
+    reachability: &Reachability,
 ) -> Flow<Option<Progress>> {
-    if !pass.options.get(&options::STOP_SESSION_JOBS) || has_no_jobs_to_stop(pass, (running, next), reach) {
+    if !pass.options.get(&options::STOP_SESSION_JOBS)
+        || has_no_jobs_to_stop(pass, ledger, (running, next), reachability)
+    {
         return Ok(None);
     }
-    let Some(notice) = ledger.intents().and_then(|intents| intents.stop_jobs) else {
-        ledger.amend(|record| record.intents.stop_jobs = Some(pass.now));
-        return Ok(Some(Activity::new(Pace::GoOn, "StoppingJobs", "Telling the cluster's jobs to stop.").into()));
+    let Some(notice) = ledger.restart_notice() else {
+        ledger.set_restart_notice(Some(pass.now));
+        return Ok(Some(Activity::new(Pace::GoOn, Reason::StoppingJobs, "Telling the cluster's jobs to stop.").into()));
     };
     for freshness in [Freshness::Cached, Freshness::Fresh] {
         let jobs = pass.session_jobs(freshness)?.iter().filter(|job| job.holds_up_restart(notice));
@@ -49,35 +52,30 @@ pub(super) fn stop(
             let advice = "The status of each says what it waits for. To restart the cluster under them, set \
                           `drey.session.stop-jobs` to false; without HA, their state is then lost.";
             let deadline = notice + pass.options.get(&options::READINESS_TIMEOUT);
-            return Ok(Some(Activity::new(Pace::Watch, "StoppingJobs", message).overdue_at(deadline, advice).into()));
+            return Ok(Some(
+                Activity::new(Pace::Watch, Reason::StoppingJobs, message).overdue_at(deadline, advice).into(),
+            ));
         }
     }
     Ok(None)
-}
-
-/// For an edit that is undone or held. The jobs start again.
-pub(super) fn withdraw_notice(ledger: &mut Ledger<DeploymentSpec>) {
-    if ledger.intents().is_some_and(|intents| intents.stop_jobs.is_some()) {
-        ledger.amend(|record| record.intents.stop_jobs = None);
-    }
 }
 
 /// The edit may be the fix for a JobManager that is down. One that may still run jobs is given up only
 /// if HA brings them back.
 fn has_no_jobs_to_stop(
     pass: &mut Pass<'_>,
+    ledger: &Ledger<DeploymentSpec>,
     (running, next): (&DeploymentSpec, &DeploymentSpec),
-    reach: &Reach,
+    reachability: &Reachability,
 ) -> bool {
-    let is_overdue = pass.memory.silent_since.is_some_and(|since| pass.has_come(since + SILENCE_PATIENCE));
-    let is_recovered_by_ha = running
-        .flink_version
-        .zip(next.flink_version)
-        .is_some_and(|(old, new)| ha::carries_over((&config_of(pass, running), old), (&config_of(pass, next), new)));
-    match reach {
-        Reach::Gone | Reach::Halted { .. } => true,
-        Reach::Broken(trouble) if trouble.reason != PodProblem::NOT_READY => true,
-        Reach::Starting(_) => is_overdue,
-        Reach::Up | Reach::Broken(_) => is_overdue && is_recovered_by_ha,
+    let is_overdue = pass.memory.run.silent_since.is_some_and(|since| pass.timer_expired(since + SILENCE_PATIENCE));
+    let is_recovered_by_ha = running.flink_version.zip(next.flink_version).is_some_and(|(old, new)| {
+        ha::carries_over((&config_at_launch(pass, ledger, running), old), (&config_of(pass, next), new))
+    });
+    match reachability {
+        Reachability::Gone | Reachability::Halted { .. } => true,
+        Reachability::Broken(trouble) if trouble.code() != PodProblem::NOT_READY => true,
+        Reachability::Starting(_) => is_overdue,
+        Reachability::Up | Reachability::Broken(_) => is_overdue && is_recovered_by_ha,
     }
 }

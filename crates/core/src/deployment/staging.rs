@@ -1,5 +1,6 @@
 //! Creates a launch's Deployments paused, unless admission would make them unusable.
 
+use crate::Reason;
 use drey_api::status::ErrorType;
 use drey_api::{Digest, options};
 use drey_flink::cluster::{ClusterObjects, Reference};
@@ -55,11 +56,11 @@ pub(super) fn create(
         };
         for alteration in alterations.iter().filter(|it| is_harmful(it, *role, has_ha)) {
             if let Some(advice) = advice_against(pass, alteration, objects)? {
-                pass.has_come(pass.now + preflight::pause(pass, pass.unsettled_since()));
+                pass.wake_at(pass.now + preflight::pause(pass, pass.unsettled_since()));
                 let message = format!("The cluster is not created, because {}. {advice}", describe(alteration, *role));
                 return Ok(Some(Progress::Stalled(Trouble::new(
                     ErrorType::DeploymentFailed,
-                    "AdmissionAltered",
+                    Reason::AdmissionAltered,
                     message,
                 ))));
             }

@@ -5,15 +5,15 @@ use drey_api::spec::{DeploymentSpec, DesiredState, Mode};
 
 use crate::Freshness;
 use crate::facts::{Activity, Owner};
-use crate::job::wants_deletion_savepoint;
-use crate::ledger::{Ledger, Phase};
+use crate::ledger::Ledger;
+use crate::lifecycle::wants_deletion_savepoint;
 use crate::lost_status::{self, Survivor};
 use crate::pass::{Flow, Pass};
 
 /// A status is stored before the cluster of its generation is made. So one that is older than the
 /// cluster has been put back from a backup, and its record describes an earlier run.
 pub(super) fn drop_outdated_record(pass: &Pass<'_>, ledger: &mut Ledger<DeploymentSpec>) -> Flow<()> {
-    let (Some(spec), Some(observed)) = (ledger.recorded(), ledger.status.observed_generation) else { return Ok(()) };
+    let (Some(spec), Some(observed)) = (ledger.recorded(), ledger.status().observed_generation) else { return Ok(()) };
     if observed >= pass.metadata.generation {
         return Ok(());
     }
@@ -24,7 +24,10 @@ pub(super) fn drop_outdated_record(pass: &Pass<'_>, ledger: &mut Ledger<Deployme
             && super::workload::is_ours(pass, ledger, it)
     });
     if is_newer {
+        // The path may be out of date too, so it is only a hint in the error.
+        let state = ledger.stored_state();
         ledger.erase();
+        ledger.store_state(&state);
         lost_status::note_doubt(ledger);
     }
     Ok(())
@@ -35,7 +38,7 @@ pub(super) fn find(
     ledger: &Ledger<DeploymentSpec>,
     desired: Option<&DeploymentSpec>,
 ) -> Flow<Option<Survivor>> {
-    let (is_new, is_told_to_rebuild) = (ledger.phase() == Phase::New, pass.options.get(&options::REBUILD_STATUS));
+    let (is_new, is_told_to_rebuild) = (ledger.lifecycle().is_new(), pass.options.get(&options::REBUILD_STATUS));
     if !is_new && !is_told_to_rebuild {
         return Ok(None);
     }
@@ -47,6 +50,11 @@ pub(super) fn find(
     let Some(deployment) = cluster.job_manager.as_ref().filter(|it| it.activity != Activity::Staged) else {
         return Ok(None);
     };
+    // Neither has one that arrived late, for a first deployment that was taken back.
+    let has_whole_status = ledger.changed_at().millis() > 0 && !lost_status::may_have_run(pass, ledger);
+    if is_new && has_whole_status && super::workload::never_started(cluster) {
+        return Ok(None);
+    }
     let is_ours = match &deployment.owner {
         Owner::Resource(uid) => is_new && *uid == pass.metadata.uid,
         // A restore from a backup removes owner references, and so does `job.savepoint-on-deletion`.

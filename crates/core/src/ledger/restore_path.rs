@@ -8,7 +8,7 @@ use drey_api::record::RestorePath;
 use drey_api::spec::FlinkSpec;
 use drey_api::status::{SnapshotEntry, TriggerType};
 
-use super::{Ledger, Phase};
+use super::Ledger;
 
 impl<Spec: FlinkSpec> Ledger<Spec> {
     /// After reading a status: fills the field from the copy.
@@ -24,7 +24,7 @@ impl<Spec: FlinkSpec> Ledger<Spec> {
     /// Before writing a status. Whether it made a new copy, which the next step may find needless.
     pub(crate) fn secure_restore_path(&mut self) -> bool {
         let is_field_dropped = self.path_in_field.is_none() && self.had_path_copy;
-        let is_final = self.phase() != Phase::Live || self.job().has_ended();
+        let is_final = !self.lifecycle().has_run() || self.job().has_ended();
         let unconfirmed =
             self.job().upgrade_savepoint_path.clone().filter(|path| self.path_in_field.as_ref() != Some(path));
         if let Some(path) = unconfirmed.as_ref().filter(|_| is_field_dropped && is_final) {
@@ -65,13 +65,13 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::ledger::State;
+    use crate::ledger::SavedState;
 
     fn running_from(path: &str) -> CommonStatus {
         let record = json!({"job": {"upgradeMode": "savepoint"}}).to_string();
         let status = json!({"reconciliationStatus": {"state": "DEPLOYED", "lastReconciledSpec": record}});
         let mut ledger = open(serde_json::from_value(status).unwrap());
-        ledger.store_state(&State::At(path.into()));
+        ledger.store_state(&SavedState::At(path.into()));
         ledger.secure_restore_path();
         ledger.status
     }
@@ -87,7 +87,7 @@ mod tests {
 
     #[test]
     fn the_first_write_of_a_path_survives_a_crd_that_drops_the_field() {
-        assert_eq!(open(without_the_field(running_from("s3://a"))).origin(), State::At("s3://a".into()));
+        assert_eq!(open(without_the_field(running_from("s3://a"))).origin(), SavedState::At("s3://a".into()));
     }
 
     #[test]
@@ -100,8 +100,8 @@ mod tests {
     #[test]
     fn an_old_java_operator_finds_the_final_path() {
         let mut ledger = open(without_the_field(running_from("s3://a")));
-        ledger.status.job_status.state = Some(JobState::Failed);
-        ledger.store_state(&State::At("s3://b".into()));
+        ledger.set_job_state(JobState::Failed);
+        ledger.store_state(&SavedState::At("s3://b".into()));
         ledger.secure_restore_path();
         assert_eq!(without_the_field(ledger.status).job_status.restore_path(), Some("s3://b"));
     }
@@ -112,6 +112,6 @@ mod tests {
         status.job_status.state = Some(JobState::Failed);
         status.job_status.savepoint_info.last_savepoint =
             serde_json::from_value(json!({"location": "s3://b"})).unwrap();
-        assert_eq!(open(status).stored_state(), State::At("s3://b".into()));
+        assert_eq!(open(status).stored_state(), SavedState::At("s3://b".into()));
     }
 }

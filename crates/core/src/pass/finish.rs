@@ -1,5 +1,6 @@
 //! From a planner's outcome to its error and its Events.
 
+use crate::Reason;
 use std::borrow::Cow;
 use std::time::Duration;
 
@@ -26,36 +27,37 @@ impl Pass<'_> {
             Ok(progress) => progress,
             Err(Interruption::Need(query)) => return Err(query),
             Err(Interruption::Unknown(why)) => {
-                let deadline = self.waiting_since("Unobserved") + READ_PATIENCE;
-                Activity::new(Pace::Poll, "Unobserved", format!("{why}."))
+                let deadline = self.waiting_since(Reason::Unobserved) + READ_PATIENCE;
+                Activity::new(Pace::Poll, Reason::Unobserved, format!("{why}."))
                     .overdue_at(deadline, "Drey keeps asking.")
                     .into()
             }
         };
         let progress = self.held_back.take().unwrap_or(progress);
-        self.plan_next_look(&progress);
+        self.plan_next_reconcile(&progress);
         let progress = match progress {
             Progress::Working(Activity { reason, message, overdue: Some((deadline, advice)), .. })
-                if self.has_come(deadline) =>
+                if self.timer_expired(deadline) =>
             {
                 Progress::Troubled(Trouble::other(reason, format!("{message} {advice}")))
             }
             other => other,
         };
         Ok(match progress {
-            Progress::Troubled(trouble) if self.has_come(self.readiness_deadline()) => Progress::Stalled(trouble),
+            Progress::Troubled(trouble) if self.timer_expired(self.readiness_deadline()) => Progress::Stalled(trouble),
             other => other,
         })
     }
 
-    pub(crate) fn waiting_since(&self, reason: &str) -> drey_api::Time {
-        self.memory.waiting.filter(|(earlier, _)| *earlier == reason).map_or(self.now, |(_, since)| since)
+    pub(crate) fn waiting_since(&self, reason: Reason) -> drey_api::Time {
+        self.memory.pacing.waiting.filter(|(earlier, _)| *earlier == reason).map_or(self.now, |(_, since)| since)
     }
 
     /// Words the troubles for the status, and warns of each that `stored_error` does not show yet.
     pub(crate) fn report(&mut self, mut progress: Progress, stored_error: Option<&str>) -> Report {
         let mut events = std::mem::take(&mut self.events);
-        self.side_troubles.retain(|aside| Some(aside) != progress.trouble());
+        self.side_troubles.retain(|other| Some(other) != progress.trouble());
+        self.reported = self.side_troubles.iter().map(|trouble| trouble.reason).collect();
         let troubles: Vec<_> = progress.trouble().cloned().into_iter().chain(self.side_troubles.drain(..)).collect();
         let error = troubles.split_first().map(|(first, others)| first.to_error(others, &self.options, &self.redactor));
         // A job's failure that was read back from the status has lost its trace, so the stored text stays.
@@ -63,8 +65,8 @@ impl Pass<'_> {
             error.map(|new| stored_error.filter(|old| messages(old) == messages(&new)).map_or(new, str::to_owned));
 
         // An earlier process may have died between storing the error and warning of it.
-        let warned_of = stored_error.filter(|_| self.memory.has_warned);
-        self.memory.has_warned = error.is_some();
+        let warned_of = stored_error.filter(|_| self.memory.writes.has_warned);
+        self.memory.writes.has_warned = error.is_some();
         if let Some(error) = error.as_deref().filter(|error| Some(*error) != warned_of) {
             let known = warned_of.map(messages).unwrap_or_default();
             let shown = messages(error);
@@ -98,20 +100,21 @@ impl Pass<'_> {
     }
 
     pub(crate) fn into_step(mut self, status: Option<AnyStatus>, progress: &Progress) -> Step {
-        // A setback that outlives the longest pause belongs to an action that is no longer wanted.
+        // A failure that outlives the longest pause belongs to an action that is no longer wanted.
         let forget_after = self.options.get(&drey_api::options::RETRY_MAX).0.saturating_mul(2);
-        self.memory.setbacks.retain(|(_, setback)| self.now.since(setback.at) < forget_after);
+        self.memory.retries.actions.retain(|(_, failures)| self.now.since(failures.at) < forget_after);
         let blocked = &mut self.memory.figures.blocked;
         let since = blocked.as_ref().map_or(self.now, |(_, since)| *since);
-        *blocked = progress.trouble().map(|_| (progress.describe().0.into(), since));
+        *blocked = progress.trouble().map(|_| (progress.code().into(), since));
         Step {
-            wake: self.next_look(progress),
+            wake: self.next_reconcile(progress),
             status,
             actions: self.actions,
             events: self.events,
             memory: self.memory,
             standing: progress.standing(),
-            reason: progress.describe().1,
+            causes: [progress.reason()].into_iter().chain(self.reported).collect(),
+            reason: progress.message(),
         }
     }
 }

@@ -1,9 +1,10 @@
-//! One run of a planner: what it may read, and the step that it builds.
+//! One pass of a planner: what it may read, and the step that it builds.
 
 mod finish;
 mod pace;
 mod reads;
 
+use crate::Reason;
 use std::borrow::Cow;
 use std::time::Duration;
 
@@ -13,15 +14,22 @@ use drey_api::spec::FlinkSpec;
 use drey_api::{Digest, Kind, Metadata, Time};
 pub(crate) use reads::{Flow, Interruption, Need};
 
+use crate::memory::Failures;
 use crate::progress::{Activity, Pace, Progress, Trouble};
 use crate::redact::Redactor;
-use crate::{Action, ActionError, Effect, Event, Memory, Observation, Situation, Wake};
+use crate::{Action, ActionError, Effect, Event, Memory, Observation, Situation, Wake, backoff};
 
 /// Races and blips are common, so the first retries come at once and are not reported.
 const QUIET_RETRIES: u32 = 2;
 const QUIET_PAUSE: Duration = Duration::from_millis(100);
 const SIDE_POLL: Duration = Duration::from_secs(1);
 
+/// One pass of a planner over a resource. It collects effects, Events, troubles and timers, and
+/// [`Pass::into_step`] turns them into a [`crate::Step`].
+///
+/// A pass does no I/O. A read whose answer is not in the observation ends the pass with a [`Need`].
+/// The driver then makes the read and begins a new pass, so all that the old one collected is thrown
+/// away, its changes of the memory included.
 pub(crate) struct Pass<'a> {
     pub(crate) now: Time,
     pub(crate) kind: Kind,
@@ -36,11 +44,13 @@ pub(crate) struct Pass<'a> {
     events: Vec<Event>,
     /// Troubles that do not keep the job from running.
     side_troubles: Vec<Trouble>,
+    /// The reasons of the side troubles that have gone into the error.
+    reported: Vec<Reason>,
     /// Set once a needed action has been held back. Those after it are held back too.
     held_back: Option<Progress>,
-    /// The first deadline.
+    /// The earliest timer.
     wake: Wake,
-    /// The next look that no deadline asks for. It is put off for a resource that is stuck.
+    /// The pause until the next reconcile that no timer asks for. It is put off for a resource that is stuck.
     poll: Option<Duration>,
 }
 
@@ -55,9 +65,9 @@ impl<'a> Pass<'a> {
     pub(crate) fn new(situation: Situation<'a>, options: Config) -> Self {
         let metadata = situation.resource.metadata();
         let mut memory = situation.memory.clone();
-        if memory.unsettled.is_some_and(|(generation, _)| generation != metadata.generation) {
-            memory.unsettled = None;
-            memory.forget_setbacks();
+        if memory.pacing.unsettled.is_some_and(|(generation, _)| generation != metadata.generation) {
+            memory.pacing.unsettled = None;
+            memory.retries.end_pauses();
         }
         Self {
             now: situation.now,
@@ -71,6 +81,7 @@ impl<'a> Pass<'a> {
             actions: Vec::new(),
             events: Vec::new(),
             side_troubles: Vec::new(),
+            reported: Vec::new(),
             held_back: None,
             wake: Wake::Never,
             poll: None,
@@ -98,12 +109,12 @@ impl<'a> Pass<'a> {
         if self.held_back.is_some() {
             return;
         }
-        let (is_due, trouble) = self.check_setback(&effect);
+        let (is_due, trouble) = self.check_failures(&effect);
         if is_due {
             self.side_troubles.extend(trouble);
             self.actions.push(Action { effect, receipt });
         } else {
-            let retrying = || Activity::new(Pace::Watch, "Retrying", format!("Trying again to {effect}.")).into();
+            let retrying = || Activity::new(Pace::Watch, Reason::Retrying, format!("Trying again to {effect}.")).into();
             self.held_back = Some(trouble.map_or_else(retrying, Progress::Troubled));
         }
     }
@@ -114,7 +125,7 @@ impl<'a> Pass<'a> {
             return Receipt::Done;
         }
         let effect = effect();
-        let (is_due, trouble) = self.check_setback(&effect);
+        let (is_due, trouble) = self.check_failures(&effect);
         self.side_troubles.extend(trouble);
         if is_due {
             self.actions.push(Action { effect, receipt: Some(receipt) });
@@ -127,38 +138,57 @@ impl<'a> Pass<'a> {
     }
 
     pub(crate) fn last_error(&self, effect: &Effect) -> Option<&ActionError> {
-        self.memory.setback(&effect.to_string()).map(|setback| &setback.error)
+        self.memory.retries.of_action(&effect.to_string()).map(|failures| &failures.error)
     }
 
     pub(crate) fn keeps_failing(&self, effect: &Effect) -> bool {
-        self.memory.setback(&effect.to_string()).is_some_and(|setback| setback.count > QUIET_RETRIES)
+        self.memory.retries.of_action(&effect.to_string()).is_some_and(|failures| failures.count > QUIET_RETRIES)
     }
 
     /// For something in motion beside a settled job.
-    pub(crate) fn look_again_soon(&mut self) {
+    pub(crate) fn poll_soon(&mut self) {
         self.poll = Some(SIDE_POLL);
     }
 
     /// Whether the effect may be tried now, and what to report about its earlier failures.
-    fn check_setback(&mut self, effect: &Effect) -> (bool, Option<Trouble>) {
-        if self.memory.setbacks.is_empty() {
+    fn check_failures(&mut self, effect: &Effect) -> (bool, Option<Trouble>) {
+        if self.memory.retries.actions.is_empty() {
             return (true, None);
         }
         let description = effect.to_string();
-        let Some(setback) = self.memory.setback(&description) else { return (true, None) };
-        let reported = setback.count.saturating_sub(QUIET_RETRIES);
-        let trouble =
-            (reported > 0).then(|| Trouble::other("Error", format!("Could not {description}: {}", setback.error)));
-        let retry_at = setback.at + self.retry_pause(reported).max(QUIET_PAUSE);
-        (self.has_come(retry_at), trouble)
+        let Some(failures) = self.memory.retries.of_action(&description) else { return (true, None) };
+        let reported = failures.count.saturating_sub(QUIET_RETRIES);
+        let trouble = (reported > 0)
+            .then(|| Trouble::other(Reason::ActionFailed, format!("Could not {description}: {}", failures.error)));
+        let retry_at = failures.at + self.retry_pause(reported).max(QUIET_PAUSE);
+        (self.timer_expired(retry_at), trouble)
     }
 
-    /// Whether `time` is here. If it is not, Drey looks again then.
-    pub(crate) fn has_come(&mut self, time: Time) -> bool {
+    /// Sets a timer for `time`, unless that has come. Returns whether it has.
+    #[must_use]
+    pub(crate) fn timer_expired(&mut self, time: Time) -> bool {
+        self.wake_at(time);
+        self.now >= time
+    }
+
+    /// Has the resource reconciled at `time`, if that is still to come.
+    pub(crate) fn wake_at(&mut self, time: Time) {
         if self.now < time {
             self.wake = self.wake.min(Wake::At(time));
         }
-        self.now >= time
+    }
+
+    /// Counts a savepoint or a submission that failed after it had begun.
+    pub(crate) fn note_failed_attempt(&mut self, error: ActionError) {
+        let attempts = &mut self.memory.retries.attempts;
+        *attempts = Some(Failures::after(attempts.as_ref(), error, self.now));
+    }
+
+    /// Whether the pause after the last failed attempt is over.
+    pub(crate) fn next_attempt_is_due(&mut self) -> bool {
+        let last = self.memory.retries.attempts.as_ref();
+        let due = last.map(|failures| failures.at + backoff::pause(&self.options, failures.count));
+        due.is_none_or(|due| self.timer_expired(due))
     }
 
     pub(crate) fn emit(&mut self, event: Event) {
@@ -186,13 +216,13 @@ impl<'a> Pass<'a> {
     }
 
     /// A failed job is being replaced. Its failure leaves the status, and is an Event if it never got there.
-    pub(crate) fn put_job_failure_behind(&mut self, stored_error: Option<&str>) {
+    pub(crate) fn clear_job_failure(&mut self, stored_error: Option<&str>) {
         let was_reported = stored_error.and_then(Trouble::stored_job_failure).is_some();
         let failures = self.side_troubles.extract_if(.., |trouble| trouble.failure.is_some());
         self.events.extend(failures.filter(|_| !was_reported).map(|trouble| trouble.event()));
     }
 
-    pub(crate) fn report_aside(&mut self, trouble: Trouble) {
+    pub(crate) fn report_also(&mut self, trouble: Trouble) {
         if !self.side_troubles.contains(&trouble) {
             self.side_troubles.push(trouble);
         }
@@ -200,11 +230,11 @@ impl<'a> Pass<'a> {
 
     /// When the resource was last settled, edited or redeployed.
     pub(crate) fn unsettled_since(&self) -> Time {
-        self.memory.unsettled.map_or(self.now, |(_, since)| since)
+        self.memory.pacing.unsettled.map_or(self.now, |(_, since)| since)
     }
 
     pub(crate) fn set_unsettled_since(&mut self, since: Time) {
-        self.memory.unsettled = Some((self.metadata.generation, since));
+        self.memory.pacing.unsettled = Some((self.metadata.generation, since));
     }
 
     /// When a change that has not settled counts as stalled.
@@ -231,14 +261,14 @@ impl<'a> Pass<'a> {
     pub(crate) fn add_finalizer(&mut self) -> Progress {
         let finalizers = self.metadata.finalizers.iter().cloned().chain([self.kind.finalizer()]);
         self.perform(Effect::SetFinalizers(finalizers.collect()));
-        Activity::new(Pace::GoOn, "Accepted", "Adding the finalizer.").into()
+        Activity::new(Pace::GoOn, Reason::Accepted, "Adding the finalizer.").into()
     }
 
-    pub(crate) fn release(&mut self) -> Progress {
+    pub(crate) fn remove_finalizer(&mut self) -> Progress {
         let ours = self.kind.finalizer();
         let others = self.metadata.finalizers.iter().filter(|name| **name != ours);
         self.perform(Effect::SetFinalizers(others.cloned().collect()));
-        Activity::new(Pace::GoOn, "Deleting", "Nothing is left to clean up.").into()
+        Activity::new(Pace::GoOn, Reason::Deleting, "Nothing is left to clean up.").into()
     }
 
     /// Keeps the secrets of `spec`, and of the options, out of all that this step says.

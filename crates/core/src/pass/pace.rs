@@ -1,4 +1,4 @@
-//! When to look at a resource again, unless a watch reports a change first.
+//! When to reconcile a resource again, unless a watch reports a change first.
 
 use std::time::Duration;
 
@@ -6,14 +6,14 @@ use drey_api::options::{PROGRESS_INTERVAL, RECONCILE_INTERVAL, RETRY_MAX};
 
 use super::Pass;
 use crate::progress::{Pace, Progress};
-use crate::{Wake, backoff};
+use crate::{Reason, Wake, backoff};
 
 const QUICKEST_POLL: Duration = Duration::from_millis(20);
 /// Polls thin out as a wait grows, so that noticing its end adds about this share of it.
 const POLL_SHARE: u32 = 20;
 /// A resource that has been busy this long counts as stuck.
 const STUCK_AFTER: Duration = Duration::from_secs(45);
-/// For a stuck resource, each request of one look puts the next look off by this much. That allows
+/// For a stuck resource, each request of one reconcile puts the next off by this much. That allows
 /// 12 requests a minute, and leaves room for retries and deadlines below the limit of 20.
 const PAUSE_PER_REQUEST: Duration = Duration::from_secs(5);
 const LONGEST_STUCK_PAUSE: Duration = Duration::from_mins(5);
@@ -23,7 +23,7 @@ const STUCK_FAILURES: u32 = 5;
 const STUCK_RETRY_PAUSE: Duration = Duration::from_mins(1);
 
 impl Pass<'_> {
-    pub(super) fn plan_next_look(&mut self, progress: &Progress) {
+    pub(super) fn plan_next_reconcile(&mut self, progress: &Progress) {
         let routine = self.options.get(&RECONCILE_INTERVAL).0;
         let slowest_poll = self.options.get(&PROGRESS_INTERVAL).0.min(routine);
         let mut waiting = None;
@@ -40,27 +40,28 @@ impl Pass<'_> {
                 }
             }
         };
-        self.memory.waiting = waiting;
+        self.memory.pacing.waiting = waiting;
         if matches!(progress, Progress::Ready | Progress::Idle(_)) {
-            self.memory.unsettled = None;
-            self.memory.busy_since = self.poll.map(|_| self.memory.busy_since.unwrap_or(self.now));
+            self.memory.pacing.unsettled = None;
+            self.memory.pacing.busy_since = self.poll.map(|_| self.memory.pacing.busy_since.unwrap_or(self.now));
         } else {
             self.set_unsettled_since(self.unsettled_since());
             // An activity that has just begun is progress, however long the wait before it was.
             let unsettled_since = self.unsettled_since();
-            self.memory.busy_since = Some(waiting.map_or(unsettled_since, |(_, since)| since.max(unsettled_since)));
+            self.memory.pacing.busy_since =
+                Some(waiting.map_or(unsettled_since, |(_, since)| since.max(unsettled_since)));
         }
         // A side effect's receipt often lets the next step go further.
         if pause.is_zero() || self.actions.iter().any(|action| action.receipt.is_some()) {
             self.wake = Wake::Now;
         }
-        self.poll = Some(self.poll.map_or(pause, |aside| aside.min(pause)));
+        self.poll = Some(self.poll.map_or(pause, |sooner| sooner.min(pause)));
     }
 
-    /// Asks for a look after `pause`, unless the wait for `reason` has lasted long enough to count as stuck.
-    pub(crate) fn poll_at_first(&mut self, reason: &str, pause: Duration) {
+    /// Asks for a reconcile after `pause`, unless the wait for `reason` has lasted long enough to count as stuck.
+    pub(crate) fn poll_at_first(&mut self, reason: Reason, pause: Duration) {
         if self.now < self.waiting_since(reason) + STUCK_AFTER {
-            self.has_come(self.now + pause);
+            self.wake_at(self.now + pause);
         }
     }
 
@@ -76,14 +77,14 @@ impl Pass<'_> {
         self.wake = Wake::Now;
     }
 
-    /// For a resource that needs no further look unless it changes.
+    /// For a resource that needs no further reconcile unless it changes.
     pub(crate) fn rest(&mut self) {
-        if self.actions.is_empty() && self.memory.setbacks.is_empty() {
+        if self.actions.is_empty() && self.memory.retries.actions.is_empty() {
             (self.wake, self.poll) = (Wake::Never, None);
         }
     }
 
-    pub(super) fn next_look(&self, progress: &Progress) -> Wake {
+    pub(super) fn next_reconcile(&self, progress: &Progress) -> Wake {
         let Some(pause) = self.poll else { return self.wake };
         self.wake.min(Wake::At(self.now + pause.max(self.least_pause(progress))))
     }
@@ -91,7 +92,7 @@ impl Pass<'_> {
     /// A healthy job may take minutes over a savepoint, and its downtime depends on how soon Drey
     /// notices the end. So requests to Flink count only once something is wrong.
     fn least_pause(&self, progress: &Progress) -> Duration {
-        if self.memory.busy_since.is_none_or(|since| self.now < since + STUCK_AFTER) {
+        if self.memory.pacing.busy_since.is_none_or(|since| self.now < since + STUCK_AFTER) {
             return Duration::ZERO;
         }
         let to_flink = if progress.trouble().is_some() { self.observation.cluster_requests() } else { 0 };
@@ -99,7 +100,7 @@ impl Pass<'_> {
         let effects = if self.actions.is_empty() { 0 } else { self.actions.len() + 1 };
         let requests = self.observation.api_requests() + to_flink + u32::try_from(effects).unwrap_or_default();
         // The retries of an action that fails take most of the limit.
-        let weight = if self.memory.setbacks.iter().any(|(_, it)| it.count > STUCK_FAILURES) { 4 } else { 1 };
+        let weight = if self.memory.retries.actions.iter().any(|(_, it)| it.count > STUCK_FAILURES) { 4 } else { 1 };
         PAUSE_PER_REQUEST.saturating_mul(requests.saturating_mul(weight)).min(LONGEST_STUCK_PAUSE)
     }
 }

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use drey_api::JobId;
 use drey_api::spec::{JobKind, Mode};
+use drey_autoscaler::Overrides;
 use drey_flink::Object;
 use drey_flink::cluster::Reference;
 use drey_flink::ha::ZooKeeper;
 use drey_flink::rest::{Endpoint, Read, RestError};
-use drey_scaler::Overrides;
 use serde::de::DeserializeOwned;
 
 use super::Pass;

@@ -7,9 +7,10 @@ use drey_api::{FlinkDeployment, FlinkVersion};
 use drey_flink::rest::Endpoint;
 use drey_flink::{layered, names};
 
-use crate::deployment::config_of;
-use crate::job::RestartNotice;
+use crate::deployment::{config_at_launch, config_of};
 use crate::ledger::Ledger;
+use crate::lifecycle::RestartNotice;
+use crate::observation::Memo;
 use crate::pass::{Flow, Pass};
 use crate::{AnyResource, Freshness};
 
@@ -36,13 +37,13 @@ impl<'a> SessionCluster<'a> {
             let changes_version = desired.is_some_and(|desired| desired.flink_version != spec.flink_version);
             // A cluster that is being deleted does not restart.
             let token = ledger
-                .and_then(|it| it.intents()?.stop_jobs)
+                .as_ref()
+                .and_then(Ledger::restart_notice)
                 .filter(|_| resource.is_some_and(|it| !it.metadata.is_deleting()));
-            (config_of(pass, &spec), spec, token.map(|token| RestartNotice { token, changes_version }))
+            let config = ledger.map_or_else(|| config_of(pass, &spec), |it| config_at_launch(pass, &it, &spec));
+            (config, spec, token.map(|token| RestartNotice { token, changes_version }))
         };
-        let (config, spec, notice) =
-            (*pass.observation.once(if freshness == Freshness::Fresh { "cluster" } else { "cached cluster" }, work))
-                .clone();
+        let (config, spec, notice) = (*pass.observation.once(Memo::SessionCluster(freshness), work)).clone();
         // No job stops for a notice that only a stale cache has.
         if notice.is_some() && freshness == Freshness::Cached {
             return Self::find(pass, name, Freshness::Fresh);

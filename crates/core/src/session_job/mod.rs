@@ -2,17 +2,18 @@
 //! every reason.
 
 mod cluster;
-mod guest;
+mod host;
 mod survivor;
 
+use crate::observation::Memo;
 pub(crate) use cluster::SessionCluster;
 use drey_api::spec::SessionJobSpec;
 use drey_api::{FlinkSessionJob, Problems, options};
 use drey_flink::layered;
-use guest::Guest;
+use host::SessionHost;
 
-use crate::job::{Job, keep_failure};
-use crate::ledger::{Ledger, Phase};
+use crate::ledger::Ledger;
+use crate::lifecycle::{Placement, Reconciler, keep_failure};
 use crate::pass::{Need, Pass};
 use crate::progress::Progress;
 use crate::{AnyStatus, Freshness, Situation, Step, autoscaling, hand_back, lost_status, summary, validate};
@@ -32,23 +33,24 @@ pub(crate) fn decide<'a>(situation: Situation<'a>, resource: &'a FlinkSessionJob
         Err(problem) => return summary::unreadable_status(pass, &problem),
     };
     if let Some(progress) = summary::before_any_work(&mut pass) {
-        let first = lost_status::first_status(&pass, &ledger.status);
+        let first = lost_status::first_status(&pass, ledger.status());
         return pass.into_first_step(first.map(|status| AnyStatus::SessionJob(Box::new(status))), progress);
     }
 
     let spec = resource.spec.as_ref().ok();
     let name = ledger.recorded().or(spec).and_then(|spec| spec.deployment_name.clone()).unwrap_or_default();
     let freshness =
-        if pass.metadata.is_deleting() || ledger.phase() != Phase::Live { Freshness::Fresh } else { Freshness::Cached };
+        if pass.metadata.is_deleting() || !ledger.lifecycle().has_run() { Freshness::Fresh } else { Freshness::Cached };
     let mut problems = Problems::default();
     let mut scaled = None;
     let outcome = match SessionCluster::find(&pass, &name, freshness) {
         Err(interruption) => Err(interruption),
         Ok(cluster) => {
             pass.options =
-                (*pass.observation.once("options", || cluster.current_options(&pass, resource.own_options()))).clone();
+                (*pass.observation.once(Memo::Options, || cluster.current_options(&pass, resource.own_options())))
+                    .clone();
             // The verdict depends on the cluster too, so it is not remembered.
-            let verdict = pass.observation.once("verdict", || match &resource.spec {
+            let verdict = pass.observation.once(Memo::Verdict, || match &resource.spec {
                 Ok(spec) => validate::session_job(pass.metadata, spec, cluster.resource, pass.defaults, stored),
                 Err(undecodable) => undecodable.problem.clone().into(),
             });
@@ -57,11 +59,17 @@ pub(crate) fn decide<'a>(situation: Situation<'a>, resource: &'a FlinkSessionJob
             let config_of =
                 |_: &Pass<'_>, spec: &SessionJobSpec| layered(cluster.config.clone(), &spec.flink_configuration);
             scaled = autoscaling::scaled(&mut pass, &mut ledger, desired, config_of)?;
-            let (desired, mut host) = (scaled.as_ref().or(desired), Guest { cluster });
+            let (desired, mut host) = (scaled.as_ref().or(desired), SessionHost { cluster });
             hand_back::record_silent_edit(&mut ledger, desired);
             let outcome = match survivor::recover(&mut pass, &host, &mut ledger, desired) {
                 Ok(Some(progress)) => Ok(progress),
-                Ok(None) => Job { pass: &mut pass, host: &mut host, ledger: &mut ledger, desired }.decide(),
+                Ok(None) => Reconciler {
+                    pass: &mut pass,
+                    placement: Placement::Shared(&mut host),
+                    ledger: &mut ledger,
+                    desired,
+                }
+                .decide(),
                 Err(interruption) => Err(interruption),
             };
             if scaled.is_some() {
@@ -82,11 +90,11 @@ pub(crate) fn decide<'a>(situation: Situation<'a>, resource: &'a FlinkSessionJob
     let progress = summary::summarize(&mut pass, &mut ledger, spec, progress, &problems, false);
 
     // With no conditions to read, tools take this field alone to mean that an edit is applied.
-    let is_recorded = ledger.phase() == Phase::Stopped || matches!(progress, Progress::Ready | Progress::Idle(_));
-    if problems.is_empty() && (is_recorded || ledger.phase() != Phase::New && !summary::has_pending_edit(&ledger, spec))
+    let is_recorded = ledger.lifecycle().is_between_runs() || matches!(progress, Progress::Ready | Progress::Idle(_));
+    if problems.is_empty() && (is_recorded || !ledger.lifecycle().is_new() && !summary::has_pending_edit(&ledger, spec))
     {
-        ledger.status.observed_generation = Some(pass.metadata.generation);
+        ledger.set_observed_generation(pass.metadata.generation);
     }
-    let changed = (Some(&ledger.status) != stored).then(|| AnyStatus::SessionJob(Box::new(ledger.status)));
+    let changed = (Some(ledger.status()) != stored).then(|| AnyStatus::SessionJob(Box::new(ledger.into_status())));
     Ok(pass.into_step(changed, &progress))
 }

@@ -4,8 +4,8 @@ use drey_api::options;
 use drey_api::spec::SessionJobSpec;
 use drey_flink::rest::JobOverview;
 
-use super::guest::{Guest, is_of_this_resource, runs_under_this_name, submitted_id};
-use crate::ledger::{Ledger, Phase};
+use super::host::{SessionHost, is_of_this_resource, runs_under_this_name, submitted_id};
+use crate::ledger::Ledger;
 use crate::lost_status::{self, Survivor};
 use crate::pass::{Flow, Interruption, Pass};
 use crate::progress::Progress;
@@ -13,18 +13,18 @@ use crate::progress::Progress;
 /// `None` if the lifecycle can go on from the status as it is now.
 pub(super) fn recover(
     pass: &mut Pass<'_>,
-    guest: &Guest<'_>,
+    host: &SessionHost<'_>,
     ledger: &mut Ledger<SessionJobSpec>,
     desired: Option<&SessionJobSpec>,
 ) -> Flow<Option<Progress>> {
-    if ledger.phase() == Phase::Live && ledger.job().job_id.is_none() {
-        let jobs = guest.jobs(pass)?.unwrap_or_default();
+    if ledger.lifecycle().has_run() && ledger.job().job_id.is_none() {
+        let jobs = host.jobs(pass)?.unwrap_or_default();
         let own = jobs.iter().filter(|job| is_of_this_resource(pass, job) || runs_under_this_name(pass, ledger, job));
-        ledger.status.job_status.job_id = newest(own).map(|job| job.jid);
+        ledger.set_job_id(newest(own).map(|job| job.jid));
     }
     let (has_no_run, is_told_to_rebuild) =
         (lost_status::records_no_run(ledger), pass.options.get(&options::REBUILD_STATUS));
-    if !(has_no_run || is_told_to_rebuild && ledger.phase() == Phase::Stopped) {
+    if !(has_no_run || is_told_to_rebuild && ledger.lifecycle().is_between_runs()) {
         return Ok(None);
     }
     // A launch needs the same list, so none gets past this without it. A deletion needs none.
@@ -32,13 +32,13 @@ pub(super) fn recover(
     if needs_list {
         lost_status::note_doubt(ledger);
     }
-    let jobs = match guest.jobs(pass) {
+    let jobs = match host.jobs(pass) {
         Ok(Err(progress)) if needs_list => return Ok(Some(progress)),
         Err(Interruption::Unknown(_)) if !needs_list => Vec::new(),
         jobs => jobs?.unwrap_or_default(),
     };
     let is_own = |job: &JobOverview| {
-        is_of_this_resource(pass, job) || ledger.phase() == Phase::New && ledger.job().job_id == Some(job.jid)
+        is_of_this_resource(pass, job) || ledger.lifecycle().is_new() && ledger.job().job_id == Some(job.jid)
     };
     let is_claimed = |job: &JobOverview| is_told_to_rebuild && runs_under_this_name(pass, ledger, job);
     let others = jobs.iter().filter(|job| Some(job.jid) != submitted_id(ledger));

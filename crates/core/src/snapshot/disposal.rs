@@ -1,6 +1,7 @@
 //! The deletion of a snapshot. It always ends: files that cannot be erased safely in time are left,
 //! with a warning.
 
+use crate::Reason;
 use drey_api::status::{SnapshotState, TriggerType};
 use drey_api::{Digest, JobId, options};
 use drey_flink::ha::HaMode;
@@ -9,7 +10,7 @@ use drey_flink::rest::{Command, read};
 
 use super::Snapshot;
 use super::target::{Condition, Target};
-use crate::job::{LABEL_TRIGGER, claims_savepoints};
+use crate::lifecycle::{LABEL_TRIGGER, claims_savepoints};
 use crate::pass::{Flow, Interruption};
 use crate::progress::{Activity, Pace, Progress};
 use crate::{Component, Effect, Event, Freshness};
@@ -23,23 +24,23 @@ enum Safety {
 impl Snapshot<'_, '_> {
     pub(super) fn delete(&mut self) -> Flow<Progress> {
         if !self.spec.savepoint.as_ref().is_some_and(|savepoint| savepoint.dispose_on_delete) {
-            return Ok(self.pass.release());
+            return Ok(self.pass.remove_finalizer());
         }
         if self.status.state == SnapshotState::InProgress {
             let progress = self.follow()?;
             let has_ended = self.status.state != SnapshotState::InProgress;
             return Ok(if has_ended {
-                Activity::new(Pace::GoOn, "Deleting", "The attempt has ended.").into()
+                Activity::new(Pace::GoOn, Reason::Deleting, "The attempt has ended.").into()
             } else {
                 progress
             });
         }
         let Some(path) = self.status.path.clone().filter(|path| !path.is_empty()) else {
-            return Ok(self.pass.release());
+            return Ok(self.pass.remove_finalizer());
         };
         let receipt = Digest::derive(&[&"erase", &path]);
         if self.pass.has_receipt(receipt) {
-            return Ok(self.pass.release());
+            return Ok(self.pass.remove_finalizer());
         }
 
         let deadline = self.pass.metadata.deletion_timestamp.unwrap_or_default()
@@ -52,23 +53,23 @@ impl Snapshot<'_, '_> {
         let why = match (safety, target) {
             (Safety::Safe, Some(Target { endpoint, .. })) => {
                 let effect = Effect::Flink { endpoint, command: Command::Dispose { path: path.clone() } };
-                if !self.pass.keeps_failing(&effect) || !self.pass.has_come(deadline) {
+                if !self.pass.keeps_failing(&effect) || !self.pass.timer_expired(deadline) {
                     self.pass.attempt(receipt, || effect);
-                    return Ok(Activity::new(Pace::Watch, "Erasing", "Asking Flink to erase the files.").into());
+                    return Ok(Activity::new(Pace::Watch, Reason::Erasing, "Asking Flink to erase the files.").into());
                 }
                 "Flink did not take the request"
             }
-            (Safety::NotYet(why), _) if !self.pass.has_come(deadline) => {
+            (Safety::NotYet(why), _) if !self.pass.timer_expired(deadline) => {
                 let message = format!("The files are not erased yet, because {why}.");
-                self.pass.emit_once(&why, || Event::warning(Component::Snapshot, "CleanupFailed", &message));
-                return Ok(Activity::new(Pace::Poll, "Erasing", message).into());
+                self.pass.emit_once(&why, || Event::warning(Component::Snapshot, Reason::CleanupFailed, &message));
+                return Ok(Activity::new(Pace::Poll, Reason::Erasing, message).into());
             }
             (Safety::NotYet(why) | Safety::Never(why), _) => why,
             (Safety::Safe, None) => unreachable!("only a target makes it safe"),
         };
         let message = format!("The files at {path} are left in place, because {why}.");
-        self.pass.emit_once(&"left in place", || Event::warning(Component::Snapshot, "CleanupFailed", message));
-        Ok(self.pass.release())
+        self.pass.emit_once(&"left in place", || Event::warning(Component::Snapshot, Reason::CleanupFailed, message));
+        Ok(self.pass.remove_finalizer())
     }
 
     /// Whether the job can do without the savepoint at `path`.

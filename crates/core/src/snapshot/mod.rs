@@ -6,6 +6,7 @@
 mod disposal;
 mod target;
 
+use crate::Reason;
 use std::time::Duration;
 
 use drey_api::config::StringMap;
@@ -17,7 +18,7 @@ use drey_flink::rest::{Command, read};
 use target::{Condition, Target};
 
 use crate::facts::SnapshotSummary;
-use crate::job::LABEL_TRIGGER;
+use crate::lifecycle::LABEL_TRIGGER;
 use crate::pass::{Flow, Need, Pass};
 use crate::progress::{Activity, Pace, Progress, Trouble};
 use crate::{AnyStatus, Component, Effect, Event, Freshness, Situation, Step, summary, validate};
@@ -25,12 +26,12 @@ use crate::{AnyStatus, Component, Effect, Event, Freshness, Situation, Step, sum
 const FIRST_PAUSE: Duration = Duration::from_secs(10);
 /// How long past Flink's own checkpoint timeout an attempt may go without an outcome.
 const OUTCOME_MARGIN: Duration = Duration::from_mins(1);
-const DONE: Progress = Progress::Idle("The snapshot has come to its end.");
+const DONE: Progress = Progress::Idle("The snapshot is in its final state.");
 
-pub(crate) const fn failure_reason(snapshot_type: SnapshotType) -> &'static str {
+pub(crate) const fn failure_reason(snapshot_type: SnapshotType) -> Reason {
     match snapshot_type {
-        SnapshotType::Savepoint => "SavepointError",
-        SnapshotType::Checkpoint => "CheckpointError",
+        SnapshotType::Savepoint => Reason::SavepointError,
+        SnapshotType::Checkpoint => Reason::CheckpointError,
     }
 }
 
@@ -71,12 +72,12 @@ pub(crate) fn decide<'a>(situation: Situation<'a>, resource: &'a FlinkStateSnaps
         }
         (Ok(spec), Ok(_)) if problems.is_empty() => Snapshot { pass: &mut pass, spec, status: &mut status }.decide(),
         _ if is_deleting => {
-            let progress = pass.release();
+            let progress = pass.remove_finalizer();
             return pass.into_bare_step(progress);
         }
         (_, Err(problem)) => return summary::unreadable_status(pass, problem),
         _ if status.state.is_final() => Ok(DONE),
-        _ => Ok(Progress::Stalled(Trouble::new(ErrorType::Validation, "ValidationError", problems.to_string()))),
+        _ => Ok(Progress::Stalled(Trouble::new(ErrorType::Validation, Reason::ValidationError, problems.to_string()))),
     };
     let progress = pass.settle(outcome)?;
     let report = pass.report(progress, status.error.as_deref());
@@ -128,21 +129,23 @@ impl Snapshot<'_, '_> {
             return Ok(self.complete(existing.path.clone().unwrap_or_default()));
         }
         if let Some(failed_at) = self.status.result_timestamp
-            && !self.pass.has_come(failed_at + self.pause())
+            && !self.pass.timer_expired(failed_at + self.pause())
         {
-            return Ok(Activity::new(Pace::Watch, "Retrying", "Waiting to try again.").into());
+            return Ok(Activity::new(Pace::Watch, Reason::Retrying, "Waiting to try again.").into());
         }
         let Some(target) = Target::find(self.pass, self.spec, Freshness::Fresh)? else {
             if self.status.failures > 0 {
                 return Ok(self.abandon("its job has been deleted"));
             }
             let message = "spec.jobReference: no such resource is in this namespace; create it, or correct the name.";
-            return Ok(Progress::Stalled(Trouble::new(ErrorType::Validation, "ValidationError", message)));
+            return Ok(Progress::Stalled(Trouble::new(ErrorType::Validation, Reason::ValidationError, message)));
         };
         let job = match target.condition {
             Condition::Running(job) => job,
-            Condition::Unknown(_) if !self.pass.has_come(self.pass.readiness_deadline()) => {
-                return Ok(Activity::new(Pace::Poll, "JobUnknown", "Waiting to learn whether the job runs.").into());
+            Condition::Unknown(_) if !self.pass.timer_expired(self.pass.readiness_deadline()) => {
+                return Ok(
+                    Activity::new(Pace::Poll, Reason::JobUnknown, "Waiting to learn whether the job runs.").into()
+                );
             }
             _ => return Ok(self.abandon("its job is not running")),
         };
@@ -216,7 +219,7 @@ impl Snapshot<'_, '_> {
             Ok(Some(Ok(path))) => self.complete(path),
             Ok(Some(Err(failure))) => self.fail(&failure.summary()),
             _ if matches!(target.condition, Condition::Ended(_)) => self.abandon("its job has ended"),
-            _ if self.pass.has_come(deadline) => self.fail("Flink gave no outcome in time"),
+            _ if self.pass.timer_expired(deadline) => self.fail("Flink gave no outcome in time"),
             Err(error)
                 if error.is_unknown_trigger()
                     && trigger == self.attempt_id(job)
@@ -236,11 +239,11 @@ impl Snapshot<'_, '_> {
             return Ok(path);
         }
         let patience = target.config.get(&keys::STATISTICS_CACHE_TIME).saturating_mul(3);
-        if self.pass.now < self.pass.waiting_since("Unobserved") + patience {
+        if self.pass.now < self.pass.waiting_since(Reason::Unobserved) + patience {
             return Err(crate::pass::Interruption::Unknown("Flink does not show the checkpoint's path yet".into()));
         }
         let message = format!("Checkpoint {id} completed, but Flink did not give its path.");
-        self.pass.emit(Event::warning(Component::Snapshot, "CheckpointError", message));
+        self.pass.emit(Event::warning(Component::Snapshot, Reason::CheckpointError, message));
         Ok(String::new())
     }
 
@@ -252,7 +255,7 @@ impl Snapshot<'_, '_> {
 
     fn abandon(&mut self, why: &str) -> Progress {
         let message = format!("The {} was given up, because {why}.", self.spec.snapshot_type().noun());
-        self.pass.emit(Event::warning(Component::Snapshot, "SnapshotAbandoned", &message));
+        self.pass.emit(Event::warning(Component::Snapshot, Reason::SnapshotAbandoned, &message));
         self.end_attempt(SnapshotState::Abandoned, Some(message));
         DONE
     }
@@ -267,7 +270,7 @@ impl Snapshot<'_, '_> {
         self.status.failures = self.status.failures.saturating_add(1);
         let gives_up = (0..self.status.failures).contains(&self.spec.backoff_limit);
         self.end_attempt(if gives_up { SnapshotState::Failed } else { SnapshotState::TriggerPending }, Some(error));
-        if gives_up { DONE } else { Activity::new(Pace::GoOn, "Retrying", "Waiting to try again.").into() }
+        if gives_up { DONE } else { Activity::new(Pace::GoOn, Reason::Retrying, "Waiting to try again.").into() }
     }
 
     fn end_attempt(&mut self, state: SnapshotState, error: Option<String>) {
@@ -278,7 +281,7 @@ impl Snapshot<'_, '_> {
 }
 
 fn under_way() -> Progress {
-    Activity::new(Pace::Poll, "InProgress", "Flink is taking the snapshot.").into()
+    Activity::new(Pace::Poll, Reason::InProgress, "Flink is taking the snapshot.").into()
 }
 
 fn is_label_value(text: &str) -> bool {

@@ -7,8 +7,8 @@ use drey_api::{FlinkVersion, JobId};
 use drey_flink::rest::Endpoint;
 use drey_flink::{keys, layered};
 
-use crate::deployment::config_of;
-use crate::ledger::{Ledger, Phase};
+use crate::deployment::{config_at_launch, config_of};
+use crate::ledger::Ledger;
 use crate::pass::{Flow, Pass};
 use crate::session_job::SessionCluster;
 use crate::{AnyResource, Freshness};
@@ -42,7 +42,7 @@ impl Condition {
     }
 
     fn of<Spec: FlinkSpec>(ledger: &Ledger<Spec>) -> Self {
-        let Some(job) = ledger.job().job_id.filter(|_| ledger.phase() == Phase::Live) else {
+        let Some(job) = ledger.job().job_id.filter(|_| ledger.lifecycle().has_run()) else {
             return Self::NotDeployed;
         };
         match ledger.job().state {
@@ -68,7 +68,8 @@ impl Target {
             Some(AnyResource::Deployment(resource)) => {
                 let ledger = ledger_of::<DeploymentSpec>(resource.stored_status().map(|status| &status.common));
                 let spec = ledger.as_ref().and_then(Ledger::deployed).unwrap_or_default();
-                let config = config_of(pass, &spec);
+                let config =
+                    ledger.as_ref().map_or_else(|| config_of(pass, &spec), |it| config_at_launch(pass, it, &spec));
                 let endpoint = Endpoint::new(&resource.metadata.namespace, name, &config);
                 let version = spec.flink_version.unwrap_or(FlinkVersion::OLDEST);
                 Some(Self::new(pass, ledger.as_ref(), resource.own_options(), endpoint, config, version))

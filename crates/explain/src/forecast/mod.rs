@@ -99,7 +99,7 @@ async fn run(
         }
         let (standing, reason) = match outcome {
             _ if rehearsal.climax.is_some() => return None,
-            Outcome::Looked { standing, reason, .. } => (standing, reason),
+            Outcome::Reconciled { standing, reason, .. } => (standing, reason),
             Outcome::Failed(why) => return Some((Action::Unknown, why)),
             Outcome::Gone => return None,
         };

@@ -5,12 +5,14 @@ use std::time::Duration;
 
 use drey_api::status::{DeploymentStatus, JobManagerState, JobState};
 use drey_api::{JobId, Kind, Time};
+use drey_autoscaler::Overrides;
 use drey_core::driver::World;
-use drey_core::facts::{Activity, Cluster, HALT_ANNOTATION, Halt, Occupancy, Pull, Puller, RETAINED_ANNOTATION};
-use drey_core::{ActionError, AnyResource, AnyStatus, Colour, Effect, Event, Fact, Query, Unknown};
+use drey_core::facts::{Activity, Cluster, Halt, Occupancy, Pull, Puller};
+use drey_core::{
+    ActionError, AnyResource, AnyStatus, Change, Colour, Effect, Event, Fact, Query, Reason, Target, Unknown,
+};
 use drey_flink::rest::{Command, Reply, read};
 use drey_flink::{ObjectKind, Role};
-use drey_scaler::Overrides;
 use serde_json::{Value, json};
 
 use super::outcome::Stop;
@@ -177,14 +179,20 @@ impl<'a, W: World + Send> Rehearsal<'a, W> {
         }
     }
 
-    fn patch_deployment(&mut self, resource: &AnyResource, change: &Value) {
-        if let Some(reason) = change["metadata"]["annotations"][HALT_ANNOTATION].as_str().and_then(Halt::from_word) {
-            self.stop.get_or_insert(Stop::Halt);
-            self.halt = Some(reason);
-        } else if change["spec"].get("paused").is_some() {
-            self.climax = Some(launch_of(resource));
-        } else if change["spec"].get("replicas").is_some() {
-            self.climax = Some(Climax::Rescale);
+    fn patch(&mut self, resource: &AnyResource, target: &Target, change: &Change) {
+        match change {
+            Change::Halt(reason) => {
+                self.stop.get_or_insert(Stop::Halt);
+                self.halt = Some(*reason);
+            }
+            Change::Start => self.climax = Some(launch_of(resource)),
+            Change::ScaleTaskManagers(_) => self.climax = Some(Climax::Rescale),
+            Change::UpdateSide { .. } | Change::WaiveSavepoint => {
+                let patch = change.merge_patch()["spec"].take();
+                self.climax = Some(Climax::SideEdit { name: target.name.clone(), patch });
+            }
+            Change::RetainHa(_) => self.removed.push((target.kind, target.name.clone())),
+            Change::MarkStarted(_) | Change::SetOwner(_) | Change::HandOverHa { .. } => {}
         }
     }
 }
@@ -284,16 +292,7 @@ impl<W: World + Send> World for Rehearsal<'_, W> {
                 self.climax =
                     Some(Climax::Launch { restore: submission.run["savepointPath"].as_str().map(str::to_owned) });
             }
-            Effect::Patch { target, change, .. } => match target.kind {
-                ObjectKind::Deployment => self.patch_deployment(resource, change),
-                ObjectKind::Flink(Kind::Deployment) => {
-                    self.climax = Some(Climax::SideEdit { name: target.name.clone(), patch: change["spec"].clone() });
-                }
-                _ if change["metadata"]["annotations"].get(RETAINED_ANNOTATION).is_some() => {
-                    self.removed.push((target.kind, target.name.clone()));
-                }
-                _ => {}
-            },
+            Effect::Patch { target, change } => self.patch(resource, target, change),
             Effect::Delete { target, .. } => {
                 if target.kind == ObjectKind::Deployment {
                     self.stop.get_or_insert(Stop::Remove);
@@ -303,12 +302,12 @@ impl<W: World + Send> World for Rehearsal<'_, W> {
             Effect::ResetAutoscaler => self.overrides = Some(Overrides::default()),
             Effect::Node { path, .. } => self.removed.push((ObjectKind::ConfigMap, path.clone())),
             // None of the rest starts, stops or rescales anything. The edit does not cause an autoscaler cycle.
-            _ => {}
+            Effect::Label(_) | Effect::Create(_) | Effect::Apply(_) | Effect::Remove(_) | Effect::Autoscale(_) => {}
         }
         Ok(None)
     }
 
     fn publish(&mut self, _: &AnyResource, event: Event) {
-        self.has_seen_edit |= event.reason == drey_core::SPEC_CHANGED;
+        self.has_seen_edit |= event.reason == Reason::SpecChanged.code();
     }
 }

@@ -1,8 +1,8 @@
 //! The next thing to try, as a command where one exists. The operator's own messages already say
 //! which field or option helps, so this adds only what they cannot know.
 
-use drey_api::{Kind, options};
-use drey_core::AnyResource;
+use drey_api::options;
+use drey_core::{AnyResource, Reason, Remedy};
 use serde::Serialize;
 use serde_json::json;
 
@@ -61,29 +61,30 @@ pub(super) fn for_pod(trouble: &PodTrouble, namespace: &str) -> Advice {
     }
 }
 
-/// `said` is all that the operator says of the resource.
-pub(super) fn for_words(resource: &AnyResource, said: &str) -> Option<Advice> {
+/// The command for the most pressing remedy that any of `reasons` has.
+pub(super) fn for_reasons(resource: &AnyResource, reasons: &[Reason]) -> Option<Advice> {
     let (name, namespace) = (&resource.metadata().name, &resource.metadata().namespace);
     let own = |command: &str, name: &str| Some(format!("{} {command} {name} -n {namespace}", program()));
     let host = resource.host_name().unwrap_or_default();
-    Some(if said.contains("The deletion waits for a savepoint") {
+    let calls_for = |remedy| reasons.iter().any(|reason| reason.remedies().contains(&remedy));
+    Some(if calls_for(Remedy::WaiveDeletionSavepoint) {
         let patch = json!({"spec": {"flinkConfiguration": {options::DELETION_SAVEPOINT_TIMEOUT.key(): "1s"}}});
         let command =
             format!("kubectl -n {namespace} patch {} {name} --type merge -p '{patch}'", resource.kind().plural());
         Advice::new("To let it go with no savepoint, and keep its checkpoints:", Some(command))
-    } else if said.contains(drey_core::MANUAL_RESTORE) {
+    } else if calls_for(Remedy::Restore) {
         Advice::new("Choose a snapshot to start from:", own("restore", name))
-    } else if said.contains("savepoint failed") || said.contains("hand-over failed") {
+    } else if calls_for(Remedy::CheckSavepointStorage) {
         Advice::new(
             "Check that every pod can write to the savepoint directory. The JobManager's log has the whole error:",
             Some(format!("kubectl -n {namespace} logs deployment/{host} --tail 200")),
         )
-    } else if said.contains("The job failed") {
-        Advice::new("Mend the cause and apply the spec, or run the job again as it is:", own("restart", name))
-    } else if resource.kind() == Kind::SessionJob && said.contains("is not ready") {
+    } else if calls_for(Remedy::Restart) {
+        Advice::new("Fix the cause and apply the spec, or run the job again as it is:", own("restart", name))
+    } else if calls_for(Remedy::AskSessionCluster) {
         Advice::new("Ask about its cluster:", own("why", &format!("flinkdep/{host}")))
-    } else if said.starts_with("spec") || said.starts_with("metadata.") {
-        Advice::new("Mend the spec. This gives the line of each fault:", Some(format!("{} check -f FILE", program())))
+    } else if reasons.iter().any(|reason| matches!(reason, Reason::ValidationError | Reason::UnsupportedFlinkVersion)) {
+        Advice::new("Fix the spec. This gives the line of each fault:", Some(format!("{} check -f FILE", program())))
     } else {
         return None;
     })

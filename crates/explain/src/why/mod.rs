@@ -11,7 +11,7 @@ use drey_api::config::Defaults;
 use drey_api::status::{JobState, JobStatus};
 use drey_api::{Kind, ResourceRef, Time, options};
 use drey_core::redact::Redactor;
-use drey_core::{AnyResource, Colour, Effect, Standing, Step};
+use drey_core::{AnyResource, Colour, Effect, Reason, Standing, Step};
 pub use pods::{Crash, PodTrouble, telling_lines};
 use serde::Serialize;
 
@@ -54,6 +54,9 @@ pub struct Explanation {
     pub job_state: Option<String>,
     pub advice: Option<Advice>,
     pub notes: Vec<String>,
+    /// The planner's reasons, and that of the stored error.
+    #[serde(skip)]
+    causes: Vec<Reason>,
 }
 
 /// Only a FlinkDeployment's status follows every generation at once.
@@ -89,6 +92,7 @@ impl Explanation {
             exception: None,
             job_state: None,
             advice: None,
+            causes: Vec::from_iter(account.reason),
             notes: Vec::from_iter(
                 blindness.map(|why| format!("This goes by the stored status, since a read failed: {why}")),
             ),
@@ -96,6 +100,7 @@ impl Explanation {
         if blindness.is_some() || resource.is_canary() {
             return explanation;
         }
+        explanation.causes.extend(&step.causes);
         let is_trouble = matches!(account.standing, Standing::Troubled | Standing::Stalled);
         // An operator that has waited longer has added its advice to the same words.
         match account.message.filter(|_| is_trouble) {
@@ -109,8 +114,7 @@ impl Explanation {
             explanation.standing = step.standing;
         }
         // With no memory, a planner repeats what is done once for each start of the operator.
-        let chores =
-            |effect: &&Effect| !matches!(effect, Effect::Autoscale(_) | Effect::RemoveIngress | Effect::Apply(_));
+        let chores = |effect: &&Effect| !matches!(effect, Effect::Autoscale(_) | Effect::Remove(_) | Effect::Apply(_));
         let effects = step.actions.iter().map(|action| &action.effect).filter(chores);
         explanation.next_steps = effects.map(ToString::to_string).collect();
         explanation
@@ -162,10 +166,9 @@ impl Explanation {
         if self.pod.is_some() && self.standing == Standing::Moving {
             self.standing = Standing::Troubled;
         }
-        let said = [self.reason.as_str(), self.reported.as_deref().unwrap_or_default()].join(" ");
         let for_pod = self.pod.as_ref().map(|trouble| advice::for_pod(trouble, namespace));
         let for_job = self.exception.as_ref().map(|_| advice::for_job(&host.metadata().name, namespace));
-        self.advice = advice::for_words(resource, &said).or(for_pod).or(for_job);
+        self.advice = advice::for_reasons(resource, &self.causes).or(for_pod).or(for_job);
     }
 
     /// Replaces the reason and the advice if no operator reconciles the resource, since nothing else helps then.

@@ -81,7 +81,7 @@ impl ResourceMetrics {
 
     /// A steady resource gets no new version, so this also counts as a sighting of its state.
     /// Without that, an upgrade would seem to start at the previous write of the status.
-    pub fn look_began(&mut self, now: Time) {
+    pub fn reconcile_began(&mut self, now: Time) {
         self.lifecycle.touch(now);
         count_if(true, &mut self.looks.begun);
         count_if(self.looks.last_failed, &mut self.looks.retries);

@@ -76,7 +76,7 @@ impl World {
         let (namespace, name) = path.split_once('/').unwrap();
         let Namespace { metrics, resources } = self.namespaces.get_mut(namespace).unwrap();
         let resource = resources.get_mut(&(kind, name.into())).unwrap();
-        resource.look_began(self.now);
+        resource.reconcile_began(self.now);
         resource.look_ended(outcome, Duration::from_millis(20), metrics, &self.system);
     }
 

@@ -7,11 +7,11 @@ mod storage;
 use std::sync::Arc;
 
 use drey_api::options;
+use drey_autoscaler::{Counter, Gauges, Input, Overrides, Seen, Settings, State, Verdict};
 use drey_client::{ApiError, collector};
 use drey_core::{ActionError, AnyResource, Assignment, Component, Event, Severity};
 use drey_flink::rest::{Endpoint, Reply};
 use drey_metrics::{AutoscalerFigures, VertexFigures};
-use drey_scaler::{Counter, Gauges, Input, Overrides, Seen, Settings, State, Verdict};
 pub(crate) use nodes::NodeView;
 pub(crate) use storage::Stored;
 
@@ -68,7 +68,7 @@ impl Cycle {
         let report = |error: &ApiError| {
             let message =
                 format!("The autoscaler's state could not be read or stored, so nothing is rescaled: {error}");
-            self.record(drey_scaler::Event::warning("AutoscalerError", message));
+            self.record(drey_autoscaler::Event::warning("AutoscalerError", message));
             self.count(Verdict::Failed, None);
         };
         self.try_run(stored).await.inspect_err(report).ok().flatten()
@@ -89,7 +89,7 @@ impl Cycle {
             None => Seen::NotRunning,
         };
         let room = shared.nodes.room_for(&shared.api, shared.defaults().base(), resource).await;
-        let outcome = drey_scaler::cycle(&settings, stored.state, &Input { seen: &seen, deployed, room }, now());
+        let outcome = drey_autoscaler::cycle(&settings, stored.state, &Input { seen: &seen, deployed, room }, now());
         stored.state = outcome.state;
         if stored.state.is_save_due(now()) {
             stored.save(&shared.api, resource).await?;
@@ -113,11 +113,11 @@ impl Cycle {
         });
     }
 
-    fn record(&self, event: drey_scaler::Event) {
-        let drey_scaler::Event { severity, reason, message, key, .. } = event;
+    fn record(&self, event: drey_autoscaler::Event) {
+        let drey_autoscaler::Event { severity, reason, message, key, .. } = event;
         let severity = match severity {
-            drey_scaler::Severity::Normal => Severity::Normal,
-            drey_scaler::Severity::Warning => Severity::Warning,
+            drey_autoscaler::Severity::Normal => Severity::Normal,
+            drey_autoscaler::Severity::Warning => Severity::Warning,
         };
         let (component, reason, annotations) = (Component::Operator, reason.into(), <_>::default());
         self.shared.recorder.record(&self.resource, Event { severity, component, reason, message, key, annotations });

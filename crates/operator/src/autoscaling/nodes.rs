@@ -4,11 +4,11 @@ use std::time::Instant;
 
 use drey_api::config::Config;
 use drey_api::{Kind, options};
+use drey_autoscaler::ConfigMap;
+use drey_autoscaler::room::{PodSpec, Room};
 use drey_client::{Api, ApiError, Detail, Location};
 use drey_core::AnyResource;
 use drey_flink::{ObjectKind, names};
-use drey_scaler::ConfigMap;
-use drey_scaler::room::{PodSpec, Room};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::Mutex;

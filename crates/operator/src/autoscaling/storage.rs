@@ -1,9 +1,9 @@
 //! The ConfigMap that holds a job's autoscaler state.
 
+use drey_autoscaler::{ConfigMap, State};
 use drey_client::{Api, ApiError, Location};
 use drey_core::AnyResource;
 use drey_flink::ObjectKind;
-use drey_scaler::{ConfigMap, State};
 use http::Method;
 
 pub(crate) struct Stored {

@@ -4,6 +4,7 @@ use drey_api::options::Propagation;
 use drey_client::{ApiError, Location, decode};
 use drey_core::facts::{Admission, Alteration, belongs_to, undone_field};
 use drey_core::{ActionError, AnyResource, Effect, Target};
+use drey_flink::cluster::Reference;
 use drey_flink::rest::{Command, Endpoint, RestError};
 use drey_flink::{Object, ObjectKind};
 use http::Method;
@@ -34,9 +35,9 @@ impl LiveWorld<'_> {
             }
             Effect::Create(object) => self.create(namespace, object).await.map(drop)?,
             Effect::Apply(object) => self.apply(resource, object).await?,
-            Effect::Patch { target, change, .. } => self.patch(namespace, target, change).await?,
+            Effect::Patch { target, change } => self.patch(namespace, target, &change.merge_patch()).await?,
             Effect::Delete { target, propagation } => self.delete(namespace, target, *propagation).await?,
-            Effect::RemoveIngress => self.remove_ingress(resource).await?,
+            Effect::Remove(reference) => self.remove(resource, reference).await?,
             Effect::Flink { endpoint, command } => self.command(resource, endpoint, command).await?,
             Effect::Node { .. } if !self.shared.fence.is_open() => return Err(ApiError::NotLeader.into()),
             Effect::Node { zookeeper, path, uid, edit } => {
@@ -126,10 +127,10 @@ impl LiveWorld<'_> {
         }
     }
 
-    async fn remove_ingress(&self, resource: &AnyResource) -> Result<(), ApiError> {
-        let (namespace, name) = (&*resource.metadata().namespace, &*resource.metadata().name);
+    async fn remove(&self, resource: &AnyResource, reference: &Reference) -> Result<(), ApiError> {
+        let namespace = &*resource.metadata().namespace;
         let Some(reply) =
-            self.shared.api.get_if_present(&Location::object(ObjectKind::Ingress, namespace, name)).await?
+            self.shared.api.get_if_present(&Location::object(reference.kind, namespace, &reference.name)).await?
         else {
             return Ok(());
         };
@@ -138,7 +139,7 @@ impl LiveWorld<'_> {
             return Ok(());
         }
         let target = Target {
-            kind: ObjectKind::Ingress,
+            kind: reference.kind,
             name: metadata.name,
             uid: metadata.uid,
             resource_version: Some(metadata.resource_version),

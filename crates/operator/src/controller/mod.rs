@@ -110,6 +110,8 @@ async fn reconcile_one(
     let mut permit = Some(permit);
     let footprint = lock(&shared.store).footprint(&reference);
     let reservation = reserve_memory(&shared, &reference, footprint.working, &mut permit).await;
+    // Before the memory is copied, so that a reload in between shows below.
+    let defaults = shared.defaults();
     let cached = lock(&shared.store)
         .get(&reference)
         .and_then(|item| item.resource())
@@ -122,15 +124,20 @@ async fn reconcile_one(
 
     let (began, version) = (Instant::now(), resource.metadata().resource_version.clone());
     if let Some(cached) = lock(&shared.store).entry_of(&resource) {
-        cached.metrics.look_began(crate::now());
+        cached.metrics.reconcile_began(crate::now());
     }
-    let defaults = shared.defaults();
     let mut world = LiveWorld::new(&shared, &background, &defaults, permit, reservation, footprint);
     let outcome = reconcile(&mut world, &mut resource, &defaults, &mut memory).await;
     let ending = figures::ending(&resource, &outcome, version != resource.metadata().resource_version);
     lock(&shared.store).reconcile_ended(&resource, memory, ending, began.elapsed());
+    // A reload makes each entry forget its verdict, and the line above may have put this one back.
+    if !Arc::ptr_eq(&defaults, &shared.defaults())
+        && let Some(cached) = lock(&shared.store).entry_of(&resource)
+    {
+        cached.memory.forget_verdict();
+    }
     match outcome {
-        Outcome::Looked { wake, standing, reason } => {
+        Outcome::Reconciled { wake, standing, reason } => {
             tracing::debug!("{reason}");
             let is_moving = standing == Standing::Moving;
             match wake {

@@ -1,0 +1,192 @@
+//! A resource's own cluster, as the lifecycle sees it. A session cluster is one with no job.
+
+use drey_api::config::Config;
+use drey_api::spec::{DeploymentSpec, Mode};
+use drey_api::status::JobManagerState;
+use drey_api::{FlinkVersion, JobId};
+use drey_flink::cluster::Launch;
+use drey_flink::rest::Endpoint;
+use drey_flink::{Role, Scheduler};
+
+use super::config::{config_at_launch, config_of};
+use super::ha::{self, HaStore, JobGraphs};
+use super::job_launch::{self, Prepared};
+use super::workload::{self, Order, Provisioning, Workload};
+use super::{cluster_info, health, preflight};
+use crate::facts::{Cluster, Halt, History};
+use crate::ledger::{Ledger, Restore, SavedState};
+use crate::lifecycle::{HaFate, HaState, Host, OwnCluster, Preflight, Reachability, Run, Scaling};
+use crate::pass::{Flow, Interruption, Pass};
+use crate::progress::{Activity, Pace, Progress, Trouble};
+use crate::{Freshness, Reason};
+
+pub(super) struct OwnHost<'s> {
+    pub(super) workload: Workload<'s>,
+}
+
+fn scaling_of(config: &Config, mode: Mode) -> Scaling {
+    match (mode, Scheduler::of(config)) {
+        (Mode::Native, Scheduler::Adaptive) => Scaling::AdaptiveScheduler,
+        (Mode::Standalone, Scheduler::Reactive) => Scaling::Reactive,
+        _ => Scaling::RedeployOnly,
+    }
+}
+
+impl Host<DeploymentSpec> for OwnHost<'_> {
+    fn config(&self, pass: &Pass<'_>, spec: &DeploymentSpec) -> Config {
+        config_of(pass, spec)
+    }
+
+    fn config_at_launch(&self, pass: &Pass<'_>, ledger: &Ledger<DeploymentSpec>, spec: &DeploymentSpec) -> Config {
+        config_at_launch(pass, ledger, spec)
+    }
+
+    fn version(&self, spec: &DeploymentSpec) -> FlinkVersion {
+        spec.flink_version.unwrap_or(FlinkVersion::OLDEST)
+    }
+
+    fn endpoint(&self, pass: &Pass<'_>, config: &Config) -> Endpoint {
+        Endpoint::new(&pass.metadata.namespace, &pass.metadata.name, config)
+    }
+
+    fn scaling(&self, run: &Run<DeploymentSpec>) -> Scaling {
+        scaling_of(&run.config, self.workload.mode)
+    }
+
+    fn reachability(&mut self, pass: &mut Pass<'_>, ledger: &Ledger<DeploymentSpec>) -> Flow<Reachability> {
+        self.workload.reachability(pass, ledger)
+    }
+
+    fn may_exist(&self) -> bool {
+        self.workload.state() != Some(JobManagerState::Missing)
+    }
+
+    fn has_first_job_manager(&self, pass: &Pass<'_>, _: &Ledger<DeploymentSpec>) -> Flow<bool> {
+        let cluster = self.workload.read(pass, Freshness::Fresh)?;
+        Ok(match cluster.job_manager.as_ref().map(|deployment| deployment.history) {
+            Some(History::NeverAvailable) => true,
+            Some(History::FirstAvailableAt(first)) => {
+                let mut starts = cluster.pods_of(Role::JobManager).map(|pod| pod.started_at).peekable();
+                starts.peek().is_some() && starts.all(|start| start.is_some_and(|start| start <= first))
+            }
+            Some(History::Unknown) | None => false,
+        })
+    }
+
+    fn finds_unrecorded_run(&mut self, pass: &mut Pass<'_>, ledger: &Ledger<DeploymentSpec>) -> Flow<bool> {
+        self.workload.finds_unrecorded_launch(pass, ledger)
+    }
+
+    fn launch(
+        &mut self,
+        pass: &mut Pass<'_>,
+        ledger: &mut Ledger<DeploymentSpec>,
+        spec: &DeploymentSpec,
+        restore: &Restore,
+    ) -> Flow<Option<Progress>> {
+        let launch_id = workload::launch_id(pass, ledger);
+        let order = match restore {
+            Restore::Direct(SavedState::Unlocated) => return Ok(None),
+            Restore::Direct(_) if spec.job.is_some() => Order::Together,
+            _ => Order::JobManagerFirst,
+        };
+        if let Some(progress) = self.workload.retire(pass, ledger, order, Some(launch_id))? {
+            return Ok(Some(progress));
+        }
+        let job = if spec.job.is_some() {
+            match job_launch::prepare(pass, ledger, spec, restore, launch_id)? {
+                Prepared::Job(job) => Some(job),
+                Prepared::Blocked(trouble) => return Ok(Some(Progress::Stalled(trouble))),
+                Prepared::NoState => return Ok(None),
+            }
+        } else {
+            HaStore::read(pass, &config_of(pass, spec))?.hand_over(pass, JobGraphs::Keep);
+            None
+        };
+        let (metadata, kind) = (pass.metadata, pass.kind);
+        let launch = Launch { generation: metadata.generation, owner: metadata.as_owner(kind), id: launch_id, job };
+        Ok(Some(match self.workload.provision(pass, ledger, spec, &launch)? {
+            Provisioning::Pending(progress) => progress,
+            Provisioning::Done(cluster) => self.workload.start(pass, ledger, spec, &launch, &cluster),
+        }))
+    }
+}
+
+impl OwnCluster<DeploymentSpec> for OwnHost<'_> {
+    fn resume_start(&mut self, pass: &mut Pass<'_>) {
+        self.workload.unpause(pass);
+    }
+
+    fn note_reply(&mut self, has_answered: bool) {
+        self.workload.note_reply(has_answered);
+    }
+
+    fn read<'a>(&self, pass: &Pass<'a>, freshness: Freshness) -> Flow<&'a Cluster> {
+        self.workload.read(pass, freshness)
+    }
+
+    fn ha_checkpoint(&self, pass: &Pass<'_>, config: &Config, job: JobId) -> Flow<Option<u64>> {
+        ha::newest_checkpoint(pass, config, job)
+    }
+
+    fn has_retained(&self, pass: &Pass<'_>, job: JobId) -> Flow<bool> {
+        match HaStore::read(pass, &pass.options) {
+            Err(Interruption::Unknown(_)) => Ok(false),
+            store => Ok(store?.retained_for(job).is_some()),
+        }
+    }
+
+    fn never_started(&self, pass: &Pass<'_>) -> Flow<bool> {
+        self.workload.read(pass, Freshness::Fresh).map(workload::never_started)
+    }
+
+    fn ha_state(&self, pass: &Pass<'_>, config: &Config, job: Option<JobId>) -> Flow<HaState> {
+        ha::state_of(pass, config, job)
+    }
+
+    fn preflight(
+        &self,
+        pass: &mut Pass<'_>,
+        running: &DeploymentSpec,
+        next: &DeploymentSpec,
+        scope: Preflight,
+    ) -> Flow<Option<Progress>> {
+        preflight::objection(pass, running, next, scope)
+    }
+
+    fn halt(&mut self, pass: &mut Pass<'_>, reason: Halt) -> Flow<Progress> {
+        self.workload.halt(pass, reason)
+    }
+
+    fn retire(&mut self, pass: &mut Pass<'_>, ledger: &Ledger<DeploymentSpec>, fate: HaFate) -> Flow<Option<Progress>> {
+        let order = if fate == HaFate::Drop { Order::Together } else { Order::JobManagerFirst };
+        if let Some(progress) = self.workload.retire(pass, ledger, order, None)? {
+            return Ok(Some(progress));
+        }
+        let config = ledger.deployed().map(|spec| config_of(pass, &spec)).unwrap_or_default();
+        let has_work = match fate {
+            // A resource that has never run has no metadata of its own.
+            _ if ledger.is_first_deployment() => false,
+            HaFate::Keep => false,
+            HaFate::Drop => HaStore::read_remains(pass, &config)?.delete(pass),
+            HaFate::Retain => HaStore::read_remains(pass, &config)?.retain(pass),
+        };
+        Ok(has_work.then(|| Activity::new(Pace::GoOn, Reason::Terminating, "Clearing the HA metadata.").into()))
+    }
+
+    fn scale_task_managers(&mut self, pass: &mut Pass<'_>, run: &Run<DeploymentSpec>) -> Flow<bool> {
+        self.workload.scale_task_managers(pass, &run.spec)
+    }
+
+    fn check_health(&mut self, pass: &mut Pass<'_>, run: &Run<DeploymentSpec>, job: JobId) -> Flow<Option<String>> {
+        Ok(health::check(pass, &mut self.workload.status.cluster_info, run, job)?)
+    }
+
+    fn task_trouble(&self, pass: &mut Pass<'_>) -> Flow<Option<Trouble>> {
+        workload::pod_trouble(pass, self.workload.read(pass, Freshness::Cached)?, Role::TaskManager)
+    }
+
+    fn refresh_cluster_info(&mut self, pass: &mut Pass<'_>, run: &Run<DeploymentSpec>, job: JobId) -> Flow<()> {
+        Ok(cluster_info::refresh(pass, &mut self.workload.status.cluster_info, &run.spec, &run.endpoint, Some(job))?)
+    }
+}

@@ -1,0 +1,155 @@
+//! Brings a cluster up, or finds that it is up already.
+
+use drey_api::record::Launched;
+use drey_api::spec::{DeploymentSpec, Mode};
+use drey_api::status::JobManagerState;
+use drey_api::{Digest, OwnerReference, options};
+use drey_flink::cluster::{Blueprint, Launch};
+use drey_flink::ha::HaMode;
+use serde_json::json;
+
+use super::retire::waiting_for_pods;
+use super::{Workload, is_ours, lacks_its_files, launch_id, staged, starting};
+use crate::deployment::config::defaults_to_record;
+use crate::deployment::{health, staging};
+use crate::facts::{Activity as DeploymentState, Cluster};
+use crate::ledger::Ledger;
+use crate::pass::{Flow, Pass, Receipt};
+use crate::progress::{Activity, Pace, Progress};
+use crate::{Component, Effect, Event, Freshness, Reason, Target};
+
+pub(crate) enum Provisioning {
+    Pending(Progress),
+    Done(Provisioned),
+}
+
+/// A cluster that has all of its objects, and no pod yet.
+pub(crate) struct Provisioned {
+    /// The JobManager Deployment, which owns the rest.
+    owner: OwnerReference,
+    paused: Vec<Target>,
+}
+
+impl Workload<'_> {
+    /// Creates the paused Deployments, and then the objects that they own. This starts nothing.
+    pub(crate) fn provision(
+        &mut self,
+        pass: &mut Pass<'_>,
+        ledger: &Ledger<DeploymentSpec>,
+        spec: &DeploymentSpec,
+        launch: &Launch,
+    ) -> Flow<Provisioning> {
+        let cluster = self.read(pass, Freshness::Fresh)?;
+        if pass.is_being_collected() {
+            return Ok(Provisioning::Pending(waiting_for_pods(pass, "Waiting for the garbage collector.")));
+        }
+        // Under `MISSING` the Java operator would adopt a paused Deployment, and wait for it for ever.
+        // Under any other state it replaces the Deployment, which it can do only after an earlier job.
+        if !ledger.is_first_deployment() {
+            self.set_state(JobManagerState::Deploying);
+        }
+        let (metadata, defaults) = (pass.metadata, pass.defaults);
+        let blueprint = || Blueprint::new(metadata, spec, defaults);
+        let creating = Activity::new(Pace::GoOn, Reason::Deploying, "Creating the cluster.").into();
+
+        let Some(job_manager) = cluster.job_manager.as_ref().filter(|_| self.has_its_deployments(cluster)) else {
+            let blueprint = blueprint();
+            let has_ha = HaMode::of(blueprint.config()).is_on();
+            let objection = staging::create(pass, cluster, &blueprint.objects(launch), (launch.id, has_ha))?;
+            return Ok(Provisioning::Pending(objection.unwrap_or(creating)));
+        };
+        let owner = job_manager.as_owner();
+        let dependents = || {
+            let objects = blueprint().objects(launch).dependents.into_iter();
+            objects.map(|object| Effect::Apply(object.owned_by(&owner))).collect()
+        };
+        // The defaults that `start` records must be those in the cluster's files.
+        let receipt = Digest::derive(&[&job_manager.uid, &json!(defaults_to_record(pass, spec))]);
+        let has_dependents = pass.perform_once(receipt, dependents) == Receipt::Done;
+        // A Deployment that others have unpaused starts as soon as it has its files. So its start is
+        // recorded in this step, before they are created.
+        Ok(if has_dependents || job_manager.activity == DeploymentState::Active {
+            Provisioning::Done(Provisioned { owner, paused: staged(cluster) })
+        } else {
+            Provisioning::Pending(creating)
+        })
+    }
+
+    /// Records the run as started. The driver unpauses the Deployments once that is stored.
+    pub(crate) fn start(
+        &mut self,
+        pass: &mut Pass<'_>,
+        ledger: &mut Ledger<DeploymentSpec>,
+        spec: &DeploymentSpec,
+        launch: &Launch,
+        cluster: &Provisioned,
+    ) -> Progress {
+        ledger.mark_started(pass.now);
+        ledger
+            .set_launched(Launched { deployment: cluster.owner.uid.clone(), defaults: defaults_to_record(pass, spec) });
+        self.begin_run(pass);
+        if launch.job.is_some() {
+            pass.emit(Event::normal(Component::JobManager, Reason::Submit, "Starting deployment"));
+        }
+        self.staged.clone_from(&cluster.paused);
+        self.unpause(pass);
+        if pass.options.get(&options::EARLY_TASK_MANAGERS) {
+            // Each pod gets one try. Flink asks for any TaskManager that it lacks.
+            for pod in Blueprint::new(pass.metadata, spec, pass.defaults).early_pods(launch) {
+                pass.perform(Effect::Create(pod.owned_by(&cluster.owner)));
+            }
+        }
+        starting(pass).into()
+    }
+
+    /// A Deployment that others have unpaused may run the job from the moment that it has its files.
+    fn finds_unpaused_launch(&mut self, pass: &mut Pass<'_>, ledger: &Ledger<DeploymentSpec>) -> Flow<bool> {
+        let (cluster, id) = (self.read(pass, Freshness::Fresh)?, launch_id(pass, ledger));
+        let is_unpaused =
+            cluster.job_manager.as_ref().is_some_and(|d| d.activity == DeploymentState::Active && d.launch == Some(id));
+        let is_launched = is_unpaused && self.has_its_deployments(cluster) && !lacks_its_files(pass, ledger, cluster)?;
+        if is_launched {
+            self.begin_run(pass);
+        }
+        Ok(is_launched)
+    }
+
+    fn begin_run(&mut self, pass: &mut Pass<'_>) {
+        self.set_state(JobManagerState::Deploying);
+        pass.set_unsettled_since(pass.now);
+        pass.memory.forget_run();
+        self.status.cluster_info.remove(health::KEY);
+    }
+
+    /// The Java operator creates a cluster first and records it afterwards.
+    pub(crate) fn finds_unrecorded_launch(
+        &mut self,
+        pass: &mut Pass<'_>,
+        ledger: &Ledger<DeploymentSpec>,
+    ) -> Flow<bool> {
+        if self.finds_unpaused_launch(pass, ledger)? {
+            return Ok(true);
+        }
+        if ledger.lifecycle().stopped_for().is_some()
+            || self.state().is_some_and(|state| state != JobManagerState::Missing)
+        {
+            return Ok(false);
+        }
+        let cluster = self.read(pass, Freshness::Fresh)?;
+        // The CRDs of the Java operator 1.7 and older have no `observedGeneration`.
+        let generation = ledger.status().observed_generation.unwrap_or(pass.metadata.generation);
+        let is_created = cluster.job_manager.as_ref().is_some_and(|d| {
+            d.activity == DeploymentState::Active && is_ours(pass, ledger, d) && d.made_from == Some(generation)
+        });
+        // The Java operator creates the JobManager's Deployment before all else.
+        let is_launched = is_created && self.has_its_deployments(cluster) && !lacks_its_files(pass, ledger, cluster)?;
+        if is_launched {
+            self.set_state(JobManagerState::Deploying);
+        }
+        Ok(is_launched)
+    }
+
+    fn has_its_deployments(&self, cluster: &Cluster) -> bool {
+        self.mode == Mode::Native || cluster.task_managers.is_some()
+    }
+}

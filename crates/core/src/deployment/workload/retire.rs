@@ -1,0 +1,114 @@
+//! Takes a cluster down.
+
+use drey_api::Digest;
+use drey_api::options::{self, Propagation};
+use drey_api::spec::DeploymentSpec;
+use drey_api::status::{ErrorType, JobManagerState};
+use drey_flink::Role;
+
+use super::{Workload, is_ours, never_started};
+use crate::facts::{Activity as DeploymentState, Deployment, Halt, Owner};
+use crate::ledger::Ledger;
+use crate::pass::{Flow, Pass};
+use crate::progress::{Activity, Pace, Progress, Trouble};
+use crate::{Change, Effect, Freshness, Reason, Target};
+
+/// The order in which pods go.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Order {
+    Together,
+    /// A JobManager that saw its TaskManagers go could fail the job and delete its HA metadata.
+    JobManagerFirst,
+}
+
+impl Workload<'_> {
+    /// Scales the JobManager to zero. Why is written in the same update, and only if the Deployment
+    /// is still as it was seen.
+    pub(crate) fn halt(&self, pass: &mut Pass<'_>, reason: Halt) -> Flow<Progress> {
+        let cluster = self.read(pass, Freshness::Fresh)?;
+        if let Some(deployment) = cluster
+            .job_manager
+            .as_ref()
+            .filter(|d| matches!(d.activity, DeploymentState::Active | DeploymentState::Staged))
+        {
+            let reason = if never_started(cluster) { Halt::NeverStarted } else { reason };
+            pass.perform(Effect::Patch {
+                target: Target::deployment(deployment).at(&deployment.resource_version),
+                change: Change::Halt(reason),
+            });
+        }
+        Ok(waiting_for_pods(pass, "Waiting for the JobManager to stop."))
+    }
+
+    /// Removes the cluster, except Deployments staged for `spared`. `None` once nothing else is left.
+    pub(crate) fn retire(
+        &mut self,
+        pass: &mut Pass<'_>,
+        ledger: &Ledger<DeploymentSpec>,
+        order: Order,
+        spared: Option<Digest>,
+    ) -> Flow<Option<Progress>> {
+        let cluster = self.read(pass, Freshness::Fresh)?;
+        if let Some(other) = cluster.deployments().find(|d| !is_ours(pass, ledger, d)) {
+            // That Deployment is not this resource's to remove. Only a launch has to wait for it.
+            return Ok(spared.map(|_| name_taken(pass, other)));
+        }
+        // If a Deployment of this launch is active already, an admission policy or a person has unpaused it.
+        let is_spared = |d: &&Deployment| {
+            matches!(d.activity, DeploymentState::Staged | DeploymentState::Active)
+                && spared.is_some()
+                && d.launch == spared
+        };
+        let has_own_pods = cluster.deployments().filter(is_spared).any(|d| d.activity == DeploymentState::Active);
+        let mut doomed = cluster.deployments().filter(|d| !is_spared(d)).peekable();
+        if doomed.peek().is_none() && (cluster.pods.is_empty() || has_own_pods) {
+            self.note_missing(ledger);
+            return Ok(None);
+        }
+        let job_manager_runs = cluster.job_manager.as_ref().is_some_and(|d| match d.activity {
+            DeploymentState::Active => true,
+            DeploymentState::Halted { .. } => cluster.pods_of(Role::JobManager).next().is_some(),
+            DeploymentState::Staged | DeploymentState::Terminating => false,
+        });
+        if order == Order::JobManagerFirst && job_manager_runs {
+            return self.halt(pass, Halt::MayHaveRun).map(Some);
+        }
+        let propagation = match pass.options.get(&options::DELETION_PROPAGATION) {
+            Propagation::Orphan => Propagation::Background,
+            other => other,
+        };
+        for deployment in doomed.filter(|d| d.activity != DeploymentState::Terminating) {
+            pass.perform(Effect::Delete { target: Target::deployment(deployment), propagation });
+        }
+        Ok(Some(waiting_for_pods(pass, "Waiting for the old cluster's pods to go.")))
+    }
+
+    /// Airflow fails its task on a `MISSING` that comes before the first deployment.
+    fn note_missing(&mut self, ledger: &Ledger<DeploymentSpec>) {
+        if !(ledger.is_first_deployment() && ledger.lifecycle().is_between_runs()) {
+            self.set_state(JobManagerState::Missing);
+        }
+    }
+}
+
+fn name_taken(pass: &Pass<'_>, other: &Deployment) -> Progress {
+    if matches!(other.owner, Owner::Resource(_)) || other.activity == DeploymentState::Terminating {
+        return waiting_for_pods(pass, "Waiting for the cluster of an earlier resource of this name to go.");
+    }
+    let mut message = format!(
+        "Deployment {} exists and is not this resource's. Delete it, or give this resource another name.",
+        other.name
+    );
+    if other.owner == Owner::Nobody {
+        let key = options::REBUILD_STATUS.key();
+        message = format!("{message} If it runs this spec, as after a restore from a backup, set `{key}` to true.");
+    }
+    Progress::Stalled(Trouble::new(ErrorType::DeploymentFailed, Reason::NameTaken, message))
+}
+
+/// There is no timeout after which pods count as gone: a pod on a lost node may still run the job.
+pub(super) fn waiting_for_pods(pass: &Pass<'_>, message: &'static str) -> Progress {
+    let deadline = pass.waiting_since(Reason::Terminating) + pass.options.get(&options::CLEANUP_TIMEOUT);
+    let advice = "If their node is lost for good, delete the node, or force-delete the pods.";
+    Activity::new(Pace::Watch, Reason::Terminating, message).overdue_at(deadline, advice).into()
+}

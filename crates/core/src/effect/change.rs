@@ -1,0 +1,71 @@
+//! The changes that Drey makes to objects that exist.
+
+use drey_api::{OwnerReference, Time, options};
+use drey_flink::ha::LEADER_ANNOTATION;
+use serde_json::{Map, Value, json};
+
+use crate::facts::{HALT_ANNOTATION, Halt, RETAINED_ANNOTATION, STARTED_ANNOTATION};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Change {
+    /// Unpauses a Deployment, which then gets its first pods.
+    Start,
+    /// Scales a JobManager Deployment to zero, and notes why in the same update.
+    Halt(Halt),
+    ScaleTaskManagers(i64),
+    /// Notes on a Deployment since when Flink has been up in a pod that was not ready.
+    MarkStarted(Time),
+    SetOwner(Option<OwnerReference>),
+    /// Marks an HA ConfigMap as kept on purpose.
+    RetainHa(Time),
+    /// Prepares an HA ConfigMap for the next JobManager.
+    HandOverHa {
+        removed_keys: Vec<String>,
+        expired_lock: Option<String>,
+    },
+    /// Edits a blue/green side. Each part is a JSON merge patch.
+    UpdateSide {
+        metadata: Value,
+        spec: Value,
+    },
+    /// Lets a blue/green side be deleted with no savepoint.
+    WaiveSavepoint,
+}
+
+impl Change {
+    pub fn merge_patch(&self) -> Value {
+        match self {
+            Self::Start => json!({"spec": {"paused": null}}),
+            Self::Halt(reason) => {
+                json!({"metadata": {"annotations": {HALT_ANNOTATION: reason}}, "spec": {"replicas": 0}})
+            }
+            Self::ScaleTaskManagers(replicas) => json!({"spec": {"replicas": replicas}}),
+            Self::MarkStarted(since) => json!({"metadata": {"annotations": {STARTED_ANNOTATION: since}}}),
+            Self::SetOwner(owner) => json!({"metadata": {"ownerReferences": owner.as_ref().map(|owner| [owner])}}),
+            Self::RetainHa(since) => json!({"metadata": {"annotations": {RETAINED_ANNOTATION: since}}}),
+            Self::HandOverHa { removed_keys, expired_lock } => {
+                let data: Map<_, _> = removed_keys.iter().map(|key| (key.clone(), Value::Null)).collect();
+                let annotations: Value = expired_lock.iter().map(|lock| (LEADER_ANNOTATION, lock.as_str())).collect();
+                json!({"metadata": {"annotations": annotations}, "data": data})
+            }
+            Self::UpdateSide { metadata, spec } => json!({"metadata": metadata, "spec": spec}),
+            Self::WaiveSavepoint => {
+                json!({"spec": {"flinkConfiguration": {options::SAVEPOINT_ON_DELETION.key(): "false"}}})
+            }
+        }
+    }
+
+    pub(super) const fn verb(&self) -> &'static str {
+        match self {
+            Self::Start => "start",
+            Self::Halt(_) => "halt",
+            Self::ScaleTaskManagers(_) => "scale",
+            Self::MarkStarted(_) => "annotate",
+            Self::SetOwner(_) => "set the owner of",
+            Self::RetainHa(_) => "retain",
+            Self::HandOverHa { .. } => "hand over",
+            Self::UpdateSide { .. } => "update",
+            Self::WaiveSavepoint => "waive the savepoint of",
+        }
+    }
+}

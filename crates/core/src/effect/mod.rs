@@ -1,0 +1,163 @@
+//! What a step may do. All of it happens in the resource's own namespace.
+
+mod change;
+
+use std::fmt;
+
+pub use change::Change;
+use drey_flink::cluster::Reference;
+
+use drey_api::config::StringMap;
+use drey_api::options::Propagation;
+use drey_api::{Digest, Time};
+use drey_flink::ha::ZooKeeper;
+use drey_flink::rest::{Command, Endpoint, RestError, Submission};
+use drey_flink::{Object, ObjectKind};
+use serde_json::{Value, json};
+
+use crate::Assignment;
+use crate::facts::{Deployment, HaEntry};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Effect {
+    /// Replaces the finalizers of the resource's version that was decided from.
+    SetFinalizers(Vec<String>),
+    /// Adds labels to that version.
+    Label(StringMap),
+    /// Done if an object of that name exists.
+    Create(Object),
+    /// Creates the object or replaces Flink's object of that name, but never a stranger's.
+    Apply(Object),
+    Patch {
+        target: Target,
+        change: Change,
+    },
+    /// Done if the object is gone.
+    Delete {
+        target: Target,
+        propagation: Propagation,
+    },
+    /// Deletes the object of that name, if there is one and the resource owns it.
+    Remove(Reference),
+    Flink {
+        endpoint: Endpoint,
+        command: Command,
+    },
+    /// Edits one entry of the HA metadata in ZooKeeper, and not a later one at the same path.
+    Node {
+        zookeeper: ZooKeeper,
+        path: String,
+        uid: String,
+        edit: NodeEdit,
+    },
+    /// Only starts a turn of the autoscaler, unless one is under way. `Query::Overrides` tells what
+    /// it has decided.
+    Autoscale(Box<Assignment>),
+    /// Empties the autoscaler's stored state.
+    ResetAutoscaler,
+    /// Only starts the submission. `Query::Submission` tells how it went, and gives
+    /// both times back. `earlier` is when the last one began that may still succeed.
+    Submit {
+        endpoint: Endpoint,
+        submission: Box<Submission>,
+        began: Time,
+        earlier: Option<Time>,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NodeEdit {
+    /// With all that is below it. Done if it is gone.
+    Delete,
+    /// Mark it as kept on purpose.
+    Retain,
+}
+
+/// One object, and not a later one of the same name.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Target {
+    pub kind: ObjectKind,
+    pub name: String,
+    pub uid: String,
+    /// Set where the effect is right only for the version that was seen.
+    pub resource_version: Option<String>,
+}
+
+impl Target {
+    pub(crate) fn new(kind: ObjectKind, name: &str, uid: &str) -> Self {
+        Self { kind, name: name.into(), uid: uid.into(), resource_version: None }
+    }
+
+    pub(crate) fn deployment(deployment: &Deployment) -> Self {
+        Self::new(ObjectKind::Deployment, &deployment.name, &deployment.uid)
+    }
+
+    pub(crate) fn ha_entry(entry: &HaEntry) -> Self {
+        Self::new(ObjectKind::ConfigMap, &entry.name, &entry.uid)
+    }
+
+    pub(crate) fn at(self, resource_version: &str) -> Self {
+        Self { resource_version: Some(resource_version.into()), ..self }
+    }
+
+    /// The fields that the API server checks before it acts.
+    pub fn preconditions(&self) -> Value {
+        let mut preconditions = json!({"uid": self.uid});
+        if let Some(version) = &self.resource_version {
+            preconditions["resourceVersion"] = json!(version);
+        }
+        preconditions
+    }
+}
+
+impl fmt::Display for Effect {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::SetFinalizers(_) => f.write_str("update the finalizers"),
+            Self::Label(_) => f.write_str("update the labels"),
+            Self::Create(object) | Self::Apply(object) => {
+                write!(f, "create {} {}", object.kind, object.name())
+            }
+            Self::Patch { target, change } => write!(f, "{} {} {}", change.verb(), target.kind, target.name),
+            Self::Delete { target, .. } => write!(f, "delete {} {}", target.kind, target.name),
+            Self::Node { path, edit: NodeEdit::Delete, .. } => write!(f, "delete ZooKeeper's node {path}"),
+            Self::Node { path, edit: NodeEdit::Retain, .. } => write!(f, "retain ZooKeeper's node {path}"),
+            Self::Autoscale(_) => f.write_str("start a turn of the autoscaler"),
+            Self::ResetAutoscaler => f.write_str("reset the autoscaler"),
+            Self::Remove(reference) => write!(f, "delete the {}", reference.kind),
+            Self::Submit { submission, .. } => write!(f, "submit job {}", submission.job),
+            Self::Flink { command, .. } => command.fmt(f),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Action {
+    pub effect: Effect,
+    /// Goes into the memory on success, for an effect whose result is not read back.
+    pub receipt: Option<Digest>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ActionError {
+    /// The object has changed since it was seen.
+    #[error("it was changed meanwhile")]
+    Conflict,
+    /// It was not done, and asking again will not help.
+    #[error("{0}")]
+    Refused(String),
+    /// It may or may not have been done.
+    #[error("{0}")]
+    Unknown(String),
+}
+
+impl ActionError {
+    /// What Flink's refusal of `command` means. `None` if there is nothing left to do.
+    pub fn of_flink(command: &Command, error: &RestError) -> Option<Self> {
+        match error {
+            _ if matches!(command, Command::Cancel { .. }) && error.is_job_over() => None,
+            RestError::Refused { status: 400 | 404 | 405, .. } => Some(Self::Refused(error.to_string())),
+            _ => Some(Self::Unknown(error.to_string())),
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! What the record holds beside the lifecycle's state. None of it makes a stable spec unstable.
+
+use drey_api::record::{Intents, KnownCheckpoint, Launched, OwedSnapshot, Stop};
+use drey_api::spec::{FlinkSpec, JobKind};
+use drey_api::status::JobState;
+use drey_api::{JobId, Time};
+
+use super::{Ledger, SavedState};
+
+impl<Spec: FlinkSpec> Ledger<Spec> {
+    pub(super) fn intents(&self) -> Option<&Intents> {
+        self.record.as_ref().map(|record| &record.intents)
+    }
+
+    /// Sets one intent, and writes the record only if that changes it.
+    fn set<T: PartialEq>(&mut self, field: impl Fn(&mut Intents) -> &mut T, value: T) {
+        if self.intents().cloned().is_some_and(|mut intents| *field(&mut intents) != value) {
+            self.amend(|record| *field(&mut record.intents) = value);
+        }
+    }
+
+    pub(crate) fn stop_request(&self) -> Option<Stop> {
+        self.intents()?.stop
+    }
+
+    /// When the last submission of a session job began that may still succeed. The Java operator
+    /// does not record that, and submits right after its write-ahead.
+    pub(crate) fn last_submission(&self) -> Option<Time> {
+        let lifecycle = self.lifecycle();
+        let is_javas = Spec::KIND == JobKind::SessionJob
+            && lifecycle.stopped_for().is_none()
+            && self.job().state == Some(JobState::Reconciling);
+        let submitted = self.intents()?.submitted.or_else(|| is_javas.then(|| self.changed_at()));
+        submitted.filter(|_| lifecycle.is_between_runs())
+    }
+
+    /// A session job may be submitted once this is stored.
+    pub(crate) fn intend_submission(&mut self, id: JobId, now: Time) {
+        self.set_job_id(Some(id));
+        self.set_job_state(JobState::Reconciling);
+        self.set_last_submission(Some(now));
+    }
+
+    pub(crate) fn set_last_submission(&mut self, began: Option<Time>) {
+        self.set(|intents| &mut intents.submitted, began);
+    }
+
+    /// Whether the recorded parallelism has yet to be seen in the running cluster.
+    pub(crate) fn is_rescaling(&self) -> bool {
+        self.intents().is_some_and(|intents| intents.rescale)
+    }
+
+    pub(crate) fn set_rescaling(&mut self, is_rescaling: bool) {
+        self.set(|intents| &mut intents.rescale, is_rescaling);
+    }
+
+    pub(crate) fn known_checkpoint(&self) -> Option<&KnownCheckpoint> {
+        self.intents()?.checkpoint.as_ref()
+    }
+
+    pub(crate) fn set_known_checkpoint(&mut self, checkpoint: Option<KnownCheckpoint>) {
+        self.set(|intents| &mut intents.checkpoint, checkpoint);
+    }
+
+    pub(crate) fn owed_snapshots(&self) -> &[OwedSnapshot] {
+        self.intents().map_or(&[], |intents| &intents.snapshots)
+    }
+
+    pub(crate) fn amend_owed_snapshots(&mut self, change: impl FnOnce(&mut Vec<OwedSnapshot>)) {
+        self.amend(|record| change(&mut record.intents.snapshots));
+    }
+
+    /// Of a session cluster: the token of its request that its jobs stop.
+    pub(crate) fn restart_notice(&self) -> Option<Time> {
+        self.intents()?.stop_jobs
+    }
+
+    pub(crate) fn set_restart_notice(&mut self, token: Option<Time>) {
+        self.set(|intents| &mut intents.stop_jobs, token);
+    }
+
+    /// Of a session job: the token of the notice for which it has stopped.
+    pub(crate) fn accepted_notice(&self) -> Option<Time> {
+        self.intents()?.awaits_cluster
+    }
+
+    pub(crate) fn accept_notice(&mut self, token: Option<Time>) {
+        self.set(|intents| &mut intents.awaits_cluster, token);
+    }
+
+    /// `None` between runs, and for a cluster that the Java operator or Drey's first release started.
+    pub(crate) fn launched(&self) -> Option<&Launched> {
+        self.intents()?.launch.as_ref()
+    }
+
+    pub(crate) fn set_launched(&mut self, launched: Launched) {
+        self.set(|intents| &mut intents.launch, Some(launched));
+    }
+
+    /// The path that the last run started from, also once its end has replaced that in the status.
+    pub(crate) fn starting_path(&self) -> Option<String> {
+        match self.initial_state() {
+            SavedState::At(path) => Some(path),
+            SavedState::Empty | SavedState::Unlocated => self.intents()?.started_from.clone(),
+        }
+    }
+
+    pub(super) fn keep_starting_path(&mut self) {
+        self.set(|intents| &mut intents.started_from, self.starting_path());
+    }
+}

@@ -1,0 +1,129 @@
+//! Edits of a job that has been started. An edit is taken in place, restarts the job, or is held.
+//!
+//! While an edit is held, Drey looks after the job as if there were no edit: it takes snapshots, checks
+//! the job's health, and recovers the job with its old spec.
+
+use drey_api::options;
+use drey_api::spec::{DesiredState, FlinkSpec};
+
+use super::goal::{Cause, Goal, Keep};
+use super::observed::{JobEnd, Observed};
+use super::placement::{HaState, Preflight, Run};
+use super::reconciler::{Reconciler, wanted_state};
+use crate::diff::{Class, Comparable, Diff};
+use crate::pass::{Flow, Pass};
+use crate::progress::{Activity, Pace, Progress, Trouble};
+use crate::{Component, Event, Reason, Remedy};
+
+impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
+    /// The goal that an edit sets. `None` if there is no edit, or the running job has taken it in place.
+    pub(super) fn edit_goal(&mut self, run: &Run<Spec>, observed: &Observed) -> Option<Goal<Spec>> {
+        let desired = self.desired?;
+        let diff = self.ledger.edit_to(desired)?;
+        announce_change::<Spec>(self.pass, &diff);
+        let job = desired.job()?;
+        let is_back_to_stable = self.ledger.uses_stable_spec() && run.spec.diff(desired).is_empty();
+        if is_back_to_stable {
+            self.ledger.record_in_place(desired.clone(), self.pass.now);
+            return None;
+        }
+        if diff.class() == Class::Scale && self.can_rescale(run, observed, desired) {
+            self.ledger.record_in_place(desired.clone(), self.pass.now);
+            self.ledger.set_rescaling(true);
+            return None;
+        }
+        let keep = match diff.class() {
+            Class::SavepointRedeploy => Keep::Reset(job.initial_savepoint().map(str::to_owned)),
+            _ => Keep::of(job.upgrade_mode),
+        };
+        Some(Goal { cause: Cause::Edit, spec: desired.clone(), keep })
+    }
+
+    pub(super) fn apply_edit(&mut self, run: &Run<Spec>, observed: Observed, edit: Goal<Spec>) -> Flow<Progress> {
+        let held = match self.reason_to_hold(run, &observed, &edit)? {
+            None => return self.stop(run, &observed, edit),
+            // The wait is short, and the stop would cut short a snapshot that began now.
+            Some(waiting) if waiting.trouble().is_none() => return Ok(waiting),
+            Some(held) => held,
+        };
+        let own = self.reconcile_without_edit(run, observed)?;
+        // The steps of a recovery keep their own pace, and a job that needs a restore will not run again.
+        let own_comes_first = matches!(own, Progress::Working(_)) || own.reason().remedies().contains(&Remedy::Restore);
+        let (first, second) = if own_comes_first { (own, held) } else { (held, own) };
+        if let Some(trouble) = second.trouble() {
+            self.pass.report_also(trouble.clone());
+        }
+        Ok(first)
+    }
+
+    fn reason_to_hold(&mut self, run: &Run<Spec>, observed: &Observed, edit: &Goal<Spec>) -> Flow<Option<Progress>> {
+        let scope = if observed.running().is_some() {
+            if self.ledger.stop_request().is_some() {
+                return Ok(None);
+            }
+            if self.has_pending_savepoint() && !self.pass.options.get(&options::IGNORE_PENDING_SAVEPOINT) {
+                let message = "Waiting for the savepoint that is under way.";
+                return Ok(Some(Activity::new(Pace::Poll, Reason::SavepointPending, message).into()));
+            }
+            Preflight::Full
+        } else if !self.will_run_again(observed) {
+            return Ok(None);
+        } else if let Some(message) = self.reason_to_run_first(run, observed, edit)? {
+            return Ok(Some(Progress::Troubled(Trouble::upgrade(Reason::UpgradeWaiting, message))));
+        } else {
+            Preflight::FaultsOnly
+        };
+        match self.placement.own() {
+            Some(cluster) if wanted_state(&edit.spec) == DesiredState::Running => {
+                cluster.preflight(self.pass, &run.spec, &edit.spec, scope)
+            }
+            _ => Ok(None),
+        }
+    }
+
+    fn has_pending_savepoint(&self) -> bool {
+        self.ledger.job().savepoint_info.pending.trigger_id.as_ref().is_some_and(|id| !id.is_empty())
+    }
+
+    /// Whether the old spec is known to work, and Flink or Drey would bring its job back. Otherwise the
+    /// edit may be the fix.
+    fn will_run_again(&self, observed: &Observed) -> bool {
+        self.ledger.has_run_its_spec()
+            && match observed {
+                Observed::Active(_)
+                | Observed::Silent(_)
+                | Observed::Unlisted(_)
+                | Observed::Broken(_)
+                | Observed::Ending(_) => self.ledger.stop_request().is_none(),
+                Observed::Halted { .. } | Observed::Ended(JobEnd::Interrupted) => true,
+                Observed::Gone => self.pass.options.get(&options::RECOVER_JOB_MANAGER),
+                Observed::Ended(JobEnd::Failed(_)) => self.pass.options.get(&options::RESTART_FAILED),
+                Observed::Ended(JobEnd::Finished) => false,
+            }
+    }
+
+    /// For a job whose state is only in its HA metadata: why the edit cannot go on from there.
+    fn reason_to_run_first(&self, run: &Run<Spec>, observed: &Observed, edit: &Goal<Spec>) -> Flow<Option<String>> {
+        if !matches!(observed, Observed::Gone | Observed::Halted { .. }) || matches!(edit.keep, Keep::Reset(_)) {
+            return Ok(None);
+        }
+        let why = if !self.ha_carries_over(run, &edit.spec) {
+            "the new Flink version, HA type or job id cannot read the HA metadata".to_owned()
+        } else if !self.may_use_checkpoint(run, edit) {
+            format!("`{}` is false", options::LAST_STATE_FALLBACK.key())
+        } else {
+            return Ok(None);
+        };
+        let has_checkpoint = self.ha_state(&run.config)? == HaState::Checkpointed;
+        Ok(has_checkpoint.then(|| format!("The job first has to run again with its old spec, because {why}.")))
+    }
+}
+
+pub(crate) fn announce_change<Spec: FlinkSpec>(pass: &mut Pass<'_>, diff: &Diff) {
+    let key = format!("SpecChange: {}", pass.metadata.generation);
+    pass.emit_once(&key, || {
+        let message =
+            format!("{} change(s) detected (Diff: {}Spec[{diff}]), starting reconciliation.", diff.class(), Spec::KIND);
+        Event { key: Some(key.clone()), ..Event::normal(Component::JobManager, Reason::SpecChanged, message) }
+    });
+}

@@ -1,0 +1,63 @@
+//! The lifecycle of an application, a session job and a session cluster.
+//!
+//! ```text
+//!  New ──▶ Starting ──▶ Running ──▶ Stopping ──▶ Ended
+//!           ▲  ▲           │           │           │
+//!           │  └───────────┴─────┬─────┴───────────┘  the write-ahead
+//!           │                    ▼
+//!       Suspended ◀──────── Suspending
+//! ```
+//!
+//! [`crate::ledger::Lifecycle`] is the enum, and each state has a file in [`states`].
+//!
+//! | From | To | When | Decided in |
+//! | --- | --- | --- | --- |
+//! | `New` | `Starting` | The spec is valid, and not suspended | `states/new.rs` |
+//! | `Starting` | `Running` | The new cluster is provisioned, or Flink lists the submitted job | `states/starting.rs` |
+//! | `Starting`, `Suspending` | Either | An edit comes before the next run has started | `states/starting.rs` |
+//! | `Running` | `Stopping` | A goal needs a savepoint, a cancel or a halt | `stop/requests.rs` |
+//! | `Stopping` | `Running` | The stop's savepoint has failed | `states/stopping.rs` |
+//! | `Stopping` | `Ended` | The stop's savepoint has completed | `states/stopping.rs` |
+//! | `Running`, `Stopping` | `Ended` | Flink reports that the job is over | `observe/end.rs` |
+//! | `Ended` | `Running` | Flink contradicts an end that Drey found in the status | `observe/stored_end.rs` |
+//! | `Running`, `Stopping`, `Ended` | `Starting`, `Suspending` | There is a goal, and nothing can change the job's state any more | `stop/mod.rs` |
+//! | `Suspending` | `Suspended` | The cluster is gone | `states/suspending.rs` |
+//! | `Suspending` | `New` | The same, if the job never ran | `states/suspending.rs` |
+//! | `Suspended` | `Starting` | The user resumes the job | `states/suspended.rs` |
+//!
+//! A *goal* is a reason to replace the current run. A deletion, an edit and a rollback are goals in
+//! every state that has a run, in that order (`states/mod.rs`), and each state adds its own.
+//! `stop/table.rs` says how the run is stopped for a goal. A deletion is not a state: it passes through
+//! `Starting`, and [`deletion`] then removes the finalizer. [`crate::lost_status`] rebuilds a lost record.
+//!
+//! Every run begins in `Starting`, so a first deployment, an upgrade, a rollback and a recovery differ
+//! only in how they get there. Nothing that holds state is removed before the write-ahead is stored,
+//! and no cluster starts before `Running` is.
+
+mod chores;
+mod deletion;
+mod edit;
+mod goal;
+mod observe;
+mod observed;
+mod placement;
+mod reconciler;
+mod rescale;
+pub(crate) mod restart;
+pub(crate) mod rollback;
+mod states;
+mod stop;
+
+pub(crate) use chores::history::claims_savepoints;
+pub(crate) use chores::triggers::{LABEL_TRIGGER, snapshot_object, snapshot_resources_enabled};
+pub(crate) use deletion::wants_deletion_savepoint;
+pub(crate) use edit::announce_change;
+pub(crate) use observe::end::{keep_failure, stored_failure};
+pub(crate) use observe::known_checkpoint::{locate_checkpoint, named_checkpoint};
+pub(crate) use observe::{confirm_absence, unreachable};
+pub(crate) use placement::{
+    HaFate, HaState, Host, LastLaunch, OwnCluster, Placement, Preflight, Reachability, RestartNotice, Run, Scaling,
+    SharedCluster,
+};
+pub(crate) use reconciler::Reconciler;
+pub(crate) use states::running::job_manager_missing;

@@ -1,0 +1,123 @@
+//! An application that Drey has never seen with tasks, and whose JobManager has restarted.
+//!
+//! A JobManager exits a moment after its job fails to initialise, and with HA the next one does not
+//! list the job. That absence proves nothing, since the job may have run while Drey was away. This
+//! file holds what does prove that the run completed no checkpoint, so that its state is still the
+//! one that it started from.
+
+use std::time::Duration;
+
+use drey_api::{Digest, JobId};
+use drey_flink::ha::HaMode;
+use drey_flink::{Failure, Role};
+
+use crate::diff::Comparable;
+use crate::facts::{Cluster, History, Pod};
+use crate::lifecycle::observed::Observed;
+use crate::lifecycle::placement::Run;
+use crate::lifecycle::reconciler::Reconciler;
+use crate::pass::{Flow, Need};
+use crate::{Freshness, Process};
+
+const LOG_READ_PAUSE: Duration = Duration::from_mins(1);
+const POD_READ_PAUSE: Duration = Duration::from_secs(20);
+/// Flink keeps an idle TaskManager for 30 s, so one that ran the job shows in reads this close together.
+const LONGEST_GAP: Duration = Duration::from_secs(30);
+
+fn has_task_managers(cluster: &Cluster) -> bool {
+    cluster.pods_of(Role::TaskManager).next().is_some()
+}
+
+/// Whether the pod's previous process is the only earlier JobManager that the Deployment has had.
+fn has_restarted_once(cluster: &Cluster, pod: &Pod) -> bool {
+    let is_first_pod = match cluster.job_manager.as_ref().map(|deployment| deployment.history) {
+        Some(History::NeverAvailable) => true,
+        Some(History::FirstAvailableAt(first)) => pod.created <= first,
+        Some(History::Unknown) | None => false,
+    };
+    is_first_pod && pod.restarts == 1 && cluster.only_pod_of(Role::JobManager).is_some()
+}
+
+impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
+    /// The failure in the log of a JobManager that has exited, if it shows that the job never ran.
+    pub(super) fn missed_failure(&mut self, run: &Run<Spec>, observed: &Observed) -> Flow<Option<Failure>> {
+        let Some((cluster, job)) = self.own_cluster(Freshness::Cached)?.zip(self.job_id()) else {
+            return Ok(None);
+        };
+        let Some(pod) = cluster.pods_of(Role::JobManager).find(|pod| pod.restarts > 0) else { return Ok(None) };
+        // Without HA, the current JobManager tries the job again, and may succeed.
+        let is_last_word = matches!(observed, Observed::Unlisted(_))
+            && HaMode::of(&run.config).is_on()
+            && has_restarted_once(cluster, pod);
+        let occasion = Digest::derive(&[&pod.name, &pod.restarts, &is_last_word]);
+        if self
+            .pass
+            .memory
+            .job
+            .log_read
+            .is_some_and(|(read, at)| read == occasion && self.pass.now < at + LOG_READ_PAUSE)
+        {
+            return Ok(None);
+        }
+        let failure = self.failure_in_log(pod, Process::Previous, job)?;
+        self.pass.memory.job.log_read = Some((occasion, self.pass.now));
+        Ok(failure.filter(|it| it.is_incompatible_state() || (is_last_word && it.is_of_initialization())))
+    }
+
+    /// For a job that Flink has listed as failed, and whose JobManager exited before it gave the cause.
+    pub(super) fn logged_cause(&self, job: JobId) -> Flow<Option<Failure>> {
+        let cluster = self.own_cluster(Freshness::Cached)?;
+        for pod in cluster.into_iter().flat_map(|cluster| cluster.pods_of(Role::JobManager)) {
+            for process in [Process::Current, Process::Previous] {
+                if let Some(failure) = self.failure_in_log(pod, process, job)? {
+                    return Ok(Some(failure));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    fn failure_in_log(&self, pod: &Pod, process: Process, job: JobId) -> Result<Option<Failure>, Need> {
+        Ok(Failure::in_log(self.pass.log(&pod.name, process)?, job))
+    }
+
+    /// Keeps up the proof that needs no log: the cluster has had no TaskManager since its launch.
+    pub(super) fn watch_for_task_managers(&mut self) -> Flow<()> {
+        let Some(until) = self.pass.memory.job.no_task_managers_until else { return Ok(()) };
+        let is_due = self.pass.timer_expired(until + POD_READ_PAUSE);
+        if !self.has_had_no_task_managers(if is_due { Freshness::Fresh } else { Freshness::Cached })? {
+            self.pass.memory.job.no_task_managers_until = None;
+        } else if is_due {
+            self.pass.memory.job.no_task_managers_until = Some(self.pass.now);
+            self.pass.wake_at(self.pass.now + POD_READ_PAUSE);
+        }
+        Ok(())
+    }
+
+    fn has_had_no_task_managers(&self, freshness: Freshness) -> Flow<bool> {
+        if self.pass.memory.job.no_task_managers_until.is_none_or(|until| self.pass.now > until + LONGEST_GAP) {
+            return Ok(false);
+        }
+        Ok(self.own_cluster(freshness)?.is_some_and(|cluster| !has_task_managers(cluster)))
+    }
+
+    /// Whether the JobManager is stuck before the job, and none of this run has had the job's tasks.
+    pub(crate) fn is_stuck_before_its_job(&self, run: &Run<Spec>, observed: &Observed) -> Flow<bool> {
+        if !self.placement.is_own() || self.ledger.job().start_time.is_some() {
+            return Ok(false);
+        }
+        match observed {
+            Observed::Broken(_) => self.has_had_no_task_managers(Freshness::Fresh),
+            // If `main` gets to the job after all, the HA metadata shows that once the JobManager is stopped.
+            Observed::Unlisted(_) if HaMode::of(&run.config).is_on() => {
+                let cluster = self.own_cluster(Freshness::Cached)?;
+                let has_restarted = cluster.is_some_and(|it| it.pods_of(Role::JobManager).any(|pod| pod.restarts > 0));
+                let is_overdue = self.pass.now >= self.ledger.changed_at() + super::PATIENCE;
+                Ok((has_restarted || is_overdue)
+                    && (self.has_had_no_task_managers(Freshness::Fresh)?
+                        || self.placement.has_first_job_manager(self.pass, self.ledger)?))
+            }
+            _ => Ok(false),
+        }
+    }
+}

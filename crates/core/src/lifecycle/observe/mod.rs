@@ -1,0 +1,170 @@
+//! Observes a job that has been started, and brings its status up to date.
+
+pub(super) mod end;
+mod failed_start;
+mod forgotten;
+pub(super) mod known_checkpoint;
+mod stored_end;
+
+use crate::Reason;
+use std::borrow::Cow;
+use std::time::Duration;
+
+use drey_api::JobId;
+use drey_api::status::JobState;
+use drey_flink::ha::HaMode;
+use drey_flink::rest::{Endpoint, JobOverview, RestError, read};
+
+use super::observed::Observed;
+use super::placement::{Placement, Reachability, Run};
+use super::reconciler::Reconciler;
+use crate::diff::Comparable;
+use crate::pass::{Flow, Need, Pass};
+use crate::progress::{Activity, Pace, Progress};
+use crate::{Component, Event};
+
+/// How long a JobManager that is up may stay silent, or not list its job, before that is an error.
+const PATIENCE: Duration = Duration::from_mins(1);
+
+pub(crate) fn unreachable(pass: &Pass<'_>, error: &RestError) -> Progress {
+    let advice = "Check its log, and that the operator can reach its REST Service.";
+    wait(pass, Reason::JobManagerUnreachable, format!("The JobManager is up, but {error}.").into(), advice)
+}
+
+fn wait(pass: &Pass<'_>, reason: Reason, message: Cow<'static, str>, advice: &'static str) -> Progress {
+    Activity::new(Pace::Poll, reason, message).overdue_at(pass.waiting_since(reason) + PATIENCE, advice).into()
+}
+
+/// Flink leaves a job out of its list if the job's JobMaster fails to answer, so only its reply
+/// about that one job shows that there is none.
+pub(crate) fn confirm_absence(pass: &Pass<'_>, endpoint: &Endpoint, job: JobId) -> Result<Result<(), RestError>, Need> {
+    Ok(match pass.flink(endpoint, read::job(job))? {
+        Err(error) if error.is_unknown_job() => Ok(()),
+        Err(error) => Err(error),
+        Ok(_) => Err(RestError::Malformed("its list of jobs leaves out a job that it has".into())),
+    })
+}
+
+impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
+    pub(super) fn observe(&mut self, run: &Run<Spec>, reachability: Reachability) -> Flow<Observed> {
+        // An end is final. A JobManager that comes later has nothing to add.
+        if self.ledger.job().has_ended() {
+            return Ok(Observed::Ended(self.recorded_end()));
+        }
+        let observed = match reachability {
+            Reachability::Up => self.ask_for_job(run)?,
+            Reachability::Starting(activity) => Observed::Silent(activity.into()),
+            Reachability::Broken(trouble) => Observed::Broken(trouble),
+            Reachability::Halted { reason, is_down } => Observed::Halted { reason, is_down },
+            Reachability::Gone => Observed::Gone,
+        };
+        if !matches!(observed, Observed::Active(_) | Observed::Ended(_) | Observed::Ending(_)) {
+            self.ledger.set_job_state(JobState::Reconciling);
+        }
+        if matches!(observed, Observed::Silent(_) | Observed::Unlisted(_)) {
+            self.record_checkpoint_at_failover(run)?;
+        }
+        if self.ledger.job().start_time.is_none() {
+            self.watch_for_task_managers()?;
+            if matches!(observed, Observed::Silent(_) | Observed::Unlisted(_) | Observed::Broken(_))
+                && let Some(failure) = self.missed_failure(run, &observed)?
+            {
+                return Ok(self.record_failed_start(failure));
+            }
+        }
+        Ok(observed)
+    }
+
+    /// The job in Flink's list. If the job `may_be_there`, its absence from the list is confirmed.
+    fn find_job(
+        &self,
+        endpoint: &Endpoint,
+        may_be_there: bool,
+    ) -> Result<Result<Option<JobOverview>, RestError>, Need> {
+        // Early releases of the Java operator did not choose the id of an application's job.
+        let is_ours = |job: &JobOverview| self.job_id().map_or(self.placement.is_own(), |id| id == job.jid);
+        let found = self.pass.flink(endpoint, read::jobs())?.map(|listed| listed.jobs.into_iter().find(is_ours));
+        Ok(match (found, self.job_id()) {
+            (Ok(None), Some(id)) if may_be_there => confirm_absence(self.pass, endpoint, id)?.map(|()| None),
+            (found, _) => found,
+        })
+    }
+
+    fn ask_for_job(&mut self, run: &Run<Spec>) -> Flow<Observed> {
+        // An application's job is absent until `main` gets to it, and Flink logs each question about it as an error.
+        let may_be_there = !self.placement.is_own() || self.ledger.job().start_time.is_some();
+        let answer = self.find_job(&run.endpoint, may_be_there)?;
+        if let Some(cluster) = self.placement.own_mut() {
+            cluster.note_reply(answer.is_ok());
+        }
+        let silent_since = self.pass.memory.run.silent_since.unwrap_or(self.pass.now);
+        self.pass.memory.run.silent_since = answer.is_err().then_some(silent_since);
+        let found = match answer {
+            Ok(found) => found,
+            Err(error) => return Ok(Observed::Silent(unreachable(self.pass, &error))),
+        };
+        if found.is_none()
+            && let Placement::Shared(cluster) = &self.placement
+            && cluster.has_former_job_manager(self.pass)?
+        {
+            let message =
+                "The session cluster's new JobManager does not list the job, and the old one may still run it.";
+            let advice = "If the old pod's node is lost for good, delete the node, or force-delete the pod.";
+            return Ok(Observed::Silent(wait(self.pass, Reason::Terminating, message.into(), advice)));
+        }
+        let Some(job) = found else {
+            let advice = "Job Not Found: its `main` may hang, or the job ended under an earlier JobManager. See \
+                          `kubectl logs`, also with `--previous`. Then edit the spec, or change `restartNonce`.";
+            return Ok(Observed::Unlisted(wait(
+                self.pass,
+                Reason::Missing,
+                "The JobManager does not list the job.".into(),
+                advice,
+            )));
+        };
+        if job.state().is_terminal() {
+            return self.record_end(run, &job);
+        }
+        // Flink may have run it again after an end that was seen and never recorded.
+        self.pass.memory.run.end_seen = None;
+        self.note_job(run, &job);
+        if job.state() == JobState::Running {
+            if self.ledger.stop_request().is_none() {
+                self.ledger.set_known_checkpoint(None);
+            }
+            self.ledger.mark_stable();
+        }
+        Ok(Observed::Active(job))
+    }
+
+    /// Copies what Flink says into the status. The start time stays unset until the job is seen
+    /// with tasks, since only then can it have had state.
+    fn note_job(&mut self, run: &Run<Spec>, job: &JobOverview) {
+        self.ledger.set_job_id(Some(job.jid));
+        self.ledger.set_job_name(job.name.chars().take(1024).collect());
+        if !job.is_stub() {
+            let was_rerun = self.ledger.job().started().is_some_and(|earlier| earlier.millis() != job.start_time);
+            self.ledger.set_start_time(job.start_time);
+            if was_rerun && !HaMode::of(&run.config).is_on() {
+                let message = "The JobManager restarted without high availability, so Flink ran the job again from \
+                               the state that it was deployed with. Set `high-availability.type` to prevent this.";
+                self.pass.emit(Event::warning(Component::Job, Reason::JobRerun, message));
+            }
+        }
+        self.note_job_state(job.state());
+    }
+
+    fn note_job_state(&mut self, state: JobState) {
+        let earlier = self.ledger.set_job_state(state);
+        if earlier == Some(state) {
+            return;
+        }
+        self.ledger.set_update_time(self.pass.now);
+        self.pass.memory.run.cluster_info_read = None;
+        let message = match earlier {
+            Some(earlier) => format!("Job status changed from {earlier} to {state}"),
+            None => format!("Job status changed to {state}"),
+        };
+        self.pass.emit(Event::normal(Component::Job, Reason::JobStatusChanged, message));
+    }
+}

@@ -1,0 +1,233 @@
+//! Where a job runs: on a cluster of its own, or on a session cluster that it shares.
+//!
+//! What it runs is not known here. A jar or a Python program is only a part of the spec, which
+//! `drey_flink` turns into a cluster's objects or a submission. A session cluster is a cluster of its
+//! own with no job.
+
+use std::ops::{Deref, DerefMut};
+
+use drey_api::config::Config;
+use drey_api::{FlinkVersion, JobId, Time};
+use drey_flink::rest::{Command, Endpoint};
+
+use crate::facts::{Cluster, Halt};
+use crate::ledger::{Ledger, Restore};
+use crate::pass::{Flow, Pass};
+use crate::progress::{Activity, Progress, Trouble};
+use crate::{Effect, Freshness};
+
+/// Dereferences to the [`Host`] that both kinds of cluster are.
+pub(crate) enum Placement<'p, Spec> {
+    /// Removing the cluster ends the job.
+    Own(&'p mut dyn OwnCluster<Spec>),
+    Shared(&'p mut dyn SharedCluster<Spec>),
+}
+
+/// The run that has been started.
+pub(crate) struct Run<Spec> {
+    pub(crate) spec: Spec,
+    /// What the run was launched with.
+    pub(crate) config: Config,
+    pub(crate) version: FlinkVersion,
+    pub(crate) endpoint: Endpoint,
+}
+
+/// Whether the job's JobManager can be asked.
+#[derive(Clone, Debug)]
+pub(crate) enum Reachability {
+    Up,
+    Starting(Activity),
+    /// Its pod cannot start, or keeps dying.
+    Broken(Trouble),
+    /// Drey has scaled it to zero. `is_down` once none of its pods is left.
+    Halted {
+        reason: Halt,
+        is_down: bool,
+    },
+    Gone,
+}
+
+/// What the HA metadata holds of one job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum HaState {
+    Absent,
+    NoCheckpoint,
+    Checkpointed,
+}
+
+/// What becomes of the HA metadata when a job's cluster is removed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum HaFate {
+    Drop,
+    Keep,
+    /// Keep it, marked so that no later resource of this name uses or deletes it.
+    Retain,
+}
+
+/// How a change of parallelism can reach a running job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Scaling {
+    AdaptiveScheduler,
+    /// By the number of TaskManagers.
+    Reactive,
+    RedeployOnly,
+}
+
+/// How much the check before an upgrade may hold the upgrade up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Preflight {
+    /// The job runs, so the upgrade may also wait for an image or over a doubt.
+    Full,
+    /// The job is down, so only a certain fault holds the upgrade.
+    FaultsOnly,
+}
+
+/// A session cluster has told its jobs to stop, so that it can restart for an edit.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct RestartNotice {
+    pub(crate) token: Time,
+    pub(crate) changes_version: bool,
+}
+
+/// What became of a submission, which cannot be taken back.
+pub(crate) enum LastLaunch {
+    /// The submission may yet start a run.
+    InDoubt(Progress),
+    /// The JobManager that could have told is gone.
+    MayHaveRun,
+    CameToNothing,
+}
+
+/// What both kinds of cluster do for a job.
+pub(crate) trait Host<Spec> {
+    /// The configuration that a run of `spec` would get now.
+    fn config(&self, pass: &Pass<'_>, spec: &Spec) -> Config;
+    /// The configuration that the recorded run of `spec` was launched with.
+    fn config_at_launch(&self, pass: &Pass<'_>, ledger: &Ledger<Spec>, spec: &Spec) -> Config;
+    fn version(&self, spec: &Spec) -> FlinkVersion;
+    fn endpoint(&self, pass: &Pass<'_>, config: &Config) -> Endpoint;
+    fn scaling(&self, run: &Run<Spec>) -> Scaling;
+
+    fn reachability(&mut self, pass: &mut Pass<'_>, ledger: &Ledger<Spec>) -> Flow<Reachability>;
+
+    /// Whether anything may be left of the cluster, as of the last call of `reachability`.
+    fn may_exist(&self) -> bool;
+
+    /// Whether the JobManager is the only one that the current run has ever had.
+    fn has_first_job_manager(&self, pass: &Pass<'_>, ledger: &Ledger<Spec>) -> Flow<bool>;
+
+    /// Whether a run has started, or may have come and gone, although the status does not say so.
+    fn finds_unrecorded_run(&mut self, pass: &mut Pass<'_>, ledger: &Ledger<Spec>) -> Flow<bool>;
+
+    /// Takes the next step toward a run of `spec`. `None` if `restore` leads to no state.
+    fn launch(
+        &mut self,
+        pass: &mut Pass<'_>,
+        ledger: &mut Ledger<Spec>,
+        spec: &Spec,
+        restore: &Restore,
+    ) -> Flow<Option<Progress>>;
+}
+
+pub(crate) trait SharedCluster<Spec>: Host<Spec> {
+    fn restart_notice(&self) -> Option<RestartNotice>;
+
+    /// Whether a JobManager's pod is terminating. It may run on, with jobs that its successor does not list.
+    fn has_former_job_manager(&self, pass: &Pass<'_>) -> Flow<bool>;
+
+    /// Asked before the recorded spec is given up, if no run of that spec has been found.
+    fn last_launch(&mut self, pass: &mut Pass<'_>, ledger: &mut Ledger<Spec>) -> Flow<LastLaunch>;
+}
+
+pub(crate) trait OwnCluster<Spec>: Host<Spec> {
+    fn read<'a>(&self, pass: &Pass<'a>, freshness: Freshness) -> Flow<&'a Cluster>;
+
+    fn never_started(&self, pass: &Pass<'_>) -> Flow<bool>;
+
+    /// Notes in the status whether a JobManager that is up has answered.
+    fn note_reply(&mut self, has_answered: bool);
+
+    fn ha_state(&self, pass: &Pass<'_>, config: &Config, job: Option<JobId>) -> Flow<HaState>;
+
+    /// The id of the job's newest checkpoint in the HA metadata.
+    fn ha_checkpoint(&self, pass: &Pass<'_>, config: &Config, job: JobId) -> Flow<Option<u64>>;
+
+    /// Whether the job's HA metadata is marked as kept on purpose.
+    fn has_retained(&self, pass: &Pass<'_>, job: JobId) -> Flow<bool>;
+
+    /// Why the run of one spec should not be stopped for the next, or not yet.
+    fn preflight(&self, pass: &mut Pass<'_>, running: &Spec, next: &Spec, scope: Preflight) -> Flow<Option<Progress>>;
+
+    /// Unpauses the Deployments that the last call of `reachability` found paused.
+    fn resume_start(&mut self, pass: &mut Pass<'_>);
+
+    /// Stops the JobManager and not the job, so that the HA metadata stays.
+    fn halt(&mut self, pass: &mut Pass<'_>, reason: Halt) -> Flow<Progress>;
+
+    /// Removes what is left of a run that is over. `None` once nothing is left.
+    fn retire(&mut self, pass: &mut Pass<'_>, ledger: &Ledger<Spec>, fate: HaFate) -> Flow<Option<Progress>>;
+
+    /// Sets the number of TaskManagers. `true` once it is as the run's spec says.
+    fn scale_task_managers(&mut self, pass: &mut Pass<'_>, run: &Run<Spec>) -> Flow<bool>;
+
+    /// Why the job counts as unhealthy, if it does.
+    fn check_health(&mut self, pass: &mut Pass<'_>, run: &Run<Spec>, job: JobId) -> Flow<Option<String>>;
+
+    /// Why the job's tasks do not start, if Kubernetes says.
+    fn task_trouble(&self, pass: &mut Pass<'_>) -> Flow<Option<Trouble>>;
+
+    fn refresh_cluster_info(&mut self, pass: &mut Pass<'_>, run: &Run<Spec>, job: JobId) -> Flow<()>;
+}
+
+impl<Spec> Run<Spec> {
+    pub(super) fn send(&self, command: Command) -> Effect {
+        Effect::Flink { endpoint: self.endpoint.clone(), command }
+    }
+}
+
+impl<'p, Spec> Placement<'p, Spec> {
+    pub(super) fn is_own(&self) -> bool {
+        matches!(self, Self::Own(_))
+    }
+
+    pub(super) fn own(&self) -> Option<&(dyn OwnCluster<Spec> + 'p)> {
+        match self {
+            Self::Own(cluster) => Some(*cluster),
+            Self::Shared(_) => None,
+        }
+    }
+
+    pub(super) fn own_mut(&mut self) -> Option<&mut (dyn OwnCluster<Spec> + 'p)> {
+        match self {
+            Self::Own(cluster) => Some(*cluster),
+            Self::Shared(_) => None,
+        }
+    }
+
+    pub(super) fn restart_notice(&self) -> Option<RestartNotice> {
+        match self {
+            Self::Own(_) => None,
+            Self::Shared(cluster) => cluster.restart_notice(),
+        }
+    }
+}
+
+impl<'p, Spec> Deref for Placement<'p, Spec> {
+    type Target = dyn Host<Spec> + 'p;
+
+    fn deref(&self) -> &Self::Target {
+        match self {
+            Self::Own(cluster) => *cluster,
+            Self::Shared(cluster) => *cluster,
+        }
+    }
+}
+
+impl<Spec> DerefMut for Placement<'_, Spec> {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        match self {
+            Self::Own(cluster) => *cluster,
+            Self::Shared(cluster) => *cluster,
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! The return to the last stable spec, when a new one does not come up.
+
+use drey_api::options;
+use drey_api::spec::DesiredState;
+use drey_api::status::JobState;
+
+use super::reconciler::wanted_state;
+use crate::diff::Comparable;
+use crate::ledger::{Ending, Ledger, Lifecycle, Release, Rollout};
+use crate::pass::Pass;
+use crate::progress::Trouble;
+use crate::{Component, Event, Reason};
+
+/// The stable spec, if it is time to return to it.
+pub(crate) fn target<Spec: Comparable>(pass: &mut Pass<'_>, ledger: &Ledger<Spec>) -> Option<Spec> {
+    if !is_due(pass, ledger) {
+        return None;
+    }
+    let stable = ledger.stable_spec()?;
+    let is_another = !stable.diff(ledger.recorded()?).is_empty();
+    (is_another && wanted_state(&stable) == DesiredState::Running).then_some(stable)
+}
+
+fn is_due<Spec: Comparable>(pass: &mut Pass<'_>, ledger: &Ledger<Spec>) -> bool {
+    const NEW_SPEC: Rollout = Rollout::Settled(Release::Recorded);
+    let has_failed_for_good = match ledger.lifecycle() {
+        // The Java operator has begun the rollback.
+        Lifecycle::Stopping { rollout: Rollout::JavaRollback, .. }
+        | Lifecycle::Starting { release: Release::Stable, .. } => return true,
+        Lifecycle::Ended { rollout: NEW_SPEC, ending, .. } => {
+            ending == Ending::Failed && !pass.options.get(&options::RESTART_FAILED)
+        }
+        Lifecycle::Running { release: Release::Recorded, .. } | Lifecycle::Stopping { rollout: NEW_SPEC, .. } => false,
+        _ => return false,
+    };
+    let first_tried = pass.memory.retries.first_tried.unwrap_or(ledger.changed_at());
+    pass.options.get(&options::ROLLBACK)
+        && !ledger.is_stable()
+        && ledger.job().state != Some(JobState::Running)
+        && (has_failed_for_good || pass.timer_expired(first_tried + pass.options.get(&options::READINESS_TIMEOUT)))
+}
+
+pub(crate) fn event() -> Event {
+    Event::normal(Component::JobManager, Reason::Rollback, "The upgrade did not become stable, so it is rolled back.")
+}
+
+/// The last stable spec runs, and so this generation does not.
+pub(crate) fn trouble() -> Trouble {
+    Trouble::upgrade(
+        Reason::RolledBack,
+        "This spec did not become stable, so the last stable one runs. Fix the spec, or undo the edit.",
+    )
+}

@@ -1,0 +1,65 @@
+//! `Ended`: the job is over, and its final state is recorded. A job that was interrupted runs again, and
+//! so does a failed one with `job.restart.failed`. Any other stays as it is until an edit.
+
+use drey_api::config::Config;
+use drey_api::options;
+use drey_flink::ha;
+
+use crate::diff::Comparable;
+use crate::ledger::{Lifecycle, Rollout};
+use crate::lifecycle::goal::{Cause, Goal};
+use crate::lifecycle::observed::{JobEnd, Observed};
+use crate::lifecycle::placement::{HaFate, Run};
+use crate::lifecycle::reconciler::Reconciler;
+use crate::lifecycle::restart;
+use crate::pass::Flow;
+use crate::progress::Progress;
+
+impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
+    pub(super) fn reconcile_ended(&mut self, run: &Run<Spec>, end: JobEnd) -> Flow<Progress> {
+        if let Some(goal) = self.rerun_goal(run, &end) {
+            return self.stop(run, &Observed::Ended(end), goal);
+        }
+        self.pass.memory.retries.attempts = None;
+        self.retire_job_manager(&run.config)?;
+        Ok(match end {
+            JobEnd::Failed(failure) if self.pass.options.get(&options::RESTART_FAILED) => Progress::Troubled(failure),
+            JobEnd::Failed(failure) => Progress::Stalled(failure),
+            JobEnd::Finished | JobEnd::Interrupted => Progress::Idle("The job has finished."),
+        })
+    }
+
+    fn rerun_goal(&mut self, run: &Run<Spec>, end: &JobEnd) -> Option<Goal<Spec>> {
+        let java_was_replacing_it =
+            !matches!(self.ledger.lifecycle(), Lifecycle::Ended { rollout: Rollout::Settled(_), .. });
+        match end {
+            JobEnd::Interrupted => Some(self.rerun(run.spec.clone(), Cause::Resume)),
+            _ if java_was_replacing_it => Some(self.restart(run, Cause::Resume)),
+            JobEnd::Failed(_) if self.failed_job_is_due() => Some(self.rerun(run.spec.clone(), Cause::Failure)),
+            JobEnd::Failed(_) | JobEnd::Finished => None,
+        }
+    }
+
+    fn failed_job_is_due(&mut self) -> bool {
+        if !self.pass.options.get(&options::RESTART_FAILED) {
+            return false;
+        }
+        let failed_at = self.ledger.job().updated().unwrap_or_default();
+        let pause = restart::pause(self.pass, self.ledger, failed_at);
+        self.pass.timer_expired(failed_at + pause)
+    }
+
+    /// Removes the cluster of a job that has ended: at once if a restart of its JobManager would
+    /// run the job again, and otherwise when its time to live is up.
+    pub(crate) fn retire_job_manager(&mut self, config: &Config) -> Flow<()> {
+        let job = self.ledger.job();
+        // Flink records no result for a `main` that failed.
+        let is_remembered = ha::remembers_ended_jobs(config) && job.start_time.is_some();
+        let expiry = job.updated().unwrap_or_default() + self.pass.options.get(&options::ENDED_JOB_MANAGER_TTL);
+        let is_due = self.placement.may_exist() && (!is_remembered || self.pass.timer_expired(expiry));
+        if is_due && self.retire_cluster(HaFate::Keep)?.is_some() {
+            self.pass.poll_soon();
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,96 @@
+//! One file for each state of the lifecycle, and the dispatch to them.
+
+mod ended;
+mod new;
+pub(super) mod running;
+mod starting;
+mod stopping;
+mod suspended;
+mod suspending;
+
+use super::goal::Cause;
+use super::observe::end::keep_failure;
+use super::observed::Observed;
+use super::placement::Run;
+use super::reconciler::Reconciler;
+use super::rollback;
+use crate::diff::Comparable;
+use crate::ledger::Lifecycle;
+use crate::observation::Memo;
+use crate::pass::Flow;
+use crate::progress::Progress;
+
+const SUSPENDED: Progress = Progress::Idle("The job is suspended.");
+
+impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
+    pub(crate) fn decide(&mut self) -> Flow<Progress> {
+        let had_ended = self.ledger.job_has_ended();
+        let progress = self.dispatch();
+        // An end that this step has recorded needs no check against Flink.
+        let memory = &mut self.pass.memory.job;
+        memory.trusts_stored_end = self.ledger.job_has_ended() && (memory.trusts_stored_end || !had_ended);
+        progress
+    }
+
+    fn dispatch(&mut self) -> Flow<Progress> {
+        self.create_owed_snapshots();
+        let Some(spec) = self.ledger.deployed() else { return Ok(self.reconcile_new()) };
+        if let Some(progress) = self.check_stored_end(&spec)? {
+            return Ok(progress);
+        }
+        match self.ledger.lifecycle() {
+            Lifecycle::New => Ok(self.reconcile_new()),
+            Lifecycle::Starting { restore, .. } => self.reconcile_starting(spec, &restore),
+            Lifecycle::Running { .. } | Lifecycle::Stopping { .. } | Lifecycle::Ended { .. } => {
+                self.reconcile_run(spec)
+            }
+            Lifecycle::Suspending { restore, .. } => self.reconcile_suspending(spec, restore),
+            Lifecycle::Suspended { restore, .. } => self.reconcile_suspended(spec, restore),
+        }
+    }
+
+    /// What `Running`, `Stopping` and `Ended` have in common. The observation may change the state.
+    fn reconcile_run(&mut self, spec: Spec) -> Flow<Progress> {
+        let config = || self.placement.config_at_launch(self.pass, self.ledger, &spec);
+        let config = (*self.pass.observation.once(Memo::RunConfig, config)).clone();
+        let endpoint = self.placement.endpoint(self.pass, &config);
+        let run = Run { version: self.placement.version(&spec), spec, config, endpoint };
+
+        keep_failure(self.pass, self.ledger);
+        let reachability = self.placement.reachability(self.pass, self.ledger)?;
+        self.collect_savepoint(&run, &reachability)?;
+        let observed = self.observe(&run, reachability)?;
+
+        self.follow_pending_snapshots(&run, &observed)?;
+        if matches!(observed, Observed::Unlisted(_)) {
+            self.allow_cluster_restart();
+        }
+        if self.is_deleting() {
+            return self.stop(&run, &observed, self.deletion_goal(&run));
+        }
+        match self.edit_goal(&run, &observed) {
+            Some(edit) => self.apply_edit(&run, observed, edit),
+            None => self.reconcile_without_edit(&run, observed),
+        }
+    }
+
+    pub(super) fn reconcile_without_edit(&mut self, run: &Run<Spec>, observed: Observed) -> Flow<Progress> {
+        if self.placement.is_own()
+            && let Some(stable) = rollback::target(self.pass, self.ledger)
+            && self.placement.version(&stable) == run.version
+        {
+            return self.stop(run, &observed, self.rerun(stable, Cause::Rollback));
+        }
+        let progress = match (observed, self.ledger.lifecycle()) {
+            (Observed::Ended(end), _) => self.reconcile_ended(run, end)?,
+            (observed, Lifecycle::Running { .. }) => self.reconcile_running(run, observed)?,
+            (observed, _) => self.reconcile_stopping(run, &observed)?,
+        };
+        Ok(match progress {
+            Progress::Ready | Progress::Idle(_) if self.ledger.uses_stable_spec() => {
+                Progress::Stalled(rollback::trouble())
+            }
+            other => other,
+        })
+    }
+}

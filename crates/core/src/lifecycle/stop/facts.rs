@@ -1,0 +1,197 @@
+//! Answers the questions of the stop table.
+
+use std::time::Duration;
+
+use drey_api::record::Stop;
+use drey_api::status::JobState;
+use drey_api::{Time, options};
+use drey_flink::ha::{self, HaMode};
+use drey_flink::keys;
+use drey_flink::rest::{JobOverview, read};
+
+use super::table::{Condition, Fact};
+use crate::diff::Comparable;
+use crate::facts::Halt;
+use crate::ledger::SavedState;
+use crate::lifecycle::goal::{Cause, Goal, Keep};
+use crate::lifecycle::observed::Observed;
+use crate::lifecycle::placement::{HaState, Run};
+use crate::lifecycle::reconciler::Reconciler;
+use crate::pass::Flow;
+
+/// How long a JobManager that is up may stay silent before it is halted.
+const SILENCE_BEFORE_HALT: Duration = Duration::from_secs(30);
+
+/// The last checkpoint, held against the limit on its age for a last-state upgrade.
+#[derive(PartialEq, Eq)]
+enum CheckpointAge {
+    Acceptable,
+    TooOld { next_is_under_way: bool },
+}
+
+pub(super) fn condition(observed: &Observed) -> Condition {
+    match observed {
+        Observed::Active(job) => match job.state() {
+            JobState::Running => Condition::Running,
+            JobState::Failing => Condition::Failing,
+            JobState::Cancelling => Condition::Cancelling,
+            _ => Condition::NotRunning,
+        },
+        Observed::Ending(_) => Condition::Ending,
+        Observed::Ended(_) => Condition::Ended,
+        Observed::Silent(_) => Condition::Silent,
+        Observed::Broken(_) => Condition::Broken,
+        Observed::Unlisted(_) => Condition::Unlisted,
+        Observed::Halted { is_down: false, .. } => Condition::Halting,
+        Observed::Halted { is_down: true, .. } | Observed::Gone => Condition::Down,
+    }
+}
+
+impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
+    pub(super) fn holds(&mut self, fact: Fact, run: &Run<Spec>, observed: &Observed, goal: &Goal<Spec>) -> Flow<bool> {
+        Ok(match (fact, observed) {
+            (Fact::WantsReset, _) => matches!(goal.keep, Keep::Reset(_)),
+            (Fact::WantsSavepoint, _) => goal.keep == Keep::Savepoint,
+            (Fact::StateIsOptional, _) => goal.keep == Keep::BestEffort,
+            (Fact::IsEdit, _) => goal.cause == Cause::Edit,
+            (Fact::IsDeletion, _) => goal.cause == Cause::Deletion,
+            (Fact::ChangesVersion, _) => self.placement.version(&goal.spec) != run.version,
+            (Fact::PrefersCancel, _) => {
+                goal.cause == Cause::Edit && self.pass.options.get(&options::LAST_STATE_BY_CANCEL)
+            }
+            (Fact::CheckpointWillDo, _) => self.may_use_checkpoint(run, goal),
+
+            (Fact::HasOwnCluster, _) => self.placement.is_own(),
+            (Fact::ClusterIsCollected, _) => {
+                self.placement.is_own() && HaMode::of(&run.config).is_on() && self.pass.is_being_collected()
+            }
+            (Fact::HasSavepointDirectory, _) => self.savepoint_directory(run).is_some(),
+            (Fact::NeverRan, _) => self.never_ran(run, observed)?,
+            (Fact::SilenceIsBrief, _) => {
+                let silent_since = self.pass.memory.run.silent_since;
+                silent_since.is_some_and(|since| !self.pass.timer_expired(since + SILENCE_BEFORE_HALT))
+            }
+
+            (Fact::HaHoldsJob, _) => self.ha_state(&run.config)? > HaState::Absent,
+            (Fact::HaHoldsCheckpoint, _) => self.ha_state(&run.config)? == HaState::Checkpointed,
+            (Fact::HaCarriesOver, _) => self.ha_carries_over(run, &goal.spec),
+            (Fact::HaIsUsable, _) => self.usable_ha(run, goal)? > HaState::Absent,
+            (Fact::EndedBeforeItsTasks, _) => self.ended_before_its_tasks(run),
+            (Fact::SavepointOutcomeIsUnknown, _) => self.savepoint_outcome_is_unknown(run)?,
+
+            (Fact::FinalStateIsKnown, _) => self.ledger.stored_state() != SavedState::Unlocated,
+            (Fact::OriginIsPath, _) => self.ledger.origin() != SavedState::Unlocated,
+            (Fact::OriginIsKnown, _) => self.ledger.initial_state() != SavedState::Unlocated,
+            (Fact::MayResumeForgotten, _) => self.resumption_point().is_some(),
+
+            (Fact::CheckpointIsTooOld, Observed::Active(job)) => {
+                self.checkpoint_age(run, goal, job)? != CheckpointAge::Acceptable
+            }
+            (Fact::CheckpointIsUnderWay, Observed::Active(job)) => {
+                self.checkpoint_age(run, goal, job)? == CheckpointAge::TooOld { next_is_under_way: true }
+            }
+            (Fact::RetainsCheckpoints, Observed::Active(job)) => {
+                self.checkpoints_survive_a_cancel(run, job)? == Some(true)
+            }
+            (Fact::CancelWouldNameCheckpoint, Observed::Active(job)) => {
+                !job.is_stub()
+                    && self.checkpoints_survive_a_cancel(run, job)? != Some(false)
+                    && (self.statistics_are_complete(run, job)? || self.shows_a_checkpoint(run, job)?)
+            }
+            (Fact::HaFollowsTheJob, Observed::Active(job)) => {
+                let has_tried_savepoint = self.pass.memory.retries.attempts.is_some();
+                self.checkpoints_survive_a_cancel(run, job)?.is_some()
+                    && (has_tried_savepoint || self.usable_ha(run, goal)? == HaState::Checkpointed)
+            }
+            // Only Flink knows these, and it does not list the job.
+            (
+                Fact::CheckpointIsTooOld
+                | Fact::CheckpointIsUnderWay
+                | Fact::RetainsCheckpoints
+                | Fact::CancelWouldNameCheckpoint
+                | Fact::HaFollowsTheJob,
+                _,
+            ) => false,
+        })
+    }
+
+    /// A savepoint upgrade may settle for a checkpoint when the job cannot take a savepoint.
+    pub(crate) fn may_use_checkpoint(&self, run: &Run<Spec>, goal: &Goal<Spec>) -> bool {
+        let has_fallback =
+            self.pass.options.get(&options::LAST_STATE_FALLBACK) || self.placement.version(&goal.spec) != run.version;
+        goal.keep != Keep::Savepoint || (goal.cause != Cause::Deletion && has_fallback)
+    }
+
+    pub(crate) fn ha_carries_over(&self, run: &Run<Spec>, next: &Spec) -> bool {
+        let next_config = self.placement.config(self.pass, next);
+        ha::carries_over((&run.config, run.version), (&next_config, self.placement.version(next)))
+    }
+
+    /// The current spec's directory comes first, so that an edit can supply or fix it.
+    pub(crate) fn savepoint_directory(&self, run: &Run<Spec>) -> Option<String> {
+        self.pass.options.get(&keys::SAVEPOINT_DIR).or_else(|| run.config.get(&keys::SAVEPOINT_DIR))
+    }
+
+    pub(super) fn ended_before_its_tasks(&self, run: &Run<Spec>) -> bool {
+        self.ledger.job().start_time.is_none() && HaMode::of(&run.config).is_on()
+    }
+
+    fn never_ran(&self, run: &Run<Spec>, observed: &Observed) -> Flow<bool> {
+        if self.ha_state(&run.config)? == HaState::Checkpointed || self.ledger.job().start_time.is_some() {
+            return Ok(false);
+        }
+        match observed {
+            Observed::Halted { reason, .. } => Ok(*reason == Halt::NeverStarted),
+            Observed::Silent(_) | Observed::Broken(_) if self.job_manager_never_started()? => Ok(true),
+            _ => self.is_stuck_before_its_job(run, observed),
+        }
+    }
+
+    fn savepoint_outcome_is_unknown(&self, run: &Run<Spec>) -> Flow<bool> {
+        let is_requested = matches!(self.ledger.stop_request(), Some(Stop::Savepoint { .. }));
+        Ok(match self.ha_state(&run.config)? {
+            HaState::Absent => false,
+            HaState::NoCheckpoint => is_requested,
+            HaState::Checkpointed => is_requested && !self.pass.options.get(&options::IGNORE_UNKNOWN_SAVEPOINT),
+        })
+    }
+
+    /// What the HA metadata holds that the next run could read.
+    fn usable_ha(&self, run: &Run<Spec>, goal: &Goal<Spec>) -> Flow<HaState> {
+        if self.ha_carries_over(run, &goal.spec) {
+            self.ha_state(&self.placement.config(self.pass, &goal.spec))
+        } else {
+            Ok(HaState::Absent)
+        }
+    }
+
+    fn checkpoint_age(&self, run: &Run<Spec>, goal: &Goal<Spec>, job: &JobOverview) -> Flow<CheckpointAge> {
+        let limit = self.pass.options.get(&options::MAX_CHECKPOINT_AGE).filter(|_| goal.cause == Cause::Edit);
+        let is_recent = |time: Time| limit.is_none_or(|limit| self.pass.now.since(time) <= limit);
+        if is_recent(Time::from_millis(job.start_time)) {
+            return Ok(CheckpointAge::Acceptable);
+        }
+        let (newest, pending) = match self.pass.flink(&run.endpoint, read::checkpoints(job.jid))? {
+            Err(error) if error.is_checkpointing_off() => (None, None),
+            statistics => statistics.map(|s| (s.newest_checkpoint().map(|last| last.time), s.in_progress_since()))?,
+        };
+        Ok(if newest.is_some_and(is_recent) {
+            CheckpointAge::Acceptable
+        } else {
+            CheckpointAge::TooOld { next_is_under_way: pending.is_some_and(is_recent) }
+        })
+    }
+
+    /// `None` if the job takes no checkpoints.
+    fn checkpoints_survive_a_cancel(&self, run: &Run<Spec>, job: &JobOverview) -> Flow<Option<bool>> {
+        match self.pass.flink(&run.endpoint, read::checkpoint_settings(job.jid))? {
+            Err(error) if error.is_checkpointing_off() => Ok(None),
+            settings => Ok(settings.map(|s| s.are_periodic().then(|| s.survive_a_cancel()))?),
+        }
+    }
+
+    fn shows_a_checkpoint(&self, run: &Run<Spec>, job: &JobOverview) -> Flow<bool> {
+        let statistics = self.pass.flink(&run.endpoint, read::checkpoints(job.jid))?;
+        Ok(statistics.is_ok_and(|statistics| statistics.newest().is_some()))
+    }
+}

@@ -1,0 +1,53 @@
+//! A checkpoint just before a stop that takes no savepoint, so that the next run replays less.
+//! Nothing rests on it: if it fails or takes too long, the stop goes ahead.
+
+use crate::Reason;
+use drey_api::status::CheckpointType;
+use drey_api::{Digest, FlinkVersion, TriggerId, options};
+use drey_flink::rest::{CheckpointSettings, Command, JobOverview, read};
+
+use crate::diff::Comparable;
+use crate::lifecycle::goal::{Cause, Goal, Keep};
+use crate::lifecycle::placement::Run;
+use crate::lifecycle::reconciler::Reconciler;
+use crate::pass::Flow;
+use crate::progress::{Activity, Pace, Progress};
+
+const REASON: Reason = Reason::Checkpointing;
+
+impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
+    /// `None` once the stop may go ahead.
+    pub(super) fn take_last_checkpoint(
+        &mut self,
+        run: &Run<Spec>,
+        goal: &Goal<Spec>,
+        job: &JobOverview,
+    ) -> Flow<Option<Progress>> {
+        let deadline = self.pass.waiting_since(REASON) + self.pass.options.get(&options::LAST_CHECKPOINT_TIMEOUT);
+        let is_wanted =
+            (&goal.cause, &goal.keep) == (&Cause::Edit, &Keep::LastState) && run.version >= FlinkVersion::V1_17;
+        let takes_checkpoints = |settings: CheckpointSettings| settings.are_periodic();
+        if !is_wanted
+            || self.pass.timer_expired(deadline)
+            || !self.pass.flink(&run.endpoint, read::checkpoint_settings(job.jid))?.is_ok_and(takes_checkpoints)
+        {
+            return Ok(None);
+        }
+        let (job, trigger) =
+            (job.jid, TriggerId::derive(&[&job.jid, &self.ledger.changed_at(), &self.pass.metadata.generation]));
+        match self.pass.flink(&run.endpoint, read::checkpoint_outcome(job, trigger))? {
+            Err(error) if error.is_unknown_trigger() => {
+                let effect =
+                    run.send(Command::Checkpoint { job, trigger, checkpoint_type: CheckpointType::Incremental });
+                let receipt = Digest::derive(&[&trigger]);
+                if self.pass.has_receipt(receipt) || self.pass.last_error(&effect).is_some() {
+                    return Ok(None);
+                }
+                self.pass.attempt(receipt, || effect);
+            }
+            Ok(operation) if operation.outcome.is_none() => {}
+            _ => return Ok(None),
+        }
+        Ok(Some(Activity::new(Pace::Poll, REASON, "Taking a checkpoint, so that less is replayed.").into()))
+    }
+}

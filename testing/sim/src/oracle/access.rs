@@ -1,0 +1,153 @@
+//! Whether a job's newest state can still be reached from what exists.
+//!
+//! Faults may take the way to the state. The operator never may: each of its writes and effects is
+//! checked by asking this question before and after it.
+
+use drey_api::Time;
+use drey_api::record::Stop;
+use drey_api::spec::UpgradeMode;
+use drey_api::status::{JobState, JobStatus};
+use drey_core::Effect;
+use drey_core::facts::{Activity, Halt, History};
+use drey_flink::ObjectKind;
+
+use super::{Job, Rule};
+use crate::flink::Snapshot;
+use crate::user::{ADAPTIVE, DELETION_TIMEOUT, IGNORE_UNKNOWN, REACTIVE};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Access {
+    /// Only a person who searches the storage could find the state.
+    Lost,
+    /// Something names the state, and nothing shows that there is no newer one.
+    Named,
+    /// Something names the state, and shows that it is the newest.
+    Proved,
+}
+
+impl Job<'_> {
+    pub(crate) fn access(&self) -> Access {
+        if self.is_being_deleted() && self.has_named_its_last_state() {
+            Access::Proved
+        } else {
+            self.access_for_operator()
+        }
+    }
+
+    /// A path in an Event or in an earlier snapshot does not tell the operator that it is the newest.
+    fn access_for_operator(&self) -> Access {
+        let is_new = self.history.launch.is_none()
+            && self.status().is_none_or(|status| status.reconciliation_status.last_reconciled_spec.is_none());
+        if is_new || self.is_known_to_its_job_manager() {
+            return Access::Proved;
+        }
+        self.access_by_ha().max(self.access_by_status())
+    }
+
+    /// Whether a stall for lack of the state is true, and is not the doing of the operator or of a bad release.
+    pub(crate) fn has_lost_its_state(&self) -> bool {
+        (self.history.damaged_at.is_some() || self.history.has_finished_by_itself)
+            && self.access_for_operator() < Access::Proved
+    }
+
+    pub(crate) fn has_its_stored_path(&self) -> bool {
+        self.stored_path().is_some_and(|path| self.storage.files.contains_key(&path))
+    }
+
+    fn is_newest(&self, snapshot: Option<&Snapshot>) -> bool {
+        let exists = |snapshot: &Snapshot| snapshot.path.as_ref().is_some_and(|it| self.storage.files.contains_key(it));
+        let is_asked_for = snapshot.is_some_and(|it| self.history.may_restore(it.path.as_deref()));
+        snapshot.is_none_or(exists) && (self.history.lineage.is_continued_by(snapshot) || is_asked_for)
+    }
+
+    fn is_known_to_its_job_manager(&self) -> bool {
+        let stays = self.site.activity() == Some(Activity::Active) && !self.is_being_collected();
+        let leader = self
+            .site
+            .leader()
+            .filter(|pod| stays && !pod.terminating && self.site.is_reachable())
+            .and_then(|pod| pod.process());
+        let mut jobs = leader.into_iter().flat_map(|process| &process.jobs);
+        jobs.find(|job| !job.is_stub && self.history.lineage.is_current_run(job.run)).is_some_and(|job| {
+            let last = job.snapshots().max_by_key(|snapshot| snapshot.id).filter(|snapshot| snapshot.path.is_some());
+            // The adaptive scheduler's statistics are empty while it waits for slots, whatever came before.
+            let says_nothing = last.is_none() && (self.traits.has(ADAPTIVE) || self.traits.has(REACTIVE));
+            !job.state.is_terminal() || !says_nothing && self.is_newest(last)
+        })
+    }
+
+    fn access_by_ha(&self) -> Access {
+        let job = self.history.launch.as_ref().map(|launch| launch.job);
+        let entry = job.and_then(|job| self.site.ha.jobs.get(&job));
+        if !entry.is_some_and(|entry| self.is_newest(entry.checkpoint.as_ref())) {
+            return Access::Lost;
+        }
+        // The stop's savepoint may have completed. The user can accept that.
+        let is_in_doubt =
+            self.record().is_some_and(|record| matches!(record.intents.stop, Some(Stop::Savepoint { .. })));
+        // A session cluster recovers only a job whose graph it has stored.
+        let lacks_graph = self.traits.is_session_job() && self.site.ha.graphs.iter().all(|graph| Some(graph.id) != job);
+        if lacks_graph || (is_in_doubt && !self.traits.has(IGNORE_UNKNOWN)) { Access::Named } else { Access::Proved }
+    }
+
+    fn access_by_status(&self) -> Access {
+        let is_newest = |path: &String| self.storage.files.get(path).is_some_and(|it| self.is_newest(Some(it)));
+        let path = self.stored_path();
+        let Some((status, record)) = self.status().zip(self.record()) else {
+            return if path.as_ref().is_some_and(is_newest) { Access::Named } else { Access::Lost };
+        };
+        if !path.as_ref().map_or_else(|| self.is_newest(None), is_newest) {
+            let has_marker = path.as_deref() == Some(JobStatus::LAST_STATE_MARKER);
+            let is_named = record.intents.checkpoint.is_some_and(|checkpoint| is_newest(&checkpoint.path))
+                || record.intents.started_from.as_ref().is_some_and(is_newest)
+                || has_marker && self.is_newest(None);
+            return if is_named { Access::Named } else { Access::Lost };
+        }
+        let rests_on_ha = record.spec.job.is_some_and(|job| job.upgrade_mode == UpgradeMode::LastState)
+            && record.intents.restart.is_some()
+            && !self.is_being_deleted();
+        let was_not_submitted = record.intents.restart.is_some() && record.intents.submitted.is_none();
+        let is_final = (status.job_status.state.is_none_or(JobState::is_terminal) || was_not_submitted) && !rests_on_ha;
+        if is_final || self.has_never_started() { Access::Proved } else { Access::Named }
+    }
+
+    /// Whether the job's own Deployment shows that no JobManager has been up.
+    fn has_never_started(&self) -> bool {
+        let deployment = self.site.deployment.as_ref().filter(|_| !self.traits.is_session_job());
+        let is_down = |history| history == History::NeverAvailable && self.site.processes().next().is_none();
+        deployment.is_some_and(|deployment| match deployment.facts.activity {
+            // A paused Deployment may be the next launch's, or a creation that arrived late.
+            Activity::Staged => {
+                self.record().and_then(|it| it.intents.launch).is_some_and(|it| it.deployment == deployment.facts.uid)
+            }
+            Activity::Halted { reason: Halt::NeverStarted, .. } => true,
+            Activity::Active => is_down(deployment.facts.history),
+            Activity::Halted { .. } | Activity::Terminating => false,
+        })
+    }
+
+    /// `None` if the user has allowed the operator to drop the state.
+    pub(crate) fn access_to_keep(&self) -> Option<Access> {
+        let is_wanted = if self.is_being_deleted() { self.owes_savepoint() } else { !self.history.may_drop_state() };
+        is_wanted.then(|| self.access())
+    }
+
+    /// After a write of the status, or after `effect`. The operator read the world for it from `decided_at` on.
+    pub(crate) fn check_access(&mut self, before: Access, effect: Option<&Effect>, decided_at: Time) {
+        let Some(after) = self.access_to_keep() else { return };
+        let deletes_ha = match effect {
+            Some(Effect::Delete { target, .. }) => target.kind == ObjectKind::ConfigMap,
+            effect => matches!(effect, Some(Effect::Node { .. })),
+        };
+        // A deletion may give up its savepoint, and then keeps only the HA metadata.
+        let may_give_up = self.is_being_deleted()
+            && (self.traits.has(DELETION_TIMEOUT) && !deletes_ha || self.history.may_drop_state());
+        // A status that announces a submission cannot also prove that nothing has run.
+        let least = if effect.is_some() { before } else { before.min(Access::Named) };
+        let holds = after >= least || may_give_up || self.history.has_changed_since(decided_at);
+        self.require(holds, if deletes_ha { Rule::UnknownState } else { Rule::StateStaysReachable }, || {
+            let change = effect.map_or_else(|| "write the status".into(), Effect::to_string);
+            format!("the newest state was {before:?}, and is {after:?} after the operator chose to {change}")
+        });
+    }
+}

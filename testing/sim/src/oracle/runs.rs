@@ -1,0 +1,171 @@
+//! The rules for starting a job: which id it gets, what it restores, and that it runs once.
+
+use drey_api::status::{JobState, JobStatus};
+use drey_core::facts::Activity;
+use drey_core::{Change, Target};
+
+use super::history::Launch;
+use super::lineage::Lineage;
+use super::status::next_launch;
+use super::{Job, Rule};
+use crate::flink::{Happening, Program, Snapshot};
+use crate::user::IGNORE_UNKNOWN;
+
+impl Job<'_> {
+    pub(super) fn follow(&mut self, happening: &Happening) {
+        let history = &mut *self.history;
+        match happening {
+            Happening::Started { program, run, restored, from_ha } => {
+                self.check_start(program, *run, restored.as_ref(), from_ha.as_deref());
+            }
+            Happening::Committed(snapshot) => history.lineage.commit(snapshot),
+            Happening::Saved(snapshot) => history.lineage.save(snapshot),
+            Happening::Ended { state, by_request, .. } => {
+                history.has_finished_by_itself |= *state == JobState::Finished && !by_request;
+                history.needs_restart |= !by_request;
+                if !by_request || history.was_cancelled_from_outside {
+                    history.ended_at = Some(self.now);
+                }
+                // Flink deletes the HA metadata of a job that ends just as its JobManager is stopped.
+                if self.site.activity().is_none_or(|activity| matches!(activity, Activity::Halted { .. })) {
+                    history.note_damage(self.now);
+                }
+            }
+        }
+    }
+
+    /// Without HA, Flink runs an application's job in every JobManager pod, also beside a terminating one.
+    pub(super) fn check_it_runs_once(&mut self) {
+        let mut jobs = self.site.live_jobs().map(|job| job.program.id);
+        let (first, is_application) = (jobs.next(), !self.traits.is_session_job());
+        let second = jobs.find(|id| !(is_application && Some(*id) == first));
+        self.require(second.is_none(), Rule::OneRun, || format!("{first:?} and {second:?} run at once"));
+    }
+
+    fn check_start(&mut self, program: &Program, run: u64, restored: Option<&Snapshot>, from_ha: Option<&str>) {
+        let version = self.site.process().map(|process| process.setup.version.as_str());
+        self.findings.has_run.insert(program.code.clone());
+        self.require(from_ha.is_none() || from_ha == version, Rule::HaKeepsItsVersion, || {
+            format!("{version:?} read the metadata of {from_ha:?}")
+        });
+        let Some(launch) = self.history.launch.as_mut().filter(|launch| launch.job == program.id) else {
+            return self.require(false, Rule::OneRun, || {
+                format!("job {} started although it is not the last launch", program.id)
+            });
+        };
+        if std::mem::replace(&mut launch.has_started, true) {
+            return self.check_failover(program, run, restored);
+        }
+
+        let Launch { at, generation, essence, .. } = launch.clone();
+        self.require(program.code == essence.code.to_string(), Rule::HaRestore, || {
+            format!("a stored job graph ran code {}, not {}", program.code, essence.code)
+        });
+        self.check_restore(restored, from_ha.is_some());
+        let history = &mut *self.history;
+        history.lineage = Lineage::starting_from(run, restored);
+        history.resets_used_before = generation;
+        history.used_redeploy = history.used_redeploy.max(essence.redeploy_nonce);
+        history.has_lost_its_ha_metadata = false;
+        // An evicted pod may take its job with it long after the eviction.
+        let is_intact = self.site.pods.iter().all(|pod| !pod.terminating);
+        history.damaged_at.take_if(|damaged_at| *damaged_at < at && is_intact);
+    }
+
+    fn check_restore(&mut self, restored: Option<&Snapshot>, is_by_ha: bool) {
+        let (history, path) = (&*self.history, restored.and_then(|snapshot| snapshot.path.as_deref()));
+        let newest = history.lineage.newest();
+        // The user allows the operator to pass over a stop's savepoint that only its JobManager knew of.
+        let passes_over_a_savepoint = is_by_ha
+            && self.traits.has(IGNORE_UNKNOWN)
+            && self.storage.files.values().any(|it| it.kind == "SYNC_SAVEPOINT" && Some(it.id) == newest);
+        let (is_asked_for, rule) = match restored {
+            None => (history.may_start_empty(), Rule::NoSilentReset),
+            Some(_) => (history.may_restore(path), Rule::NoGoingBack),
+        };
+        let holds = is_asked_for || passes_over_a_savepoint || history.lineage.is_continued_by(restored);
+        self.require(holds, rule, || format!("the job started from {path:?}, and its newest state is {newest:?}"));
+    }
+
+    /// Flink starts the job again by itself. It goes back in time only if no HA metadata followed the job.
+    fn check_failover(&mut self, program: &Program, run: u64, restored: Option<&Snapshot>) {
+        let has_ha = self.site.process().is_some_and(|process| process.setup.has_ha);
+        if has_ha && self.history.lineage.is_continued_by(restored) {
+            return self.history.lineage.fail_over(run);
+        }
+        let was_followed = has_ha
+            && program.takes_checkpoints
+            && program.checkpoint_directory.is_some()
+            && !self.history.has_lost_its_ha_metadata;
+        self.require(!was_followed, Rule::NoGoingBack, || format!("a failover with HA went back to {restored:?}"));
+        self.history.lineage.fork(run, restored);
+    }
+
+    /// The operator lets `program` start.
+    fn check_launch(&mut self, program: &Program) {
+        let Some(stored_id) = self.status().map(|status| status.job_status.job_id) else { return };
+        self.require(stored_id == Some(program.id), Rule::IdStoredFirst, || {
+            format!("job {} is started under {stored_id:?}", program.id)
+        });
+        let in_ha = self.site.ha.jobs.get(&program.id).map(|job| job.checkpoint.is_some());
+        let has_marker = program.restore.as_deref() == Some(JobStatus::LAST_STATE_MARKER);
+        self.require(in_ha != Some(true) || has_marker, Rule::HaRestore, || {
+            "a restore from HA metadata has no marker".into()
+        });
+        let is_new = self.findings.job_ids.insert(program.id);
+        self.require(is_new || in_ha.is_some() || self.history.has_lost_its_ha_metadata, Rule::NewJobId, || {
+            format!("job id {} is used again", program.id)
+        });
+        let finished_at = self.history.finished_at.take().filter(|_| !self.is_being_deleted());
+        let is_rerun = finished_at.is_some_and(|at| self.history.requests.range(at + 1..).next().is_none());
+        self.require(!is_rerun, Rule::FinishedStaysFinished, || "a job that finished is run again with no edit".into());
+
+        let history = &mut *self.history;
+        let (generation, essence) = history.next_launch.clone();
+        history.launch = Some(Launch { job: program.id, at: self.now, generation, essence, has_started: false });
+        (history.has_finished_by_itself, history.needs_restart) = (false, false);
+    }
+
+    /// A Deployment that was never paused is started by its ConfigMap.
+    pub(crate) fn check_unpaused_launch(&mut self) {
+        let owner = self.site.deployment.as_ref().filter(|it| it.facts.activity == Activity::Active);
+        let config = self.site.config.as_ref().filter(|(uid, _)| owner.is_some_and(|it| it.facts.uid == *uid));
+        if let Some(program) = config.and_then(|(_, setup)| setup.application.as_ref()) {
+            if let Some(next) = self.status().and_then(next_launch) {
+                self.history.next_launch = next;
+            }
+            self.check_launch(program);
+        }
+    }
+
+    pub(crate) fn check_submission(&mut self, program: &Program) {
+        if self.site.process().is_some_and(|process| process.jobs.iter().any(|job| job.program.id == program.id)) {
+            // Flink refuses an id that it knows.
+        } else if self.resource.is_none() {
+            self.require(false, Rule::ReleaseLast, || "a job is submitted after its resource has gone".into());
+        } else if self.findings.job_ids.contains(&program.id) {
+            // With HA, Flink refuses it too, unless the HA metadata of a job that was never seen is destroyed.
+            let has_run = self.history.launch.as_ref().is_some_and(|launch| launch.has_started);
+            self.require(self.traits.has_ha || !has_run, Rule::UnknownState, || {
+                format!("job {} is submitted again, and has run", program.id)
+            });
+        } else {
+            self.check_launch(program);
+        }
+    }
+
+    pub(crate) fn check_patch(&mut self, target: &Target, change: &Change) {
+        let site = self.site;
+        let is_start =
+            *change == Change::Start && target.name == site.name && site.activity() == Some(Activity::Staged);
+        if !is_start {
+            return;
+        }
+        let own_workers = site.workers.as_ref().filter(|it| it.activity == Activity::Active).map(|it| &it.uid);
+        let is_alone = site.pods.is_empty() && site.task_managers.as_ref().is_none_or(|it| Some(it) == own_workers);
+        self.require(is_alone, Rule::OneRun, || "a cluster is started beside pods of the last".into());
+        if let Some(program) = site.config.as_ref().and_then(|(_, setup)| setup.application.as_ref()) {
+            self.check_launch(program);
+        }
+    }
+}

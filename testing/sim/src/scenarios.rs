@@ -1,0 +1,320 @@
+//! Stories with a known ending. Each is also run with every mishap at every write and effect.
+
+#![allow(clippy::enum_glob_use, clippy::wildcard_imports, reason = "the stories use nearly every incident and option")]
+
+use std::time::Duration;
+
+use drey_api::spec::UpgradeMode::{self, LastState, Savepoint, Stateless};
+use drey_api::status::JobState;
+
+use crate::faults::Incident::{self, *};
+use crate::flink::SavepointLuck;
+use crate::kube;
+use crate::settle::Ending::{
+    self, BadSpec, DeletionBlocked, Failed, Finished, Gone, KeptRunning, ManualRestore, MustRebuild, RolledBack,
+    Running, Suspended,
+};
+use crate::user::Edit::{
+    AllowNonRestoredState, Break, Code, FlinkVersion, Ignorable, Invalidate, Mend, Mode, Redeploy, Rescale, Restart,
+    Resume, SavepointNonce, Suspend, Undo,
+};
+use crate::user::Flaw::{BadImage, BrokenMain, LacksOperator, UnreadySidecar};
+use crate::user::*;
+
+#[derive(Debug)]
+pub struct Scenario {
+    pub name: &'static str,
+    setting: Setting,
+    mode: UpgradeMode,
+    options: &'static [(&'static str, &'static str)],
+    /// After the job's creation, each incident comes that many seconds after the one before.
+    story: &'static [(u64, Incident)],
+    pub(crate) ending: Ending,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Setting {
+    Ha,
+    NoHa,
+    Session,
+    SessionWithHa,
+    Pair,
+    PairWithHa,
+}
+
+impl Scenario {
+    pub(crate) fn traits(&self) -> Traits {
+        Traits {
+            host: match self.setting {
+                Setting::Ha | Setting::NoHa => Host::Application,
+                Setting::Session | Setting::SessionWithHa => Host::Session,
+                Setting::Pair | Setting::PairWithHa => Host::Pair,
+            },
+            has_ha: matches!(self.setting, Setting::Ha | Setting::SessionWithHa | Setting::PairWithHa),
+            mode: self.mode,
+            options: self.options.to_vec(),
+        }
+    }
+
+    pub(crate) fn script(&self) -> Vec<(Duration, Incident)> {
+        let creation = (!self.story.iter().take(2).any(|(_, incident)| *incident == Create)).then_some(&(0, Create));
+        creation
+            .into_iter()
+            .chain(self.story)
+            .map(|(seconds, incident)| (Duration::from_secs(*seconds), *incident))
+            .collect()
+    }
+}
+
+const CALM: kube::Weather = kube::Weather {
+    savepoints: SavepointLuck::Good,
+    deletion_hangs: false,
+    no_slots: false,
+    flink_is_silent: false,
+    list_is_short: false,
+    status_is_refused: false,
+    has_outage: false,
+};
+const NO_SAVEPOINTS: Incident = Weather(kube::Weather { savepoints: SavepointLuck::Fail, ..CALM });
+const STOP_FAILS: Incident = Weather(kube::Weather { savepoints: SavepointLuck::FailWhileStopping, ..CALM });
+const NO_SLOTS: Incident = Weather(kube::Weather { no_slots: true, ..CALM });
+const NODE_LOST: Incident = Weather(kube::Weather { deletion_hangs: true, ..CALM });
+const SILENCE: Incident = Weather(kube::Weather { flink_is_silent: true, ..CALM });
+const SHORT_LIST: Incident = Weather(kube::Weather { list_is_short: true, ..CALM });
+const REFUSALS: Incident = Weather(kube::Weather { status_is_refused: true, ..CALM });
+const OUTAGE: Incident = Weather(kube::Weather { has_outage: true, ..CALM });
+const AWAY: Incident = OperatorIsDown(Duration::from_secs(8));
+const LONG_AWAY: Incident = OperatorIsDown(Duration::from_mins(6));
+
+macro_rules! scenarios {
+    ($($name:ident: $setting:ident, $mode:ident, $options:expr, $story:expr => $ending:ident;)+) => {
+        pub const SCENARIOS: &[Scenario] = &[$(
+            Scenario { name: stringify!($name), setting: Setting::$setting, mode: $mode, options: &$options, story: &$story, ending: $ending },
+        )+];
+    };
+}
+
+scenarios! {
+    savepoint_upgrade: Ha, Savepoint, [DRAIN], [(20, Edit(Code))] => Running;
+    savepoint_upgrade_without_ha: NoHa, Savepoint, [], [(20, Edit(Code))] => Running;
+    last_state_upgrade: Ha, LastState, [FRAGILE], [(20, Edit(Code)), (20, Edit(Restart))] => Running;
+    last_state_upgrade_by_cancel: NoHa, LastState, [], [(20, Edit(Code))] => Running;
+    last_state_upgrade_with_no_checkpoints: Ha, Savepoint, [NO_CHECKPOINTS], [(20, RequestSavepoint), (10, Edit(Mode(LastState))), (0, Edit(Code))] => Running;
+    stateless_upgrade: Ha, Stateless, [], [(20, Edit(Code))] => Running;
+    version_upgrade: Ha, LastState, [], [(20, Edit(FlinkVersion))] => Running;
+    edits_in_quick_succession: Ha, Savepoint, [], [(20, Edit(Code)), (1, Edit(Undo)), (1, Edit(Code)), (2, Edit(Code))] => Running;
+    harmless_edits: Ha, Savepoint, [], [(20, Edit(Ignorable)), (5, Edit(Invalidate)), (5, Edit(Mode(LastState)))] => Running;
+    suspend_and_resume: Ha, LastState, [], [(20, Edit(Suspend)), (15, Edit(Code)), (5, Edit(Resume))] => Running;
+    suspend_by_cancel: Ha, LastState, [BY_CANCEL], [(20, Edit(Suspend)), (15, Edit(Code))] => Suspended;
+    suspend_then_job_manager_restarts: NoHa, Savepoint, [], [(20, Edit(Suspend)), (6, JobManagerRestarts), (20, Edit(Resume))] => Running;
+    created_suspended: Ha, Savepoint, [], [(0, Edit(Suspend)), (0, Create)] => Suspended;
+    savepoint_redeploy: Ha, LastState, [], [(20, RequestSavepoint), (10, Edit(Redeploy))] => Running;
+    rescale_in_place: Ha, Savepoint, [ADAPTIVE], [(20, Edit(Rescale))] => Running;
+
+    standalone_upgrade: Ha, LastState, [STANDALONE, REACTIVE], [(20, Edit(Rescale)), (10, Edit(Code))] => Running;
+    standalone_start_is_cut_short: Ha, Savepoint, [STANDALONE, NO_FALLBACK], [(1, Edit(Code))] => Running;
+    zookeeper_upgrade: Ha, LastState, [ZOOKEEPER], [(20, Edit(Code)), (20, DeploymentIsDeleted), (20, Edit(Suspend))] => Suspended;
+    autoscaling_in_place: Ha, Savepoint, [ADAPTIVE, AUTOSCALER], [(20, LoadChanges), (70, AutoscalerStateIsLost), (10, Edit(Code))] => Running;
+    autoscaling_by_redeployment: Session, Savepoint, [AUTOSCALER], [(20, LoadChanges), (70, AutoscalerStateIsLost)] => Running;
+    bad_image: NoHa, Savepoint, [NO_PULL], [(20, Edit(Break(BadImage)))] => BadSpec;
+    bad_image_is_pulled_first: Ha, LastState, [], [(20, Edit(Break(BadImage))), (10, Edit(Code))] => KeptRunning;
+    task_managers_start_early: Ha, LastState, [EARLY, FRAGILE], [(20, Edit(Code)), (3, Edit(Code))] => Running;
+    old_crds: Ha, Savepoint, [OLD_CRDS], [(20, Edit(Code))] => Running;
+    halt_gives_way_to_a_savepoint: Ha, LastState, [], [(20, Edit(Code)), (1, Edit(Mode(Savepoint)))] => Running;
+    job_manager_restarts_after_the_savepoint: Ha, Savepoint, [], [(20, AfterTheNextStop(&JobManagerRestarts)), (0, Edit(Code)), (20, Edit(Undo))] => ManualRestore;
+    cluster_is_deleted_after_the_savepoint: Ha, Savepoint, [], [(20, AfterTheNextStop(&DeploymentIsDeleted)), (0, Edit(Code)), (20, Weather(CALM))] => ManualRestore;
+    unknown_savepoint_is_ignored: Ha, Savepoint, [IGNORE_UNKNOWN], [(20, AfterTheNextStop(&DeploymentIsDeleted)), (0, Edit(Code)), (20, Weather(CALM))] => Running;
+    first_cluster_is_deleted_early: Session, Stateless, [], [(2, DeploymentIsDeleted), (20, Weather(CALM))] => Running;
+    broken_main: Ha, LastState, [], [(20, Edit(Break(BrokenMain))), (20, Edit(Mend))] => Running;
+    cause_of_failure_is_lost: NoHa, Savepoint, [NO_LOGS], [(20, ResultsAreLost(Duration::from_secs(30))), (0, Edit(Break(BrokenMain))), (15, JobManagerRestarts), (20, Edit(Mend))] => Running;
+    rollback: Ha, Savepoint, [ROLLBACK, NO_PULL], [(20, Edit(Break(BadImage))), (70, Weather(CALM))] => RolledBack;
+    failed_release_is_rolled_back: Ha, Savepoint, [ROLLBACK], [(20, Edit(Break(BrokenMain))), (30, Weather(CALM))] => RolledBack;
+    rollback_by_cancel: Ha, LastState, [ROLLBACK, BY_CANCEL], [(20, Edit(Code)), (6, NO_SLOTS), (60, Weather(CALM))] => RolledBack;
+    failing_savepoints: Ha, Savepoint, [], [(20, NO_SAVEPOINTS), (0, Edit(Code)), (30, Weather(CALM))] => Running;
+    stop_fails_after_its_savepoint: NoHa, Savepoint, [], [(20, STOP_FAILS), (0, Edit(Code)), (10, Weather(CALM))] => Running;
+    upgrade_of_a_restarting_job: Ha, Savepoint, [], [(20, NO_SLOTS), (2, Edit(Code)), (20, Weather(CALM))] => Running;
+    old_pods_hang: Ha, Stateless, [], [(20, NODE_LOST), (0, Edit(Code)), (400, Weather(CALM))] => Running;
+    reset_then_early_failure: Ha, Savepoint, [], [(20, Edit(Code)), (20, NO_SLOTS), (1, Edit(Mode(Stateless))), (0, Edit(Code)), (15, Edit(Mode(LastState))), (1, Edit(FlinkVersion)), (15, Weather(CALM))] => Running;
+
+    policy_unpauses: Ha, Savepoint, [UNPAUSED, NO_PREFLIGHT], [(20, Edit(Code)), (20, Edit(Code))] => Running;
+    first_deployment_is_taken_back_under_a_policy: Ha, Savepoint, [UNPAUSED, NO_PREFLIGHT], [(1, Edit(Suspend)), (30, Edit(Resume))] => Running;
+    unpaused_cluster_is_deleted_early: Ha, Stateless, [UNPAUSED, NO_PREFLIGHT], [(10, DeploymentIsDeleted), (20, Weather(CALM))] => Running;
+    config_map_is_deleted: Ha, LastState, [], [(20, Edit(Code)), (20, ConfigMapIsDeleted), (1, JobManagerPodDies), (60, Weather(CALM))] => Running;
+    job_manager_is_killed: Ha, Savepoint, [], [(20, JobManagerPodDies), (20, Edit(Code))] => Running;
+    standby_takes_over: Ha, LastState, [STANDBY], [(20, JobManagerPodDies), (20, Edit(Code))] => Running;
+    node_is_lost: Ha, Savepoint, [], [(20, NodeIsLost), (10, Edit(Code)), (30, Weather(CALM))] => Running;
+    held_edit_outlasts_a_failover: Ha, LastState, [], [(20, Edit(Break(BadImage))), (10, JobManagerPodDies), (60, Weather(CALM))] => KeptRunning;
+    version_is_edited_during_a_halt: Ha, LastState, [], [(20, Edit(Code)), (1, NODE_LOST), (0, Edit(FlinkVersion)), (10, Weather(CALM))] => Running;
+    version_is_edited_between_two_runs: Ha, LastState, [], [(20, Edit(Code)), (2, Edit(FlinkVersion))] => Running;
+    cluster_is_deleted_in_a_version_upgrade: Ha, Savepoint, [], [(20, AfterTheNextStop(&DeploymentIsDeleted)), (0, Edit(FlinkVersion)), (20, Weather(CALM))] => ManualRestore;
+    savepoint_is_required_of_a_lost_cluster: Ha, Savepoint, [NO_FALLBACK], [(20, NO_SLOTS), (2, Edit(Code)), (2, DeploymentIsDeleted), (10, Weather(CALM))] => Running;
+    deployment_is_deleted: Ha, LastState, [], [(20, DeploymentIsDeleted), (10, Weather(CALM))] => Running;
+    deployment_is_deleted_without_ha: NoHa, Savepoint, [], [(20, DeploymentIsDeleted), (10, Weather(CALM))] => ManualRestore;
+    stateless_job_loses_everything: Ha, Stateless, [], [(20, AWAY), (0, DeploymentIsDeleted), (4, HaMetadataIsDeleted), (10, Weather(CALM))] => Running;
+    cancelled_from_outside: Ha, Savepoint, [], [(20, JobIsCancelled), (70, Weather(CALM))] => Running;
+    job_ends_during_the_upgrade: NoHa, LastState, [], [(20, Edit(Code)), (0, JobFails)] => Running;
+    failed_job_is_restarted: Ha, Savepoint, [RESTART_FAILED], [(20, JobFails), (70, Weather(CALM))] => Running;
+    failed_job_under_an_invalid_spec: NoHa, Savepoint, [RESTART_FAILED], [(20, Edit(Invalidate)), (2, JobFails), (70, Edit(Ignorable))] => Running;
+    failed_job_outlives_its_job_manager: Ha, LastState, [SHORT_TTL], [(20, JobFails), (70, JobManagerPodDies), (60, Weather(CALM))] => Failed;
+    stale_path_is_inherited: NoHa, LastState, [], [(20, JavaLeavesAStalePath), (1, Edit(Code))] => Running;
+    stale_path_is_inherited_from_a_silent_flink: NoHa, LastState, [], [(20, SILENCE), (0, JavaLeavesAStalePath), (2, Weather(CALM)), (10, Edit(Code))] => Running;
+    finished_job_outlives_its_job_manager: Ha, Stateless, [], [(20, JobFinishes), (70, JobManagerRestarts), (70, Weather(CALM))] => Finished;
+    finished_job_outlives_new_defaults: NoHa, Stateless, [], [(20, DefaultsTurnHaOn), (5, JobFinishes), (70, JobManagerRestarts), (70, Weather(CALM))] => Finished;
+    upgrade_under_new_defaults: NoHa, LastState, [], [(20, DefaultsTurnHaOn), (5, Edit(Code)), (30, Edit(Code))] => Running;
+    finished_job_with_no_checkpoint_directory: NoHa, Stateless, [NO_CHECKPOINT_DIRECTORY], [(20, JobFinishes), (70, Edit(Code))] => Running;
+
+    unmapped_state_is_undone: Ha, Savepoint, [], [(20, Edit(Break(LacksOperator))), (20, Edit(Mend))] => Running;
+    unmapped_state_is_undone_without_ha: NoHa, Savepoint, [], [(20, Edit(Break(LacksOperator))), (20, Edit(Mend))] => Running;
+    unmapped_state_in_ha_metadata_is_undone: Ha, LastState, [], [(20, Edit(Break(LacksOperator))), (20, Edit(Mend))] => Running;
+    unmapped_state_is_dropped: Ha, Savepoint, [], [(20, Edit(Break(LacksOperator))), (20, Edit(AllowNonRestoredState))] => Running;
+    unmapped_state_is_rolled_back: Ha, Savepoint, [ROLLBACK], [(20, Edit(Break(LacksOperator))), (70, Weather(CALM))] => RolledBack;
+    unmapped_state_of_a_session_job: Session, Savepoint, [], [(20, Edit(Break(LacksOperator))), (20, Edit(AllowNonRestoredState))] => Running;
+    job_runs_behind_an_unready_sidecar: Ha, Savepoint, [], [(20, Edit(Break(UnreadySidecar))), (25, HaMetadataIsDeleted), (1, Edit(Mend))] => ManualRestore;
+    main_fails_at_a_failover: Ha, LastState, [FLINK_2_3], [(20, OUTAGE), (0, JobManagerRestarts), (20, Weather(CALM)), (0, Edit(Restart))] => Running;
+    session_submission_fails_inside_flink: SessionWithHa, Savepoint, [FLINK_2_3], [(20, OUTAGE), (0, Edit(Code)), (15, Weather(CALM))] => Running;
+    session_job_is_left_out_of_the_list: Session, Stateless, [], [(20, SHORT_LIST), (1, Delete), (30, Weather(CALM))] => Gone;
+
+    oldest_crds: NoHa, Savepoint, [OLDEST_CRDS, SAVEPOINT_ON_DELETION], [(20, Edit(Code)), (20, Edit(Suspend)), (15, Edit(Resume)), (20, Delete)] => Gone;
+    oldest_crds_and_a_failure: Session, LastState, [OLDEST_CRDS], [(20, Edit(Code)), (20, JobFails), (20, Edit(Code))] => Running;
+    status_is_lost: Ha, Savepoint, [], [(20, StatusIsLost), (20, RecordIsLost), (20, Edit(Code))] => Running;
+    status_is_lost_after_an_edit: NoHa, Savepoint, [], [(20, Edit(Ignorable)), (5, StatusIsLost), (5, Weather(CALM))] => MustRebuild;
+    status_is_lost_while_suspended: NoHa, Savepoint, [], [(20, Edit(Suspend)), (20, StatusIsLost), (5, Edit(Resume))] => ManualRestore;
+    session_status_is_lost: Session, Savepoint, [], [(20, StatusIsLost), (20, Edit(Code))] => Running;
+    end_is_forged: Ha, Savepoint, [], [(20, EndIsForged(JobState::Canceled)), (20, EndIsForged(JobState::Finished)), (20, Edit(Code))] => Running;
+    end_is_forged_while_flink_is_silent: Ha, Savepoint, [], [(20, SILENCE), (0, EndIsForged(JobState::Canceled)), (100, Weather(CALM))] => Running;
+    job_status_is_lost_while_suspended: NoHa, Savepoint, [], [(20, Edit(Suspend)), (20, JobStatusIsLost), (5, Edit(Resume))] => ManualRestore;
+    session_job_id_is_lost: Session, Savepoint, [], [(20, JobStatusIsLost), (20, Edit(Code))] => Running;
+    old_status_is_restored: Ha, Savepoint, [], [(20, Edit(Suspend)), (20, StatusIsBackedUp), (0, Edit(Resume)), (20, StatusIsRestored), (20, Edit(Code))] => Running;
+    status_is_lost_before_a_deletion: NoHa, Savepoint, [SAVEPOINT_ON_DELETION], [(20, StatusIsLost), (0, Delete)] => Gone;
+    session_status_is_lost_before_a_deletion: Session, Savepoint, [SAVEPOINT_ON_DELETION], [(20, SILENCE), (0, StatusIsLost), (0, Delete), (20, Weather(CALM))] => Gone;
+    status_is_refused_in_a_foreground_deletion: Ha, Savepoint, [SAVEPOINT_ON_DELETION], [(20, REFUSALS), (0, DeleteInForeground), (60, Weather(CALM))] => Gone;
+    status_is_refused: NoHa, Savepoint, [], [(20, REFUSALS), (0, Edit(Code)), (30, Weather(CALM))] => Running;
+    status_is_refused_in_a_deletion: Ha, Savepoint, [SAVEPOINT_ON_DELETION], [(20, REFUSALS), (0, Delete), (60, Weather(CALM))] => Gone;
+
+    deletion: Ha, LastState, [], [(20, Delete)] => Gone;
+    deletion_with_a_savepoint: Ha, Stateless, [SAVEPOINT_ON_DELETION, DRAIN, IN_STATUS], [(20, Delete)] => Gone;
+    deletion_in_the_foreground: Ha, Savepoint, [SAVEPOINT_ON_DELETION], [(20, DeleteInForeground)] => Gone;
+    deletion_in_the_foreground_without_ha: NoHa, Savepoint, [SAVEPOINT_ON_DELETION], [(20, DeleteInForeground)] => Gone;
+    deletion_with_no_job_manager: NoHa, Savepoint, [SAVEPOINT_ON_DELETION], [(20, DeploymentIsDeleted), (0, Delete)] => DeletionBlocked;
+    deletion_of_a_job_that_cannot_start: Ha, LastState, [SAVEPOINT_ON_DELETION], [(20, Edit(Break(BrokenMain))), (20, Edit(Mend)), (0, Delete)] => DeletionBlocked;
+    deletion_of_a_suspended_job: Ha, LastState, [SAVEPOINT_ON_DELETION], [(20, Edit(Suspend)), (20, Delete)] => DeletionBlocked;
+    deletion_times_out: Ha, Savepoint, [SAVEPOINT_ON_DELETION, DELETION_TIMEOUT], [(20, NO_SLOTS), (2, Delete), (90, Create), (1, Weather(CALM))] => Running;
+
+    savepoint_nonce: Ha, Savepoint, [], [(20, Edit(SavepointNonce)), (10, Edit(SavepointNonce))] => Running;
+    savepoint_nonce_in_status: Ha, Savepoint, [IN_STATUS, SHORT_HISTORY], [(20, Edit(SavepointNonce)), (0, Edit(Code)), (20, Edit(SavepointNonce))] => Running;
+    periodic_savepoints: Ha, Savepoint, [PERIODIC, SHORT_HISTORY, DISPOSE], [(20, Edit(Code)), (100, Weather(CALM))] => Running;
+    restore_path_is_deleted_by_hand: Ha, Savepoint, [DISPOSE], [(20, Edit(Code)), (2, NO_SLOTS), (8, DeleteSnapshots), (30, Weather(CALM))] => Running;
+    snapshot_is_deleted_in_flight: Ha, Savepoint, [], [(20, NO_SAVEPOINTS), (0, RequestSavepoint), (11, Weather(CALM)), (0, DeleteSnapshots)] => Running;
+
+    blue_to_green_to_blue: PairWithHa, Savepoint, [], [(20, Edit(Code)), (30, Edit(Code))] => Running;
+    blue_green_on_old_crds: Pair, Savepoint, [OLD_CRDS], [(20, Edit(Code)), (30, Edit(Suspend)), (20, Edit(Resume))] => Running;
+    blue_green_under_a_policy: Pair, Savepoint, [ALTERED_SIDES], [(20, Edit(Code)), (30, Edit(Ignorable))] => Running;
+    blue_green_abort: Pair, Savepoint, [SAVEPOINT_ON_DELETION], [(20, Edit(Break(BadImage))), (80, Edit(Ignorable))] => BadSpec;
+    blue_green_edits_in_mid_transition: Pair, LastState, [], [(20, Edit(Code)), (3, Edit(Code)), (8, Edit(Suspend)), (20, Edit(Resume))] => Running;
+    blue_green_failing_savepoints: Pair, Savepoint, [], [(20, NO_SAVEPOINTS), (0, Edit(Code)), (15, Weather(CALM))] => Running;
+    blue_green_fallback_is_abandoned: PairWithHa, Savepoint, [SAVEPOINT_ON_DELETION], [(20, JobFails), (70, Edit(Code)), (1, Edit(Code))] => Running;
+    blue_green_outlasts_the_operator: Pair, Savepoint, [], [(20, Edit(Code)), (2, LONG_AWAY)] => Running;
+    blue_green_serving_side_fails: PairWithHa, Savepoint, [], [(20, JobFails), (70, Edit(Code))] => Running;
+    session_savepoint_upgrade: Session, Savepoint, [], [(20, Edit(Code))] => Running;
+    session_last_state_upgrade: SessionWithHa, LastState, [], [(20, Edit(Code)), (20, Edit(Suspend)), (15, Edit(Resume))] => Running;
+    session_redeploy: Session, Stateless, [], [(20, RequestSavepoint), (10, Edit(Redeploy))] => Running;
+    session_broken_main: Session, Savepoint, [], [(20, Edit(Break(BrokenMain))), (20, Edit(Mend))] => Running;
+    session_stale_path_is_inherited: Session, Savepoint, [], [(20, JavaLeavesAStalePath), (10, Edit(Code))] => Running;
+    session_cluster_restarts: SessionWithHa, Savepoint, [], [(20, RestartSessionCluster), (20, Edit(Code))] => Running;
+    session_cluster_restarts_without_ha: Session, Savepoint, [], [(20, RestartSessionCluster), (20, Edit(Code))] => Running;
+    session_cluster_restarts_during_a_submission: Session, LastState, [], [(20, Edit(Code)), (4, RestartSessionCluster)] => Running;
+    session_cluster_waits_for_a_savepoint: Session, Savepoint, [], [(20, NO_SAVEPOINTS), (0, RestartSessionCluster), (20, Weather(CALM))] => Running;
+    session_job_runs_on_a_lost_node: Session, Stateless, [], [(20, NodeIsLost), (80, Weather(CALM))] => Running;
+    session_cluster_is_deleted_again_and_again: SessionWithHa, Savepoint, [], [(20, DeploymentIsDeleted), (3, DeploymentIsDeleted), (20, Weather(CALM))] => Running;
+    session_cluster_starts_on_a_lost_node: Session, Savepoint, [], [(1, NodeIsLost), (5, Weather(CALM)), (10, Delete)] => Gone;
+    session_cluster_forgets: Session, Savepoint, [], [(20, JobManagerRestarts), (70, Weather(CALM))] => ManualRestore;
+    session_cluster_forgets_an_unseen_job: Session, Savepoint, [], [(20, Edit(Code)), (1, AWAY), (6, JobManagerRestarts), (15, JobManagerRestarts), (70, Weather(CALM))] => ManualRestore;
+    session_cluster_forgets_a_finished_job: Session, Stateless, [], [(20, JobFinishes), (70, JobManagerRestarts), (70, Weather(CALM))] => Finished;
+    session_cluster_and_job_go_together: SessionWithHa, Savepoint, [SAVEPOINT_ON_DELETION], [(20, DeleteAllInForeground)] => Gone;
+    session_job_is_recreated: Session, Savepoint, [SAVEPOINT_ON_DELETION], [(20, Delete), (15, Create)] => Running;
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Plan;
+
+    #[test]
+    fn every_story_has_its_ending() {
+        for scenario in SCENARIOS {
+            if let Err(failure) = (Plan::Scripted { scenario, mishap: None }).run() {
+                panic!("{failure}");
+            }
+        }
+    }
+
+    fn trace_of(scenario: &'static Scenario) -> Vec<String> {
+        let trace = Plan::Scripted { scenario, mishap: None }.trace();
+        assert_eq!(trace.last().unwrap(), "every rule held", "{trace:#?}");
+        trace
+    }
+
+    #[test]
+    fn with_no_fallback_new_code_starts_only_from_a_savepoint() {
+        let trace = "savepoint_is_required_of_a_lost_cluster".parse::<Plan>().unwrap().trace();
+        let start = trace.iter().find(|line| line.contains("starts with code 1")).unwrap();
+        assert!(start.contains("SYNC_SAVEPOINT"), "{start}");
+    }
+
+    #[test]
+    fn a_release_that_has_failed_for_good_is_rolled_back_at_once() {
+        let trace = "failed_release_is_rolled_back".parse::<Plan>().unwrap().trace();
+        let time_of = |text| {
+            let line = trace.iter().find(|line| line.contains(text)).unwrap();
+            line.split_whitespace().next().unwrap().parse::<f64>().unwrap()
+        };
+        assert!(time_of("event on job: Rollback") - time_of("event on job: Error") < 1.0, "{trace:#?}");
+    }
+
+    #[test]
+    fn periodic_savepoints_go_on_while_an_edit_is_held() {
+        static SCENARIO: Scenario = Scenario {
+            name: "held",
+            setting: Setting::Ha,
+            mode: Savepoint,
+            options: &[PERIODIC],
+            story: &[(20, Edit(Break(BadImage))), (200, Weather(CALM))],
+            ending: KeptRunning,
+        };
+        let trace = trace_of(&SCENARIO);
+        let while_held = trace.iter().take_while(|line| !line.contains("faults stop"));
+        assert_eq!(while_held.filter(|line| line.contains("take a savepoint")).count(), 4, "{trace:#?}");
+    }
+
+    #[test]
+    fn a_failed_start_whose_cause_is_lost_says_so_and_names_its_path() {
+        let trace = "cause_of_failure_is_lost".parse::<Plan>().unwrap().trace();
+        let report = trace.iter().find(|line| line.contains("event on job: Error")).unwrap();
+        assert!(report.contains("The cause could not be read") && report.contains("restore /savepoints/"), "{report}");
+    }
+
+    /// It is not run with every mishap: an operator that is also away needs the user's word.
+    #[test]
+    fn a_bad_release_is_undone_with_no_right_to_read_logs() {
+        static SCENARIO: Scenario = Scenario {
+            name: "no_logs",
+            setting: Setting::Ha,
+            mode: Savepoint,
+            options: &[NO_LOGS],
+            story: &[(20, Edit(Break(LacksOperator))), (20, Edit(Mend))],
+            ending: Running,
+        };
+        if let Err(failure) = (Plan::Scripted { scenario: &SCENARIO, mishap: None }).run() {
+            panic!("{failure}");
+        }
+    }
+
+    #[test]
+    fn a_seed_replays_exactly() {
+        for seed in 0..10 {
+            let trace = Plan::Random { seed }.trace();
+            assert_eq!(trace.last().unwrap(), "every rule held", "seed {seed}");
+            assert_eq!(trace, Plan::Random { seed }.trace());
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! Edits to a job, one at a time and with no faults, for testing a prediction of each.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use drey_api::Time;
+use drey_api::config::Defaults;
+use drey_api::spec::DesiredState;
+use drey_core::AnyResource;
+use drey_core::driver::World;
+use fastrand::Rng;
+
+use crate::calls::Luck;
+use crate::faults::Incident;
+use crate::flink::Snapshot;
+use crate::simulation::Simulation;
+use crate::user::{ADAPTIVE, ALTERED_SIDES, AUTOSCALER, Edit, NO_PULL, REACTIVE, RESTART_FAILED, Traits};
+
+/// Long enough for a rollback, or for a transition to be given up.
+const SETTLING_TIME: Duration = Duration::from_secs(100);
+
+pub struct Trial {
+    simulation: Simulation,
+    last_run: Option<Run>,
+    state_before: Option<u64>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Run {
+    number: u64,
+    pub restored: Option<Snapshot>,
+}
+
+/// What followed an edit.
+#[derive(Debug)]
+pub struct Aftermath {
+    pub edited_at: Time,
+    /// The id of the newest state that the last run before the edit committed or began with.
+    pub state_before: Option<u64>,
+    /// The operator's effects, in their own words, among the other lines of the trace.
+    pub deeds: Vec<String>,
+    pub new_run: Option<Run>,
+}
+
+impl Trial {
+    pub fn new(seed: u64) -> Self {
+        let mut rng = Rng::with_seed(seed);
+        let mut traits = Traits::random(&mut rng);
+        // Automatic restarts would look like an edit's doing, and a forecast does not ask admission about a side.
+        traits.options.retain(|option| ![RESTART_FAILED, ALTERED_SIDES, NO_PULL].contains(option));
+        // Nobody can foresee whether a pull will fail.
+        traits.options.push(NO_PULL);
+        let simulation = Simulation::new(traits, &[], Luck::default(), rng);
+        let mut trial = Self { simulation, last_run: None, state_before: None };
+        trial.simulation.undergo(Incident::Create);
+        trial.play_out();
+        trial
+    }
+
+    /// The job's resource before and after a random edit, which the operator has not seen yet.
+    pub fn edit(&mut self) -> (AnyResource, AnyResource) {
+        let preludes = [Incident::RequestSavepoint, Incident::JobFails, Incident::JobFinishes];
+        if let Some(prelude) = preludes.get(self.simulation.rng.usize(..12)) {
+            self.simulation.undergo(*prelude);
+            self.play_out();
+        }
+        let simulation = &mut self.simulation;
+        self.state_before = self.last_run.as_ref().and_then(|run| {
+            let committed =
+                simulation.storage.files.values().filter(|it| it.run == run.number && it.kind != "SAVEPOINT");
+            committed.chain(&run.restored).map(|snapshot| snapshot.id).max()
+        });
+        let stored = |simulation: &Simulation| simulation.job_resource().cloned().expect("a trial deletes nothing");
+        let old = stored(simulation);
+        let is_suspended = simulation.wish.essence.state == DesiredState::Suspended;
+        // These are too rare among random edits for a short test.
+        let edit = match simulation.rng.u8(..10) {
+            ..5 if is_suspended => Edit::Resume,
+            0 => Edit::Suspend,
+            1 => Edit::Redeploy,
+            2..5 if simulation.traits.has(ADAPTIVE) || simulation.traits.has(REACTIVE) => Edit::Rescale,
+            _ => Edit::random(&mut simulation.rng),
+        };
+        simulation.undergo(Incident::Edit(edit));
+        (old, stored(simulation))
+    }
+
+    /// An application that runs with the parallelism that the autoscaler has found, and its resource.
+    pub fn autoscaled() -> (Self, AnyResource) {
+        let traits = Traits { options: vec![AUTOSCALER], ..Traits::default() };
+        let simulation = Simulation::new(traits, &[], Luck::default(), Rng::with_seed(0));
+        let mut trial = Self { simulation, last_run: None, state_before: None };
+        for incident in [Incident::Create, Incident::LoadChanges] {
+            trial.simulation.undergo(incident);
+            trial.play_out();
+        }
+        let resource = trial.simulation.job_resource().cloned().expect("a trial deletes nothing");
+        (trial, resource)
+    }
+
+    /// For long enough that the operator notices.
+    pub fn silence_flink(&mut self) {
+        self.simulation.weather.flink_is_silent = true;
+        self.play_out();
+    }
+
+    pub fn defaults(&self) -> Arc<Defaults> {
+        self.simulation.defaults.clone()
+    }
+
+    /// The operator takes no step while this is read.
+    pub fn world(&mut self) -> &mut (impl World + Send + use<>) {
+        &mut self.simulation
+    }
+
+    pub fn play_out(&mut self) -> Aftermath {
+        let simulation = &mut self.simulation;
+        let edited_at = simulation.now;
+        simulation.trace = Some(Vec::new());
+        simulation.stir();
+        simulation.run_until(edited_at + SETTLING_TIME);
+        let without_time = |line: String| Some(line.trim_start().split_once(' ')?.1.trim_start().to_owned());
+        let deeds: Vec<_> = simulation.trace.take().into_iter().flatten().filter_map(without_time).collect();
+        assert_eq!(simulation.oracle.violation(), None, "{deeds:#?}");
+
+        let jobs = simulation.sites.iter().filter_map(|site| site.process()).flat_map(|process| &process.jobs);
+        let newer = jobs.filter(|job| job.run > self.last_run.as_ref().map_or(0, |run| run.number));
+        let new_run =
+            newer.max_by_key(|job| job.run).map(|job| Run { number: job.run, restored: job.restored.clone() });
+        self.last_run = new_run.clone().or(self.last_run.take());
+        Aftermath { edited_at, state_before: self.state_before, deeds, new_run }
+    }
+}
