@@ -195,6 +195,7 @@ scenarios! {
     deletion_with_a_savepoint: Ha, Stateless, [SAVEPOINT_ON_DELETION, DRAIN, IN_STATUS], [(20, Delete)] => Gone;
     deletion_in_the_foreground: Ha, Savepoint, [SAVEPOINT_ON_DELETION], [(20, DeleteInForeground)] => Gone;
     deletion_in_the_foreground_without_ha: NoHa, Savepoint, [SAVEPOINT_ON_DELETION], [(20, DeleteInForeground)] => Gone;
+    deletion_in_the_foreground_under_new_defaults: NoHa, Savepoint, [SAVEPOINT_ON_DELETION], [(20, DefaultsTurnHaOn), (10, DeleteInForeground)] => Gone;
     deletion_with_no_job_manager: NoHa, Savepoint, [SAVEPOINT_ON_DELETION], [(20, DeploymentIsDeleted), (0, Delete)] => DeletionBlocked;
     deletion_of_a_job_that_cannot_start: Ha, LastState, [SAVEPOINT_ON_DELETION], [(20, Edit(Break(BrokenMain))), (20, Edit(Mend)), (0, Delete)] => DeletionBlocked;
     deletion_of_a_suspended_job: Ha, LastState, [SAVEPOINT_ON_DELETION], [(20, Edit(Suspend)), (20, Delete)] => DeletionBlocked;

@@ -47,6 +47,11 @@ pub(super) fn decode<Spec: FlinkSpec>(status: &CommonStatus, record: Option<&Rec
         }
         (Rollout::JavaUpgrade, Some(DesiredState::Suspended) | None) => stopped(Release::Recorded),
         (Rollout::JavaRollback, Some(DesiredState::Suspended) | None) => stopped(Release::Stable),
+        (Rollout::JavaRollback, _) if has_lost_its_ha_metadata_in_rollback(job, record) => Lifecycle::Starting {
+            release: Release::Stable,
+            restore: Restore::Direct(stored_state(job)),
+            generation: None,
+        },
         // A rollback leaves the record of the spec that failed as it is, with `job.state: running`.
         (Rollout::JavaRollback, _) if job.has_ended() => stopped(Release::Stable),
         // The Java operator also leaves `FINISHED` on session clusters, where it means nothing.
@@ -117,6 +122,15 @@ pub(super) fn encode<Spec: FlinkSpec>(lifecycle: &Lifecycle, status: &mut Common
     };
 }
 
+/// The job has failed or was cancelled, and the recorded mode is still that of its start. Flink has
+/// deleted the HA metadata, and the path is that of the job's last checkpoint.
+fn has_lost_its_ha_metadata_in_rollback(job: &JobStatus, record: &Record<impl FlinkSpec>) -> bool {
+    record.intents.restart.is_none()
+        && mode(record) == UpgradeMode::LastState
+        && matches!(job.state, Some(JobState::Failed | JobState::Canceled))
+        && matches!(stored_state(job), SavedState::At(_))
+}
+
 /// Between two runs, Drey writes what the Java operator writes at that point of an upgrade or a rollback.
 fn encode_stopped(
     release: Release,
@@ -129,7 +143,8 @@ fn encode_stopped(
         set_recorded_state(record, DesiredState::Suspended);
         return Rollout::JavaUpgrade;
     }
-    if !job.has_ended() && record.spec.job().is_some_and(|job| job.state == DesiredState::Running) {
+    let would_be_misread = !job.has_ended() || has_lost_its_ha_metadata_in_rollback(job, record);
+    if would_be_misread && record.spec.job().is_some_and(|job| job.state == DesiredState::Running) {
         job.state = Some(JobState::Finished);
     }
     Rollout::JavaRollback

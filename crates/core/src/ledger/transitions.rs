@@ -77,6 +77,11 @@ impl<Spec: FlinkSpec> Ledger<Spec> {
         self.update(&Lifecycle::Ended { rollout: java_status::rollout(&self.status), ending, state });
     }
 
+    /// From `Ended` back to `Running`, for an end that was not true. Returns the state that was stored.
+    pub(crate) fn take_back_end(&mut self) -> Option<JobState> {
+        self.set_job_state(JobState::Reconciling)
+    }
+
     /// To `Suspended`. `spec` is what a resume would start.
     pub(crate) fn mark_suspended(&mut self, spec: Spec, restore: Restore, now: Time) {
         self.replace_spec(spec);

@@ -1,6 +1,8 @@
 //! The lifecycle of an application, a session job and a session cluster.
 //!
 //! ```text
+//!                          ┌──────────────────────┐
+//!                          │                      ▼
 //!  New ──▶ Starting ──▶ Running ──▶ Stopping ──▶ Ended
 //!           ▲  ▲           │           │           │
 //!           │  └───────────┴─────┬─────┴───────────┘  the write-ahead
@@ -13,7 +15,8 @@
 //! | From | To | When | Decided in |
 //! | --- | --- | --- | --- |
 //! | `New` | `Starting` | The spec is valid, and not suspended | `states/new.rs` |
-//! | `Starting` | `Running` | The new cluster is provisioned, or Flink lists the submitted job | `states/starting.rs` |
+//! | `Starting` | `Running` | The new cluster is provisioned | `deployment/workload/launch.rs`, called from `states/starting.rs` |
+//! | `Starting`, `Suspending` | `Running` | Flink lists the submitted job, or a cluster exists already | `states/starting.rs` |
 //! | `Starting`, `Suspending` | Either | An edit comes before the next run has started | `states/starting.rs` |
 //! | `Running` | `Stopping` | A goal needs a savepoint, a cancel or a halt | `stop/requests.rs` |
 //! | `Stopping` | `Running` | The stop's savepoint has failed | `states/stopping.rs` |
@@ -24,11 +27,16 @@
 //! | `Suspending` | `Suspended` | The cluster is gone | `states/suspending.rs` |
 //! | `Suspending` | `New` | The same, if the job never ran | `states/suspending.rs` |
 //! | `Suspended` | `Starting` | The user resumes the job | `states/suspended.rs` |
+//! | Any | `New` | The status is older than the cluster | `deployment/survivor.rs` |
+//! | `New`, `Starting` | `Running` | The record is lost, and a run is found | `lost_status.rs` |
 //!
-//! A *goal* is a reason to replace the current run. A deletion, an edit and a rollback are goals in
-//! every state that has a run, in that order (`states/mod.rs`), and each state adds its own.
+//! A *goal* is a reason to replace the current run. A deletion, an edit and an application's rollback are
+//! goals in every state that has a run, in that order (`states/mod.rs`), and each state adds its own.
 //! `stop/table.rs` says how the run is stopped for a goal. A deletion is not a state: it passes through
-//! `Starting`, and [`deletion`] then removes the finalizer. [`crate::lost_status`] rebuilds a lost record.
+//! `Starting`, and [`deletion`] then removes the finalizer.
+//!
+//! A status that the Java operator left in the middle of a stop reads as `Stopping`. A session cluster has
+//! no job to observe or to stop, so `deployment/session.rs` takes it from `Running` to `Starting`.
 //!
 //! Every run begins in `Starting`, so a first deployment, an upgrade, a rollback and a recovery differ
 //! only in how they get there. Nothing that holds state is removed before the write-ahead is stored,

@@ -22,6 +22,7 @@ pub(super) use launch::Provisioning;
 pub(super) use pods::pod_trouble;
 pub(super) use retire::Order;
 
+use super::config::config_at_launch;
 use super::preflight;
 use crate::facts::{Activity as DeploymentState, Cluster, Deployment, History, Owner, PodProblem, Presence};
 use crate::ledger::Ledger;
@@ -166,7 +167,10 @@ fn converge_owner(pass: &mut Pass<'_>, ledger: &Ledger<DeploymentSpec>, cluster:
     let is_application = ledger.recorded().is_some_and(|spec| spec.job.is_some());
     let owes_savepoint = wants_deletion_savepoint(&pass.options)
         || !is_application && pass.session_jobs(Freshness::Cached)?.iter().any(|job| job.wants_deletion_savepoint);
-    let is_owned = !owes_savepoint || is_application && HaMode::of(&pass.options).is_on();
+    // To be brought back, the running cluster must have HA, and so must the next.
+    let has_ha =
+        |spec| [&config_at_launch(pass, ledger, &spec), &pass.options].map(HaMode::of).iter().all(|it| it.is_on());
+    let is_owned = !owes_savepoint || (is_application && ledger.deployed().is_some_and(has_ha));
     let wrong = if is_owned { Owner::Nobody } else { Owner::Resource(pass.metadata.uid.clone()) };
     for deployment in cluster.deployments().filter(|d| d.owner == wrong && !pass.metadata.is_deleting()) {
         let owner = is_owned.then(|| pass.metadata.as_owner(pass.kind));

@@ -144,3 +144,13 @@ fn what_earlier_releases_stored_has_its_meaning_and_is_written_back_unchanged() 
         assert_eq!((status, record), stored);
     }
 }
+
+#[test]
+fn a_job_that_failed_under_a_rollback_goes_on_from_its_last_checkpoint() {
+    let mut status = CommonStatus::default();
+    status.reconciliation_status.state = ReconciliationState::RollingBack;
+    status.job_status.state = Some(JobState::Failed);
+    status.job_status.upgrade_savepoint_path = Some("s3://chk-4".into());
+    let record = Record::<DeploymentSpec>::parse("record", r#"{"job":{"upgradeMode":"last-state"}}"#).unwrap();
+    assert_eq!(decode(&status, Some(&record)).restore(), Some(&Restore::from_path(Some("s3://chk-4"))));
+}

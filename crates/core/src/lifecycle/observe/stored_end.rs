@@ -102,7 +102,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
     }
 
     fn take_back_end(&mut self, evidence: &str) -> Progress {
-        let stored = self.ledger.set_job_state(JobState::Reconciling);
+        let stored = self.ledger.take_back_end();
         let message = format!(
             "The status said that the job is {}, but {evidence}. Drey goes by Flink.",
             stored.map_or("over", JobState::as_str),

@@ -65,7 +65,8 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             }
             Obstacle::UnreadableHaMetadata => {
                 let message = "The job's state is only in its HA metadata, which a new Flink version, HA type or \
-                               job id cannot read. Undo that part of the edit until the job runs again.";
+                               job id cannot read. Undo that change, in the spec or in the operator's defaults, until \
+                               the job runs again.";
                 return Ok(Trouble::upgrade(Reason::UpgradeFailed, message));
             }
             Obstacle::Forgotten => return Ok(self.forgotten()),

@@ -183,7 +183,8 @@ const TABLE: &[(&[Condition], &[Test], Method)] = {
     (&[Halting],    &[],                                                                 Halt),
 
     (&[Ended],      &[Is(EndedBeforeItsTasks), Is(HaHoldsCheckpoint), Is(HaCarriesOver)], Record(Source::HaMetadata)),
-    (&[Ended],      &[Is(EndedBeforeItsTasks), Is(HaHoldsCheckpoint)],                   Refuse(Obstacle::UnreadableHaMetadata)),
+    (&[Ended],      &[Is(EndedBeforeItsTasks), Is(HaHoldsCheckpoint),
+                      Not(StateIsOptional)],                                             Refuse(Obstacle::UnreadableHaMetadata)),
     (&[Ended],      &[Is(FinalStateIsKnown)],                                            Record(Source::StoredState)),
     (&[Ended],      &[Is(StateIsOptional)],                                              Record(Source::Empty)),
     (&[Ended],      &[Is(IsDeletion)],                                                   Record(Source::StoredState)),
@@ -206,8 +207,8 @@ const TABLE: &[(&[Condition], &[Test], Method)] = {
     (&[Down],       &[Is(NeverRan), Is(OriginIsKnown)],                                  Record(Source::Origin)),
     (&[Down],       &[Is(HaHoldsJob), Is(HaCarriesOver)],                                Record(Source::HaMetadata)),
     (&[Down],       &[Is(HaHoldsJob), Not(HaHoldsCheckpoint), Is(OriginIsPath)],         Record(Source::Origin)),
-    (&[Down],       &[Is(HaHoldsJob)],                                                   Refuse(Obstacle::UnreadableHaMetadata)),
     (&[Down],       &[Is(StateIsOptional)],                                              Record(Source::Empty)),
+    (&[Down],       &[Is(HaHoldsJob)],                                                   Refuse(Obstacle::UnreadableHaMetadata)),
     (&[Down],       &[],                                                                 Refuse(Obstacle::GoneWithoutHa)),
     ]
 };

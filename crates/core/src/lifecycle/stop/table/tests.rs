@@ -62,6 +62,11 @@ fn state_is_dropped_only_if_the_user_allows_it() {
 }
 
 #[test]
+fn a_stateless_job_is_never_left_down() {
+    always(|method| matches!(method, Method::Refuse(_)), |path| path.lacks(StateIsOptional));
+}
+
+#[test]
 fn a_reset_is_never_refused() {
     always(|method| matches!(method, Method::Refuse(_)), |path| path.lacks(WantsReset));
 }
