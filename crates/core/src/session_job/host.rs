@@ -128,6 +128,16 @@ impl SessionHost<'_> {
         Ok(!HaMode::of(&self.cluster.config).is_on() && !self.has_been_up_since(pass, submitted)?)
     }
 
+    /// Whether Drey could not tell afterwards if a JobManager without HA was up before a submission made now.
+    fn has_only_just_started(&self, pass: &Pass<'_>) -> Flow<bool> {
+        if HaMode::of(&self.cluster.config).is_on() {
+            return Ok(false);
+        }
+        let cluster = pass.cluster(&self.cluster.name, self.cluster.spec.mode(), Freshness::Cached)?;
+        let mut starts = cluster.pods_of(Role::JobManager).filter_map(|pod| pod.started_at);
+        Ok(starts.any(|start| (start..start + START_TIME_PRECISION).contains(&pass.now)))
+    }
+
     /// Whether a JobManager exists that may have taken the submission, and may still run its `main`.
     fn may_still_submit(&self, pass: &Pass<'_>, submitted: Time) -> Flow<bool> {
         let cluster = pass.cluster(&self.cluster.name, self.cluster.spec.mode(), Freshness::Fresh)?;
@@ -271,6 +281,10 @@ impl Host<SessionJobSpec> for SessionHost<'_> {
             && self.may_have_restarted(pass, submitted)?
         {
             return Ok(Some(Self::submitting(pass)));
+        }
+        if self.has_only_just_started(pass)? {
+            let message = "The session cluster's JobManager has only just started.";
+            return Ok(Some(Activity::new(Pace::Poll, Reason::ClusterNotReady, message).into()));
         }
         if let Some(survivor) = jobs.iter().find(|job| runs_under_this_name(pass, ledger, job)) {
             let message = format!(

@@ -27,7 +27,7 @@ pub(crate) enum Access {
 
 impl Job<'_> {
     pub(crate) fn access(&self) -> Access {
-        if self.is_being_deleted() && self.has_named_its_last_state() {
+        if self.is_being_deleted() && (self.is_newest(None) || self.has_named_its_last_state()) {
             Access::Proved
         } else {
             self.access_for_operator()
@@ -104,8 +104,7 @@ impl Job<'_> {
             return if is_named { Access::Named } else { Access::Lost };
         }
         let rests_on_ha = record.spec.job.is_some_and(|job| job.upgrade_mode == UpgradeMode::LastState)
-            && record.intents.restart.is_some()
-            && !self.is_being_deleted();
+            && record.intents.restart.is_some();
         let was_not_submitted = record.intents.restart.is_some() && record.intents.submitted.is_none();
         let is_final = (status.job_status.state.is_none_or(JobState::is_terminal) || was_not_submitted) && !rests_on_ha;
         if is_final || self.has_never_started() { Access::Proved } else { Access::Named }
