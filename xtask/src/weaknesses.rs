@@ -142,7 +142,7 @@ const WEAKNESSES: &[Weakness] = &[
     },
     Weakness {
         name: "B4 A session cluster restarts under its jobs",
-        edits: &[["deployment/session_jobs.rs", "if !pass.options.get(&options::STOP_SESSION_JOBS) ||", "if true ||"]],
+        edits: &[["deployment/session_jobs.rs", "!pass.options.get(&options::STOP_SESSION_JOBS)", "true"]],
     },
     Weakness {
         name: "B5 The verdict on a spec is kept although the lifecycle has moved on",

@@ -38,7 +38,7 @@ impl Scalable for DeploymentSpec {
     }
 }
 
-/// Its TaskManagers are not its own.
+/// A session job does not own its TaskManagers, so their memory is not tuned.
 impl Scalable for SessionJobSpec {
     fn take_memory(&mut self, _: &MemoryOverrides, _: &mut Config) {}
 }

@@ -135,7 +135,7 @@ enum Failure {
 /// Stores the step's status. No effect starts unless the step was decided from the current version
 /// of the resource, which a status write proves, and otherwise a read.
 async fn commit(world: &mut impl World, resource: &mut AnyResource, step: &mut Step) -> Result<Commit, Failure> {
-    // These carry a check of their own, or only read.
+    // These effects carry a check of their own, or only read.
     let needs_no_check =
         |effect: &Effect| matches!(effect, Effect::SetFinalizers(_) | Effect::Label(_) | Effect::Autoscale(_));
     let mut is_stale = false;

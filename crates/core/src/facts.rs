@@ -90,9 +90,9 @@ impl Deployment {
 pub enum Owner {
     /// The uid of a FlinkDeployment.
     Resource(String),
-    /// It has a Flink cluster's labels and no owner.
+    /// The Deployment has a Flink cluster's labels and no owner.
     Nobody,
-    /// It only shares the name.
+    /// The Deployment only shares the cluster's name.
     Stranger,
 }
 
@@ -270,7 +270,7 @@ pub fn belongs_to(labels: &StringMap, owners: &[OwnerReference], resource: &AnyR
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Presence {
     Present,
-    /// It exists, and is not the resource's own.
+    /// The object exists, and is not the resource's own.
     Foreign,
     Absent,
     NotAllowed,

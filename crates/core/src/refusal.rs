@@ -50,7 +50,7 @@ pub(crate) fn replace(situation: Situation<'_>, mut refused: Step) -> Step {
     if !situation.resource.metadata().is_deleting() {
         return report;
     }
-    // That step counted on its status being stored. The next one knows better.
+    // The refused step counted on its status being stored, so the deletion is planned again without that.
     if situation.memory.writes.unstored.is_none() {
         report.memory.writes.unstored = situation.resource.status().or(refused.status).map(Box::new);
         report.wake = Wake::Now;

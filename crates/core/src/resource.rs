@@ -80,7 +80,7 @@ impl AnyResource {
         self.cluster_spec()?.flink_version
     }
 
-    /// Its own, or a blue/green deployment's template.
+    /// The resource's own spec, or a blue/green deployment's template.
     pub fn cluster_spec(&self) -> Option<&DeploymentSpec> {
         match self {
             Self::Deployment(resource) => resource.spec.as_ref().ok(),
@@ -96,7 +96,7 @@ impl AnyResource {
         }
     }
 
-    /// Its `flinkConfiguration`, flattened.
+    /// The resource's `flinkConfiguration`, flattened.
     pub fn own_config(&self) -> Config {
         match self {
             Self::Deployment(resource) => resource.own_options().flatten(),

@@ -17,7 +17,7 @@ const MAX_RECORD_BYTES: usize = 256 << 10;
 /// A blue/green side gets a savepoint's path and a few other fields beside the template.
 const SIDE_RESERVE_BYTES: usize = 4 << 10;
 const SIDE_RESERVE_VALUES: usize = 16;
-/// Each becomes up to three maps in each pod.
+/// Each item becomes up to three maps in each pod.
 const MAX_POD_ITEMS: usize = 2_000;
 
 /// The spec's size, and whether its record opens again.

@@ -47,7 +47,7 @@ impl Record {
         Self { spec: spec.clone(), note, altered: None }
     }
 
-    /// One that cannot be read is as good as none, since the sides hold their own specs.
+    /// A record that cannot be read counts as none, since the sides hold their own specs.
     pub(super) fn of(status: &BlueGreenStatus) -> Option<Self> {
         let mut record: Self = serde_json::from_str(status.last_reconciled_spec.as_deref()?).ok()?;
         let was_given_up_by_java = status.job_status.state == Some(JobState::Failing)

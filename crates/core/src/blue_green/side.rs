@@ -141,7 +141,7 @@ impl<'a> Side<'a> {
         self.resource.metadata.is_deleting()
     }
 
-    /// It was created, and never started.
+    /// Whether the side was created, and never started.
     pub(super) fn is_staged(&self) -> bool {
         is_suspended(self.spec) && self.deployed.is_none()
     }
@@ -160,7 +160,7 @@ impl<'a> Side<'a> {
         self.stored_error().is_some_and(|error| types.iter().any(|it| it.as_str() == error.error_type))
     }
 
-    /// Its current generation runs. Beside a refused edit, the state describes the run before it.
+    /// Whether the side's current generation runs. While an edit is refused, the status describes the run before that edit.
     pub(super) fn is_ready(&self) -> bool {
         self.lifecycle() == Some(LifecycleState::Stable)
             && self.runs()
@@ -168,7 +168,7 @@ impl<'a> Side<'a> {
             && !self.has_error_of(&[ErrorType::Validation, ErrorType::UpgradeFailure])
     }
 
-    /// It has an error that will not go away until somebody acts.
+    /// Whether the side has an error that will not go away until somebody acts.
     pub(super) fn is_stalled(&self) -> bool {
         let (Some(lifecycle), Some(error)) = (self.lifecycle(), self.error()) else { return false };
         let stays_failed = self.job.state == Some(JobState::Failed) && !self.config.get(&options::RESTART_FAILED);
@@ -179,27 +179,27 @@ impl<'a> Side<'a> {
             || self.is_overdue && !self.is_ready() && !self.has_come_to_rest()
     }
 
-    /// Some generation of it runs, as far as its status knows.
+    /// Whether some generation of the side runs, as far as its status knows.
     pub(super) fn runs(&self) -> bool {
         self.job.state == Some(JobState::Running) && !self.is_leaving()
     }
 
-    /// Its JobManager is up and does not answer, so its job may well run.
+    /// Whether the side's JobManager is up and does not answer. Its job may then well run.
     pub(super) fn is_unheard(&self) -> bool {
         self.job_manager() == Some(JobManagerState::DeployedNotReady)
     }
 
-    /// It runs, or did when it was last heard.
+    /// Whether the side runs, or did when its JobManager last answered.
     pub(super) fn may_serve(&self) -> bool {
         !self.is_down() && self.runs() || self.is_alive() && self.is_unheard()
     }
 
-    /// Its job has begun, and is at worst restarting.
+    /// Whether the side's job has begun, and is at worst restarting.
     pub(super) fn is_alive(&self) -> bool {
         self.job.start_time.is_some() && !self.is_down() && !self.is_leaving()
     }
 
-    /// Its job is known not to run, and not just for a moment.
+    /// Whether the side's job is known not to run, and not just for a moment.
     pub(super) fn is_down(&self) -> bool {
         let has_no_job_manager = matches!(self.job_manager(), Some(JobManagerState::Missing | JobManagerState::Error));
         self.job.has_ended() || has_no_job_manager || self.is_stalled() && !self.runs() && !self.is_unheard()
@@ -215,7 +215,7 @@ impl<'a> Side<'a> {
             .is_some_and(|status| status.common.reconciliation_status.last_stable_spec.is_some())
     }
 
-    /// It is suspended or finished, at its current generation.
+    /// Whether the side is suspended or finished, at its current generation.
     pub(super) fn rests(&self) -> bool {
         self.has_come_to_rest() && !self.is_stalled()
     }
@@ -247,7 +247,7 @@ impl<'a> Side<'a> {
         Endpoint::new(&self.resource.metadata.namespace, self.name(), &self.config)
     }
 
-    /// Its job, if Flink itself says that it runs now.
+    /// The side's job, if Flink itself says that it runs now.
     pub(super) fn running_job(&self, pass: &Pass<'_>) -> Flow<Option<JobId>> {
         let Some(id) = self.job.job_id.filter(|_| self.runs()) else { return Ok(None) };
         let jobs = pass.flink(&self.endpoint(), read::jobs())?.map(|listed| listed.jobs).unwrap_or_default();
@@ -276,7 +276,7 @@ impl<'a> Side<'a> {
         Ok(has_one)
     }
 
-    /// Gives it this spec and its labels.
+    /// Gives the side this spec, and the parent's labels.
     pub(super) fn converge(&self, pass: &mut Pass<'_>, parent: &BlueGreenSpec, spec: &DeploymentSpec) -> Uptake {
         let labels = self.colour.labels(pass, parent);
         let has_labels = labels.iter().all(|(key, value)| self.resource.metadata.label(key) == Some(value));

@@ -153,7 +153,7 @@ impl Pair<'_, '_> {
             }
             None => {
                 colour.create(self.pass, self.spec, template);
-                // Its name may still be taken by a side that is leaving.
+                // The new side's name may still be taken by a side that is leaving.
                 return Activity { pace: Pace::Poll, ..starting }.into();
             }
         }

@@ -20,7 +20,7 @@ use crate::{Component, Event};
 pub(super) const INCONCLUSIVE: Reason = Reason::PreflightInconclusive;
 /// How long a check that has passed counts, while the upgrade waits for something else.
 const VALIDITY: Duration = Duration::from_mins(10);
-/// What is missing is often applied a moment after the edit, and is not watched.
+/// An object that is missing is often applied a moment after the edit, and is not watched.
 const FIRST_PAUSE: Duration = Duration::from_secs(2);
 const LONGEST_PAUSE: Duration = Duration::from_mins(2);
 /// How long a doubt may last before it is an error.
@@ -35,7 +35,7 @@ pub(crate) struct Check {
     /// Since when checks have had findings of this weight.
     since: Time,
     next_at: Time,
-    /// Each with the index of its probe.
+    /// The findings, each with the index of its probe.
     findings: Vec<(usize, Finding)>,
 }
 

@@ -16,14 +16,14 @@ use crate::facts::{Admission, Alteration, Deployment, Presence};
 use crate::pass::{Flow, Interruption, Pass};
 use crate::{Component, Event, Freshness};
 
-/// Each costs a request. Any beyond these are not checked.
+/// Each reference costs a request, so those beyond this number are not checked.
 const MAX_REFERENCES: usize = 64;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Finding {
     /// The new cluster would not start.
     Fault(String),
-    /// It might not.
+    /// The new cluster might not start.
     Doubt(String),
 }
 

@@ -50,7 +50,7 @@ pub(super) fn find(
     let Some(deployment) = cluster.job_manager.as_ref().filter(|it| it.activity != Activity::Staged) else {
         return Ok(None);
     };
-    // Neither has one that arrived late, for a first deployment that was taken back.
+    // Nor has a Deployment whose creation arrived after its first deployment was taken back.
     let has_whole_status = ledger.changed_at().millis() > 0 && !lost_status::may_have_run(pass, ledger);
     if is_new && has_whole_status && super::workload::never_started(cluster) {
         return Ok(None);

@@ -46,7 +46,7 @@ pub(crate) struct Pass<'a> {
     side_troubles: Vec<Trouble>,
     /// The reasons of the side troubles that have gone into the error.
     reported: Vec<Reason>,
-    /// Set once a needed action has been held back. Those after it are held back too.
+    /// Set once a needed action has been held back. Later actions are held back too.
     held_back: Option<Progress>,
     /// The earliest timer.
     wake: Wake,

@@ -18,7 +18,7 @@ pub(crate) struct SessionCluster<'a> {
     pub(crate) name: String,
     /// `None` if there is no such FlinkDeployment.
     pub(crate) resource: Option<&'a FlinkDeployment>,
-    /// What runs or, before anything does, what is asked for.
+    /// The spec that the cluster runs or, before its first launch, the one that is asked for.
     pub(crate) spec: DeploymentSpec,
     pub(crate) config: Config,
     pub(super) notice: Option<RestartNotice>,
@@ -70,7 +70,7 @@ impl<'a> SessionCluster<'a> {
         self.resource?.stored_status()?.job_manager_deployment_status
     }
 
-    /// Its JobManager may still be up, but is about to be replaced.
+    /// Whether the cluster's JobManager is about to be replaced. It may still be up.
     pub(super) fn is_restarting(&self) -> bool {
         let state = self.resource.and_then(|it| Some(it.stored_status()?.common.reconciliation_status.state));
         matches!(state, Some(ReconciliationState::Upgrading | ReconciliationState::RollingBack)) && !self.is_deleting()

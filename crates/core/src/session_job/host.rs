@@ -32,7 +32,7 @@ pub(super) struct SessionHost<'a> {
 
 /// The bits of a job id that come from the resource's name, by which a job that outlived its resource is recognised.
 const NAME_BITS: u32 = 64;
-/// Those and the bits that come from its uid, by which a job that outlived its status is recognised.
+/// The bits that come from the resource's name and uid, by which a job that outlived its status is recognised.
 const RESOURCE_BITS: u32 = 96;
 
 fn tag(pass: &Pass<'_>) -> JobId {
@@ -62,7 +62,7 @@ impl SessionHost<'_> {
         let (name, state) = (&self.cluster.name, self.cluster.job_manager());
         let has_lost_its_jobs = match state {
             Some(JobManagerState::Ready | JobManagerState::DeployedNotReady) => false,
-            // Its pod may only have failed a probe.
+            // The JobManager's pod may only have failed a probe.
             Some(JobManagerState::Deploying) => self.cluster.is_deleting(),
             // Without HA, a cluster that starts again has no jobs.
             _ => self.cluster.is_deleting() || !HaMode::of(&self.cluster.config).is_on(),

@@ -47,7 +47,7 @@ pub(super) fn recover(
     Ok(lost_status::recover(pass, ledger, desired, survivor))
 }
 
-/// One that has not ended comes first.
+/// A job that has not ended comes first.
 fn newest<'j>(jobs: impl Iterator<Item = &'j JobOverview>) -> Option<&'j JobOverview> {
     jobs.max_by_key(|job| (!job.state().is_terminal(), job.start_time))
 }

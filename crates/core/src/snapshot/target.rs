@@ -26,7 +26,7 @@ pub(super) struct Target {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Condition {
     Running(JobId),
-    /// It may be running: its operator has lost sight of it for now.
+    /// The job may be running. Its status does not say, because its JobManager does not answer.
     Unknown(JobId),
     Unwell(JobId),
     Ended(JobId),

@@ -34,7 +34,7 @@ use crate::{Change, Component, Effect, Event, Freshness, Reason, Target};
 
 pub(super) struct Workload<'s> {
     pub(super) mode: Mode,
-    /// All but `common`, which is in the ledger.
+    /// The status, except `common`, which is in the ledger.
     pub(super) status: &'s mut DeploymentStatus,
     /// Deployments that were last seen waiting to be released.
     staged: Vec<Target>,
@@ -149,7 +149,7 @@ fn note_unready_start(pass: &mut Pass<'_>, deployment: &Deployment, cluster: &Cl
     }
 }
 
-/// Such a Deployment has run no job and never will.
+/// Whether the JobManager has never started, and lacks a ConfigMap that it needs to start.
 fn lacks_its_files(pass: &Pass<'_>, ledger: &Ledger<DeploymentSpec>, cluster: &Cluster) -> Flow<bool> {
     let Some(spec) = ledger.deployed().filter(|_| never_started(cluster)) else { return Ok(false) };
     let objects = pass.observation.once(Memo::DeployedObjects, || preflight::sample(pass, &spec));

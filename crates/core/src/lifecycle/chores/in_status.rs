@@ -87,7 +87,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         self.pass.poll_soon();
     }
 
-    /// Their outcome is gone with the run.
+    /// Ends the pending snapshots of a job that has stopped, since Flink no longer knows their outcome.
     pub(crate) fn forget_snapshots_in_flight(&mut self) {
         for &snapshot_type in SnapshotType::ALL {
             if let Some(pending) = self.pending(snapshot_type) {

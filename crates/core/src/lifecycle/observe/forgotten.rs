@@ -13,7 +13,7 @@ use crate::progress::Trouble;
 use crate::{Component, Reason};
 
 impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
-    /// It is stored only for a job that may be resumed from it, since that costs a write for each.
+    /// The path is stored only for a job that may be resumed from it, since that costs a write for each checkpoint.
     pub(crate) fn note_checkpoint(&mut self, run: &Run<Spec>, job: JobId) -> Result<(), Need> {
         if self.placement.is_own() || self.may_drop_state() {
             return Ok(());

@@ -4,7 +4,7 @@
 //! fact may cost a read, so facts are asked from left to right, and only as far as needed.
 
 use Condition::{Broken, Cancelling, Down, Ended, Ending, Failing, Halting, NotRunning, Running, Silent, Unlisted};
-#[expect(clippy::enum_glob_use, reason = "the table uses every fact")]
+#[allow(clippy::enum_glob_use, reason = "the table uses every fact")]
 use Fact::*;
 use Test::{Is, Not};
 
