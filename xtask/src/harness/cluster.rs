@@ -68,7 +68,11 @@ impl Cluster {
 
     pub(crate) async fn without_crd(&self, plural: &str, work: impl Future<Output = Result<()>>) -> Result<()> {
         let name = format!("{plural}.flink.apache.org");
-        let mut crd: Value = serde_json::from_str(&self.kubectl(&["get", "crd", &name, "-o", "json"])?)?;
+        let installed = self.kubectl(&["get", "crd", &name, "-o", "json", "--ignore-not-found"])?;
+        if installed.trim().is_empty() {
+            return work.await;
+        }
+        let mut crd: Value = serde_json::from_str(&installed)?;
         crd["metadata"] = json!({"name": name});
         self.kubectl(&["delete", "crd", &name])?;
         let outcome = work.await;

@@ -122,7 +122,7 @@ impl<'s> Relay<'s> {
     /// Changes hands at rest, and checks that `next` leaves everything as it is.
     pub(super) async fn hand_to(&mut self, next: Who, cluster: &str) -> Result<()> {
         self.stop(next.other(), Signal::TERM).await?;
-        let before = self.standing().await?;
+        let before = self.standing(next).await?;
         if next == Who::Drey {
             let is_troubled = ["FAILED", "ROLLED_BACK"].iter().any(|state| before.resources[0]["state"] == *state);
             self.check_says(if is_troubled { "report" } else { "nothing" })?;
@@ -130,7 +130,7 @@ impl<'s> Relay<'s> {
         self.start(next).await?;
         self.looked_at_by(next, cluster).await?;
         tokio::time::sleep(TIME_TO_DO_HARM).await;
-        let after = self.standing().await?;
+        let after = self.standing(next).await?;
         ensure!(before == after, "{next:?} disturbed what it was handed.\nbefore: {before:?}\nafter: {after:?}");
         self.tell(&format!("{next:?} took {} as it was", after.resources[0]["state"]));
         Ok(())
@@ -156,7 +156,8 @@ impl<'s> Relay<'s> {
         .await
     }
 
-    async fn standing(&self) -> Result<Standing> {
+    /// All that `next` must leave as it is.
+    async fn standing(&self, next: Who) -> Result<Standing> {
         let of_pod = |pod: &Value| {
             let containers = pod["status"]["containerStatuses"].as_array().into_iter().flatten();
             let restarts: Vec<_> = containers.map(|container| &container["restartCount"]).collect();
@@ -172,10 +173,14 @@ impl<'s> Relay<'s> {
         let selector = if resources.first().is_some_and(has_ended) { "component=jobmanager" } else { "" };
         let of_resource = |resource: &Value| {
             let (status, job) = (&resource["status"], &resource["status"]["jobStatus"]);
+            let mut record = status["reconciliationStatus"].clone();
+            if next == Who::Java {
+                drop_launch(&mut record);
+            }
             json!({
                 "state": status["lifecycleState"],
                 "job": [job["jobId"], job["state"], job["upgradeSavepointPath"]],
-                "record": status["reconciliationStatus"],
+                "record": record,
                 "pair": [status["blueGreenState"], status["lastReconciledSpec"]],
                 "finalizers": resource["metadata"]["finalizers"],
             })
@@ -252,4 +257,13 @@ impl Drop for Relay<'_> {
 
 pub(super) fn restart(mode: &str) -> Value {
     json!({"job": {"upgradeMode": mode}, "restartNonce": fastrand::u32(..)})
+}
+
+/// The Java operator drops what Drey has recorded of a launch, and keeps every other byte.
+fn drop_launch(reconciliation_status: &mut Value) {
+    for record in reconciliation_status.as_object_mut().into_iter().flat_map(|fields| fields.values_mut()) {
+        if let Some((rest, _)) = record.as_str().and_then(|text| text.rsplit_once(r#","drey":{"launch":"#)) {
+            *record = format!("{rest}}}").into();
+        }
+    }
 }
