@@ -66,6 +66,9 @@ pub(super) async fn suspended_job_and_failed_job(stage: &mut Stage) -> Result<()
     for who in BOTH_WAYS {
         relay.delete_pods("taskmanager").await?;
         let failed = relay.in_state(JOB, "FAILED").await?;
+        // The Java operator may first store the checkpoint before the last, from Flink's cache of 3 s, and
+        // corrects that in a later reconcile. Drey would correct it too, which is not a hand-over at rest.
+        tokio::time::sleep(std::time::Duration::from_secs(8)).await;
         relay.hand_to(who, JOB).await?;
         let error = error_of(&relay.cluster.get(DEPLOYMENT, JOB).await?);
         ensure!(!error.is_empty() && error.contains(&error_of(&failed)), "{who:?} lost the job's error: {error}");
