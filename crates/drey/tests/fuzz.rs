@@ -358,7 +358,11 @@ proptest! {
 
     #[test]
     fn a_manifests_outline(text in damaged([MANIFEST]), field in damaged(["spec.flinkConfiguration[a.b]", "spec.job.args[0]"])) {
-        for outline in yaml::manifests::<drey_cli::Outline>(&text).unwrap_or_default() {
+        // Only the command line reads an outline, on its main thread. At the parser's limit on nesting,
+        // a debug build needs more than a test thread's 2 MiB.
+        let like_main = std::thread::Builder::new().stack_size(8 << 20);
+        let read = || yaml::manifests::<drey_cli::Outline>(&text).unwrap_or_default();
+        for outline in std::thread::scope(|scope| like_main.spawn_scoped(scope, read).unwrap().join().unwrap()) {
             let lines = text.matches(['\n', '\r']).count() as u64 + 1;
             prop_assert!(outline.line_of(&field).is_none_or(|line| line <= lines));
         }
