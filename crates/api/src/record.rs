@@ -38,6 +38,9 @@ pub struct Intents {
     /// When a session job's last submission began, unless all of them are known to have failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub submitted: Option<Time>,
+    /// When the first of those submissions began, if there have been several.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub first_submitted: Option<Time>,
     /// The recorded parallelism is yet to be seen in the running cluster.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub rescale: bool,
@@ -62,6 +65,9 @@ pub struct Intents {
     /// The path that an ended run started from, if its final state is not known.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub started_from: Option<String>,
+    /// The record was lost, and rebuilt for a deletion from a spec that may not be the one that ran.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub spec_is_unconfirmed: bool,
 }
 
 /// What safety needs to know of a cluster, and could not work out later.

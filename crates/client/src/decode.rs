@@ -3,8 +3,8 @@
 use drey_api::config::StringMap;
 use drey_api::{Kind, OwnerReference, Time};
 use drey_core::facts::{
-    Activity, Deployment, HALT_ANNOTATION, HaEntry, Halt, History, LAUNCH_ANNOTATION, Owner, Pod, PodProblem, Pull,
-    Puller, RETAINED_ANNOTATION, STARTED_ANNOTATION,
+    Activity, DETACHED_ANNOTATION, Deployment, HALT_ANNOTATION, HaEntry, Halt, History, LAUNCH_ANNOTATION, Owner, Pod,
+    PodProblem, Pull, Puller, RETAINED_ANNOTATION, STARTED_ANNOTATION,
 };
 use drey_flink::names::{self, GENERATION_ANNOTATION, MAIN_CONTAINER};
 use drey_flink::{Role, ha};
@@ -120,7 +120,7 @@ impl DeploymentObject {
                 Owner::Stranger
             }
             Some(owner) => Owner::Resource(owner.uid.clone()),
-            None => Owner::Nobody,
+            None => metadata.annotation(DETACHED_ANNOTATION).map_or(Owner::Nobody, |uid| Owner::Detached(uid.into())),
         };
         Deployment {
             name: metadata.name.clone(),

@@ -5,25 +5,14 @@ use crate::observation::Memo;
 use drey_api::config::Config;
 use drey_api::spec::{DeploymentSpec, FlinkSpec, SessionJobSpec};
 use drey_api::status::JobState;
-use drey_api::{Digest, JobId, options};
+use drey_api::{Digest, options};
 use drey_autoscaler::{MemoryOverrides, Overrides};
 use drey_flink::keys;
 use drey_flink::rest::Endpoint;
 
-use crate::Effect;
 use crate::ledger::Ledger;
 use crate::pass::{Need, Pass, Receipt};
-
-/// What one turn of the autoscaler needs to know.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Assignment {
-    /// `None` unless the job runs.
-    pub job: Option<JobId>,
-    pub endpoint: Endpoint,
-    /// The options, and Flink's settings as the user wants them.
-    pub config: Config,
-    pub deployed: Overrides,
-}
+use crate::{Assignment, Effect};
 
 pub(crate) trait Scalable: FlinkSpec {
     fn take_memory(&mut self, memory: &MemoryOverrides, config: &mut Config);

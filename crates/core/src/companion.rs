@@ -5,25 +5,16 @@
 
 use std::time::Duration;
 
-use drey_api::{Digest, Time};
+use drey_api::Digest;
 use drey_flink::cluster::Reference;
 use drey_flink::{Object, ObjectKind};
 
 use crate::Effect;
 use crate::facts::Presence;
+use crate::memory::Converged;
 use crate::pass::{Interruption, Need, Pass, Receipt};
 
 const CHECK_INTERVAL: Duration = Duration::from_mins(10);
-
-/// A resource has at most one companion of each kind, which has the resource's name.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Converged {
-    kind: ObjectKind,
-    version: Digest,
-    /// When the write was first wanted or, once that is done, when the object was last looked for.
-    since: Time,
-    is_written: bool,
-}
 
 /// Makes the companion of that kind the `wanted` object, or removes it. `version` must change
 /// whenever `wanted` does.
@@ -56,8 +47,8 @@ pub(crate) fn converge(
 
 #[cfg(test)]
 mod tests {
-    use drey_api::Kind;
     use drey_api::config::{Config, Defaults};
+    use drey_api::{Kind, Time};
     use serde_json::json;
 
     use super::*;

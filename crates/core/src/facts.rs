@@ -3,10 +3,10 @@
 mod admission;
 
 pub use admission::{Admission, Alteration, undone_field};
-use drey_api::config::StringMap;
+use drey_api::config::{Config, StringMap};
 use drey_api::spec::{SessionJobSpec, SnapshotType, UpgradeMode};
 use drey_api::status::{SnapshotState, TriggerType};
-use drey_api::{Digest, FlinkSessionJob, JobId, OwnerReference, Time, wire_enum};
+use drey_api::{Digest, FlinkSessionJob, JobId, Kind, OwnerReference, Time, options, wire_enum};
 use drey_flink::{ObjectKind, Role, names};
 
 use crate::ledger::{Ledger, Lifecycle};
@@ -18,6 +18,8 @@ pub const LAUNCH_ANNOTATION: &str = "drey.flink.apache.org/launch";
 pub const HALT_ANNOTATION: &str = "drey.flink.apache.org/halted";
 /// On a JobManager Deployment whose Flink has been up in a pod that was not ready: since when.
 pub const STARTED_ANNOTATION: &str = "drey.flink.apache.org/started";
+/// On a Deployment whose owner reference Drey has removed: the uid of its resource.
+pub const DETACHED_ANNOTATION: &str = "drey.flink.apache.org/detached-from";
 /// On an HA ConfigMap that outlives its resource. Drey neither uses nor deletes such a map.
 pub const RETAINED_ANNOTATION: &str = "drey.flink.apache.org/retained";
 
@@ -90,6 +92,8 @@ impl Deployment {
 pub enum Owner {
     /// The uid of a FlinkDeployment.
     Resource(String),
+    /// The uid of a FlinkDeployment that has removed its owner reference, to outlast a foreground deletion.
+    Detached(String),
     /// The Deployment has a Flink cluster's labels and no owner.
     Nobody,
     /// The Deployment only shares the cluster's name.
@@ -237,10 +241,12 @@ pub enum Occupancy {
 
 impl SessionJobSummary {
     pub fn of(job: &FlinkSessionJob) -> Self {
-        let wants_deletion_savepoint = crate::lifecycle::wants_deletion_savepoint(&job.own_options().flatten());
+        let wants_deletion_savepoint = wants_deletion_savepoint(&job.own_options().flatten());
         let status = job.status.as_ref().ok().map(|status| status.clone().unwrap_or_default());
         let ledger = status.and_then(|status| Ledger::<SessionJobSpec>::open(status).ok());
+        let has_finalizer = job.metadata.finalizers.contains(&Kind::SessionJob.finalizer());
         let occupancy = ledger.as_ref().map_or(Occupancy::MayRun, |ledger| match ledger.lifecycle() {
+            Lifecycle::New if has_finalizer && ledger.has_lost_its_record(&job.metadata) => Occupancy::MayRun,
             Lifecycle::New | Lifecycle::Suspended { .. } | Lifecycle::Ended { .. } => Occupancy::AtRest,
             _ => ledger.accepted_notice().map_or(Occupancy::MayRun, Occupancy::Awaits),
         });
@@ -257,6 +263,11 @@ impl SessionJobSummary {
     pub(crate) fn holds_up_restart(&self, notice: Time) -> bool {
         ![Occupancy::AtRest, Occupancy::Awaits(notice)].contains(&self.occupancy)
     }
+}
+
+/// A spec is not validated for deletion, and a mistyped value must not cost the state.
+pub(crate) fn wants_deletion_savepoint(options: &Config) -> bool {
+    options.try_get(&options::SAVEPOINT_ON_DELETION).unwrap_or(true)
 }
 
 /// Whether an object that has the name of one of `resource`'s may be replaced or deleted.

@@ -38,34 +38,22 @@ mod resource;
 pub mod risks;
 mod schema;
 mod session_job;
+mod situation;
 mod size;
 mod snapshot;
 mod step;
 mod summary;
 pub mod validate;
 
-pub use autoscaling::Assignment;
 pub use blue_green::{Colour, hand_over_path};
-use drey_api::Time;
-use drey_api::config::Defaults;
-pub use effect::{Action, ActionError, Change, Effect, NodeEdit, Target};
+pub use effect::{Action, ActionError, Assignment, Change, Effect, NodeEdit, Target};
 pub use event::{Component, Event, Severity};
 pub use memory::{Figures, Memory};
 pub use observation::{Fact, Freshness, Observation, Process, Query, Unknown};
 pub use reason::{Reason, Remedy};
-pub use resource::{AnyResource, AnyStatus};
-pub use session_job::cluster_of;
+pub use resource::{AnyResource, AnyStatus, cluster_of};
+pub use situation::Situation;
 pub use step::{Decision, Standing, Step, Wake};
-
-/// Everything that a decision may depend on.
-#[derive(Clone, Copy)]
-pub struct Situation<'a> {
-    pub resource: &'a AnyResource,
-    pub defaults: &'a Defaults,
-    pub observation: &'a Observation,
-    pub memory: &'a Memory,
-    pub now: Time,
-}
 
 pub fn decide(situation: Situation<'_>) -> Decision {
     let decided = match situation.resource {

@@ -5,11 +5,11 @@
 
 use crate::Reason;
 use drey_api::spec::{FlinkSpec, UpgradeMode};
-use drey_api::status::{CommonStatus, JobState};
+use drey_api::status::CommonStatus;
 use drey_api::{JobId, options};
 
+use crate::facts::wants_deletion_savepoint;
 use crate::ledger::{Ledger, MANUAL_RESTORE, SavedState};
-use crate::lifecycle::wants_deletion_savepoint;
 use crate::pass::Pass;
 use crate::progress::{Activity, Pace, Progress, Trouble};
 use crate::{Component, Event};
@@ -26,33 +26,29 @@ pub(crate) fn records_no_run(ledger: &Ledger<impl FlinkSpec>) -> bool {
     ledger.is_first_deployment() && (lifecycle.is_new() || lifecycle.is_between_runs())
 }
 
-/// An error may have been stored where the rest of a status was refused.
-fn is_blank(status: &CommonStatus) -> bool {
-    CommonStatus { error: None, ..status.clone() } == CommonStatus::default()
-}
-
-/// Whether a resource with no record shows signs of an earlier run. A suspension is an edit.
-pub(crate) fn may_have_run(pass: &Pass<'_>, ledger: &Ledger<impl FlinkSpec>) -> bool {
-    let is_past_its_creation = pass.metadata.generation > 1 || pass.metadata.is_deleting();
-    ledger.lifecycle().is_new()
-        && (is_past_its_creation && is_blank(ledger.status())
-            || ledger.status().reconciliation_status.last_stable_spec.is_some()
-            || ledger.job().start_time.is_some()
-            || ledger.job().state == Some(JobState::Reconciling))
-}
-
-/// The job's state keeps the doubt once the status is no longer blank.
-pub(crate) fn note_doubt(ledger: &mut Ledger<impl FlinkSpec>) {
-    ledger.set_job_state(JobState::Reconciling);
-}
-
 /// What is stored before the finalizer is added. So a resource with the finalizer and a blank status
 /// has either lost its status, or was created from a manifest that has the finalizer.
-pub(crate) fn first_status(pass: &Pass<'_>, stored: &CommonStatus) -> Option<CommonStatus> {
+pub(crate) fn first_status(pass: &Pass<'_>, ledger: &Ledger<impl FlinkSpec>) -> Option<CommonStatus> {
     let mut status = CommonStatus::default();
-    let is_due = is_blank(stored) && !pass.metadata.is_deleting();
+    let is_due = ledger.is_blank() && !pass.metadata.is_deleting();
     status.reconciliation_status.reconciliation_timestamp = pass.now.millis();
     is_due.then_some(status)
+}
+
+/// Call this before any read, since a step whose read fails also writes the status.
+pub(crate) fn keep_signs_of_a_run(pass: &Pass<'_>, ledger: &mut Ledger<impl FlinkSpec>) {
+    if ledger.has_lost_its_record(pass.metadata) {
+        ledger.mark_record_lost();
+    }
+}
+
+/// A deletion starts nothing, so an invalid spec will do for it.
+pub(crate) fn spec_to_rebuild_from<'s, Spec>(
+    pass: &Pass<'_>,
+    valid: Option<&'s Spec>,
+    any: Option<&'s Spec>,
+) -> Option<&'s Spec> {
+    valid.or(any.filter(|_| pass.metadata.is_deleting()))
 }
 
 /// `None` if the resource may be treated as a new one.
@@ -62,12 +58,18 @@ pub(crate) fn recover<Spec: FlinkSpec>(
     desired: Option<&Spec>,
     survivor: Option<Survivor>,
 ) -> Option<Progress> {
-    let Some(survivor) = survivor else { return with_nothing_running(pass, ledger, desired) };
     let is_deleting = pass.metadata.is_deleting();
-    let may_rebuild = survivor.runs_the_current_spec || is_deleting || pass.options.get(&options::REBUILD_STATUS);
-    match desired.filter(|_| may_rebuild) {
+    // The deletion of a job that may have run has HA metadata to clear, or a savepoint to account for.
+    let unseen = (is_deleting && ledger.has_lost_its_record(pass.metadata))
+        .then(|| Survivor { job: ledger.job().job_id, runs_the_current_spec: false });
+    let Some(survivor) = survivor.or(unseen) else { return with_nothing_running(pass, ledger, desired) };
+    let is_confirmed = survivor.runs_the_current_spec || pass.options.get(&options::REBUILD_STATUS);
+    match desired.filter(|_| is_confirmed || is_deleting) {
         Some(spec) => {
             ledger.rebuild(spec.clone(), survivor.job, pass.now);
+            if !is_confirmed {
+                ledger.mark_spec_unconfirmed();
+            }
             let message = "The status had lost its record of what runs. Drey has rebuilt it from the current spec, \
                            and restarts nothing.";
             pass.emit(Event::warning(Component::Operator, Reason::StatusLost, message));
@@ -75,6 +77,7 @@ pub(crate) fn recover<Spec: FlinkSpec>(
         }
         None if is_deleting && !wants_deletion_savepoint(&pass.options) => None,
         None => Some(stalled(
+            ledger,
             Reason::StatusLost,
             format!(
                 "The status has lost its record, so Drey cannot tell which spec runs, and leaves the job as it is. \
@@ -85,35 +88,43 @@ pub(crate) fn recover<Spec: FlinkSpec>(
     }
 }
 
+/// Even a stateless job waits for the user: it may have finished, or Flink may have left it out of a list.
 fn with_nothing_running<Spec: FlinkSpec>(
     pass: &Pass<'_>,
     ledger: &mut Ledger<Spec>,
     desired: Option<&Spec>,
 ) -> Option<Progress> {
-    if !may_have_run(pass, ledger) {
-        return None;
-    }
-    note_doubt(ledger);
-    let job = desired?.job().filter(|job| job.upgrade_mode != UpgradeMode::Stateless)?;
-    let is_told_where = job.initial_savepoint().is_some() && pass.options.get(&options::REBUILD_STATUS);
-    if is_told_where || pass.metadata.is_deleting() {
+    let job = desired?.job().filter(|_| ledger.has_lost_its_record(pass.metadata))?;
+    let has_a_start = job.initial_savepoint().is_some() || job.upgrade_mode == UpgradeMode::Stateless;
+    if has_a_start && pass.options.get(&options::REBUILD_STATUS) {
         return None;
     }
     let hint = match ledger.stored_state() {
         SavedState::At(path) => format!(" The status names {path}, which may be out of date."),
         SavedState::Empty | SavedState::Unlocated => String::new(),
     };
-    Some(stalled(
-        Reason::StateLost,
-        format!(
-            "The status has lost its record, and the job may have run before. {MANUAL_RESTORE} Stop the job if Flink \
-         still runs it. Then set `job.initialSavepointPath` to its newest state and `{}` to true, or set \
+    let message = format!(
+        "The status has lost its record, and the job may have run before. {MANUAL_RESTORE} Stop the job if Flink \
+         still runs it. Then set `{}` to true, with `job.initialSavepointPath` for its newest state, or with \
          `upgradeMode: stateless` to start empty.{hint}",
-            options::REBUILD_STATUS.key()
-        ),
-    ))
+        options::REBUILD_STATUS.key()
+    );
+    Some(stalled(ledger, Reason::StateLost, message))
 }
 
-fn stalled(reason: Reason, message: String) -> Progress {
+pub(crate) fn job_id_is_lost() -> Trouble {
+    let message = format!(
+        "The status has lost the job's id, and the job is not found. It may have finished, or may still run. Stop it if \
+         Flink still runs it. To start it again, set `{}` to true.",
+        options::REBUILD_STATUS.key()
+    );
+    Trouble::other(Reason::JobIdLost, message).of(Component::Operator)
+}
+
+fn stalled(ledger: &mut Ledger<impl FlinkSpec>, reason: Reason, message: String) -> Progress {
+    // The cluster that shows the earlier run may be gone before the user acts.
+    if ledger.lifecycle().is_new() {
+        ledger.mark_record_lost();
+    }
     Progress::Stalled(Trouble::other(reason, message).of(Component::Operator))
 }

@@ -1,13 +1,18 @@
 //! What Drey remembers about one resource between steps.
 
+mod health;
+mod preflight;
+
 use std::time::Duration;
 
 use drey_api::record::KnownCheckpoint;
 use drey_api::{Digest, JobId, Problems, Time};
 use drey_autoscaler::Overrides;
+use drey_flink::ObjectKind;
+use drey_flink::cluster::Reference;
+pub(crate) use health::{Health, Verdict};
+pub(crate) use preflight::{Check, Finding, MAX_FINDINGS, has_fault};
 
-use crate::companion::Converged;
-use crate::deployment::{Check, Health, Repair};
 use crate::schema::Schema;
 use crate::{Action, ActionError, AnyStatus, Reason, Target};
 
@@ -107,6 +112,24 @@ pub(crate) struct AutoscalerMemory {
     /// Set while the autoscaler is on.
     pub(crate) deployed_overrides: Option<Box<Overrides>>,
     pub(crate) last_turn: Option<Time>,
+}
+
+/// A resource has at most one companion of each kind, which has the resource's name.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Converged {
+    pub(crate) kind: ObjectKind,
+    pub(crate) version: Digest,
+    /// When the write was first wanted or, once that is done, when the object was last looked for.
+    pub(crate) since: Time,
+    pub(crate) is_written: bool,
+}
+
+/// The search for a cluster's missing Services, ConfigMaps and Secrets.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Repair {
+    pub(crate) unwell_since: Time,
+    pub(crate) checked_at: Option<Time>,
+    pub(crate) missing: Vec<Reference>,
 }
 
 /// What the metrics show of a resource, beyond its status.

@@ -103,7 +103,8 @@ reasons! {
     StatusRefused: "The API server does not store the status, so Drey starts and stops nothing.", [UndoEdit, CheckPolicies];
     UnreadableStatus: "The status is damaged, so Drey leaves the resource as it is.", [];
     StatusLost: "The status has lost its record of what runs.", [RebuildStatus];
-    StateLost = "StatusLost": "The status has lost its record, and the job may have had state.", [Restore, DropState];
+    StateLost = "StatusLost": "The status has lost its record, and the job may have run before.", [Restore, DropState, RebuildStatus];
+    JobIdLost = "StatusLost": "The status has lost the job's id, and the job is not found.", [RebuildStatus];
     StatusCorrected: "The status said that the job had ended, and Flink says otherwise.", [];
     Cleanup: "The resource's deletion has begun.", [];
     Deleting: "The resource is being deleted.", [];

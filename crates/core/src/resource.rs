@@ -1,7 +1,7 @@
 //! A resource of any of the four kinds, and the parts that they have in common.
 
 use drey_api::config::Config;
-use drey_api::spec::{DeploymentSpec, JobSpec};
+use drey_api::spec::{DeploymentSpec, JobSpec, SessionJobSpec};
 use drey_api::status::{BlueGreenStatus, CommonStatus, DeploymentStatus, SnapshotStatus};
 use drey_api::{
     FlinkBlueGreenDeployment, FlinkDeployment, FlinkSessionJob, FlinkStateSnapshot, FlinkVersion, Kind, Metadata,
@@ -136,7 +136,7 @@ impl AnyResource {
     pub fn host_name(&self) -> Option<String> {
         match self {
             Self::Deployment(resource) => Some(resource.metadata.name.clone()),
-            Self::SessionJob(job) => crate::cluster_of(job),
+            Self::SessionJob(job) => cluster_of(job),
             Self::BlueGreen(pair) => {
                 Some(Colour::serving(pair.stored_status()?.blue_green_state?).side_of(&pair.metadata.name))
             }
@@ -179,6 +179,12 @@ impl AnyResource {
             Self::BlueGreen(resource) => resource.stored_status().cloned().map(Box::new).map(AnyStatus::BlueGreen),
         }
     }
+}
+
+/// The name of the job's cluster. Once the job is deployed, an edit cannot change it.
+pub fn cluster_of(resource: &FlinkSessionJob) -> Option<String> {
+    let ledger = resource.stored_status().and_then(|status| Ledger::<SessionJobSpec>::open(status.clone()).ok());
+    ledger.as_ref().and_then(Ledger::recorded).or(resource.spec.as_ref().ok())?.deployment_name.clone()
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]

@@ -3,8 +3,9 @@
 use drey_api::FlinkVersion;
 use drey_api::config::{Config, FileFormat};
 use drey_api::options;
-use drey_api::spec::{DeploymentSpec, FlinkConfiguration, JobSpec, Mode, UpgradeMode, non_blank};
+use drey_api::spec::{DeploymentSpec, FlinkConfiguration, JobSpec, Mode, UpgradeMode};
 
+use crate::Program;
 use crate::keys;
 use crate::syntax::list_text;
 
@@ -26,7 +27,7 @@ pub fn apply_job(config: &mut Config, name: &str, job: &JobSpec, version: FlinkV
     if job.upgrade_mode == UpgradeMode::LastState {
         config.put_default(&keys::CHECKPOINT_INTERVAL, "5 min");
     }
-    if let Some(class) = non_blank(job.entry_class.as_ref()) {
+    if let Some(class) = Program::of(job).entry_class {
         config.set("$internal.application.main", class);
     }
     config.set("$internal.application.program-args", list_text(&arguments(job, version), version));

@@ -117,7 +117,11 @@ fn disturbs(effect: &Effect) -> bool {
         Effect::Delete { target, .. } => runs_jobs(target.kind),
         Effect::Patch { change, .. } => !matches!(
             change,
-            Change::MarkStarted(_) | Change::SetOwner(_) | Change::RetainHa(_) | Change::HandOverHa { .. }
+            Change::MarkStarted(_)
+                | Change::SetOwner(_)
+                | Change::Detach(_)
+                | Change::RetainHa(_)
+                | Change::HandOverHa { .. }
         ),
         Effect::Flink { command, .. } => {
             matches!(command, Command::Cancel { .. } | Command::Stop { .. } | Command::Rescale { .. })

@@ -46,6 +46,8 @@ pub(crate) enum Incident {
     JobFinishes,
     JobIsCancelled,
     StatusIsLost,
+    /// A blank status at the first generation, with no cluster, cannot be told from that of a new resource.
+    EditedStatusIsLost,
     /// Only `lastReconciledSpec`.
     RecordIsLost,
     /// Only `jobStatus`.
@@ -125,7 +127,7 @@ impl Incident {
     pub(crate) fn random(rng: &mut Rng, is_harsh: bool) -> Self {
         let weather = |weather| Self::Weather(weather);
         let calm = Weather::default();
-        match rng.u8(..if is_harsh { 53 } else { 38 }) {
+        match rng.u8(..if is_harsh { 54 } else { 38 }) {
             0..=16 => Self::Edit(Edit::random(rng)),
             17 => Self::LoadChanges,
             18 => Self::AutoscalerStateIsLost,
@@ -154,6 +156,7 @@ impl Incident {
             43 => Self::JobIsCancelled,
             44 => Self::RestartSessionCluster,
             51 => Self::DefaultsTurnHaOn,
+            52 => [Self::EditedStatusIsLost, Self::RecordIsLost, Self::JobStatusIsLost][rng.usize(..3)],
             45 => Self::DeleteInForeground,
             _ => {
                 Self::AfterTheNextStop(if rng.bool() { &Self::JobManagerRestarts } else { &Self::DeploymentIsDeleted })
@@ -213,6 +216,10 @@ impl Simulation {
             Incident::JavaLeavesAStalePath => self.inherit_a_stale_path(),
             Incident::JobFinishes => _ = self.with_running_job(Job::finish),
             Incident::StatusIsLost => self.lose_status(|status| *status = CommonStatus::default()),
+            Incident::EditedStatusIsLost => {
+                self.edit(Edit::Ignorable);
+                self.lose_status(|status| *status = CommonStatus::default());
+            }
             Incident::RecordIsLost => {
                 self.lose_status(|status| status.reconciliation_status.last_reconciled_spec = None)
             }
@@ -309,7 +316,9 @@ impl Simulation {
     }
 
     fn lose_status(&mut self, damage: impl FnOnce(&mut CommonStatus)) {
-        self.oracle.seen.status_was_lost = true;
+        if self.job_status().is_some() {
+            self.oracle.jobs[0].note_lost_status(self.now);
+        }
         self.change_status(damage);
     }
 

@@ -49,6 +49,12 @@ impl Plan {
         self.play(&mut self.simulation()).map_err(|violation| Failure { plan: self, violation })
     }
 
+    /// The run's traits and incidents, as its trace names them.
+    pub fn outline(self) -> String {
+        let simulation = self.simulation();
+        format!("{:?} {:?}", simulation.traits, simulation.script)
+    }
+
     /// What happened, line by line.
     pub fn trace(self) -> Vec<String> {
         let mut simulation = self.simulation();

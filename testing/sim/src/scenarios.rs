@@ -187,6 +187,16 @@ scenarios! {
     old_status_is_restored: Ha, Savepoint, [], [(20, Edit(Suspend)), (20, StatusIsBackedUp), (0, Edit(Resume)), (20, StatusIsRestored), (20, Edit(Code))] => Running;
     status_is_lost_before_a_deletion: NoHa, Savepoint, [SAVEPOINT_ON_DELETION], [(20, StatusIsLost), (0, Delete)] => Gone;
     session_status_is_lost_before_a_deletion: Session, Savepoint, [SAVEPOINT_ON_DELETION], [(20, SILENCE), (0, StatusIsLost), (0, Delete), (20, Weather(CALM))] => Gone;
+    status_of_a_detached_cluster_is_lost: NoHa, Savepoint, [SAVEPOINT_ON_DELETION], [(20, StatusIsLost), (20, Delete)] => Gone;
+    status_and_cluster_are_lost_before_a_deletion: Ha, LastState, [], [(20, Edit(Suspend)), (20, StatusIsLost), (5, Delete)] => Gone;
+    session_record_is_lost_beside_a_lost_node: Session, Stateless, [], [(20, NodeIsLost), (1, RecordIsLost), (30, Weather(CALM))] => ManualRestore;
+    cluster_goes_while_the_record_is_lost: NoHa, Savepoint, [], [(20, EditedStatusIsLost), (10, DeploymentIsDeleted), (20, Weather(CALM))] => ManualRestore;
+    session_job_id_is_lost_behind_a_short_list: SessionWithHa, Stateless, [], [(20, SHORT_LIST), (1, JobStatusIsLost), (30, Weather(CALM))] => Running;
+    session_cluster_waits_for_a_lost_record: Session, Savepoint, [], [(20, EditedStatusIsLost), (5, RestartSessionCluster), (20, Weather(CALM))] => MustRebuild;
+    record_is_lost_in_a_version_upgrade_and_deletion: Ha, LastState, [SAVEPOINT_ON_DELETION], [(20, AWAY), (0, Edit(FlinkVersion)), (0, RecordIsLost), (1, DeleteInForeground)] => Gone;
+    record_and_job_status_are_lost: NoHa, Savepoint, [], [(20, AWAY), (0, DeploymentIsDeleted), (1, RecordIsLost), (1, JobStatusIsLost), (20, Weather(CALM))] => ManualRestore;
+    job_status_of_a_finished_job_is_lost: NoHa, Stateless, [], [(20, JobFinishes), (90, JobStatusIsLost), (20, Weather(CALM))] => MustRebuild;
+    record_is_lost_before_the_first_checkpoint: Ha, LastState, [], [(0, NO_SLOTS), (10, RecordIsLost), (5, Edit(Code)), (20, Weather(CALM))] => Running;
     status_is_refused_in_a_foreground_deletion: Ha, Savepoint, [SAVEPOINT_ON_DELETION], [(20, REFUSALS), (0, DeleteInForeground), (60, Weather(CALM))] => Gone;
     status_is_refused: NoHa, Savepoint, [], [(20, REFUSALS), (0, Edit(Code)), (30, Weather(CALM))] => Running;
     status_is_refused_in_a_deletion: Ha, Savepoint, [SAVEPOINT_ON_DELETION], [(20, REFUSALS), (0, Delete), (60, Weather(CALM))] => Gone;
@@ -225,11 +235,14 @@ scenarios! {
     session_cluster_restarts_without_ha: Session, Savepoint, [], [(20, RestartSessionCluster), (20, Edit(Code))] => Running;
     session_cluster_restarts_during_a_submission: Session, LastState, [], [(20, Edit(Code)), (4, RestartSessionCluster)] => Running;
     session_cluster_waits_for_a_savepoint: Session, Savepoint, [], [(20, NO_SAVEPOINTS), (0, RestartSessionCluster), (20, Weather(CALM))] => Running;
+    session_job_fails_behind_a_silent_flink: SessionWithHa, LastState, [], [(20, SILENCE), (1, RestartSessionCluster), (20, JobFails), (80, Weather(CALM))] => Failed;
     session_job_runs_on_a_lost_node: Session, Stateless, [], [(20, NodeIsLost), (80, Weather(CALM))] => Running;
     session_cluster_is_deleted_again_and_again: SessionWithHa, Savepoint, [], [(20, DeploymentIsDeleted), (3, DeploymentIsDeleted), (20, Weather(CALM))] => Running;
     session_cluster_starts_on_a_lost_node: Session, Savepoint, [], [(1, NodeIsLost), (5, Weather(CALM)), (10, Delete)] => Gone;
     session_cluster_forgets: Session, Savepoint, [], [(20, JobManagerRestarts), (70, Weather(CALM))] => ManualRestore;
+    forgotten_job_resumes: Session, Savepoint, [RESUME_FORGOTTEN, NO_CHECKPOINTS], [(20, Edit(Code)), (20, JobManagerRestarts), (70, Weather(CALM))] => Running;
     session_cluster_forgets_an_unseen_job: Session, Savepoint, [], [(20, Edit(Code)), (1, AWAY), (6, JobManagerRestarts), (15, JobManagerRestarts), (70, Weather(CALM))] => ManualRestore;
+    session_cluster_with_ha_forgets_an_unseen_job: SessionWithHa, Savepoint, [], [(20, Edit(Code)), (1, LONG_AWAY), (30, JobFails), (15, JobManagerRestarts), (330, Edit(Code))] => ManualRestore;
     session_cluster_forgets_a_finished_job: Session, Stateless, [], [(20, JobFinishes), (70, JobManagerRestarts), (70, Weather(CALM))] => Finished;
     session_cluster_and_job_go_together: SessionWithHa, Savepoint, [SAVEPOINT_ON_DELETION], [(20, DeleteAllInForeground)] => Gone;
     session_job_is_recreated: Session, Savepoint, [SAVEPOINT_ON_DELETION], [(20, Delete), (15, Create)] => Running;
@@ -285,6 +298,29 @@ mod tests {
         let trace = trace_of(&SCENARIO);
         let while_held = trace.iter().take_while(|line| !line.contains("faults stop"));
         assert_eq!(while_held.filter(|line| line.contains("take a savepoint")).count(), 4, "{trace:#?}");
+    }
+
+    #[test]
+    fn a_stateless_job_that_never_ran_keeps_its_initial_savepoint() {
+        static SCENARIO: Scenario = Scenario {
+            name: "initial_savepoint",
+            setting: Setting::NoHa,
+            mode: Stateless,
+            options: &[],
+            story: &[
+                (20, RequestSavepoint),
+                (10, Delete),
+                (20, Edit(Redeploy)),
+                (0, Create),
+                (1, DeploymentIsDeleted),
+                (20, Weather(CALM)),
+            ],
+            ending: Running,
+        };
+        let trace = trace_of(&SCENARIO);
+        assert!(trace.iter().any(|line| line.contains("RecoverDeployment")), "{trace:#?}");
+        let last_start = trace.iter().rfind(|line| line.contains("starts with code")).unwrap();
+        assert!(last_start.contains("/savepoints/"), "{trace:#?}");
     }
 
     #[test]

@@ -4,17 +4,18 @@
 use std::time::Duration;
 
 use drey_api::Kind;
-use drey_api::record::Intents;
-use drey_api::spec::{DesiredState, UpgradeMode};
+use drey_api::record::{Intents, Record};
+use drey_api::spec::{DeploymentSpec, DesiredState, UpgradeMode};
 use drey_api::status::{JobState, LifecycleState, StatusError};
-use drey_core::AnyResource;
 use drey_core::facts::Cluster;
+use drey_core::{AnyResource, Reason, Remedy};
 
 use crate::faults::Incident;
+use crate::flink::MISSING_STATE;
 use crate::kube::{Crds, Weather};
 use crate::oracle::{Rule, record};
 use crate::simulation::Simulation;
-use crate::user::{Edit, Flaw, Host, IN_STATUS, JOB, PERIODIC, RESTART_FAILED};
+use crate::user::{Edit, Flaw, Host, IN_STATUS, JOB, PERIODIC, RESTART_FAILED, RESUME_FORGOTTEN};
 
 const LIMIT: Duration = Duration::from_mins(20);
 const STRIDE: Duration = Duration::from_secs(4);
@@ -92,6 +93,15 @@ impl Simulation {
         self.job_status()?.error.as_deref().map(|error| StatusError::parse(error).message)
     }
 
+    fn reason(&self) -> Option<Reason> {
+        Reason::of_error(self.job_status()?.error.as_deref()?)
+    }
+
+    /// The words are Flink's.
+    fn misses_its_restore_path(&self) -> bool {
+        self.error().is_some_and(|error| error.contains(MISSING_STATE))
+    }
+
     /// An ending that the status shows and that is true.
     fn ending(&mut self) -> Option<Ending> {
         let is_lost = self.job(JOB).has_lost_its_state();
@@ -100,8 +110,11 @@ impl Simulation {
             return self.ending_of_pair(pair);
         }
         let (status, essence, error) = (self.job_status()?, &self.wish.essence, self.error());
-        let says =
-            |text: &str| error.as_ref().is_some_and(|error| error.contains(text)) && self.oracle.seen.has_warning;
+        // A reason counts only if the user has had a Warning too.
+        let reason = self.reason().filter(|_| self.oracle.seen.has_warning);
+        let says = |wanted: Reason| reason == Some(wanted);
+        let asks_for_restore = reason.is_some_and(|reason| reason.remedies().contains(&Remedy::Restore));
+        let record = record(status.reconciliation_status.last_reconciled_spec.as_ref());
         let observed = status.observed_generation.or(self
             .oracle
             .seen
@@ -116,26 +129,31 @@ impl Simulation {
             }
             _ => true,
         };
-        let is_suspended = says("the job is suspended") && live.is_none() && !self.sites.only().ha.jobs.is_empty();
+        let is_at_rest = |record: &Record<DeploymentSpec>| {
+            record.spec.job.as_ref().is_some_and(|job| job.state == DesiredState::Suspended)
+                && record.intents.restart.is_none_or(|restart| restart.then == DesiredState::Suspended)
+        };
+        let is_suspended =
+            record.as_ref().is_some_and(is_at_rest) && live.is_none() && !self.sites.only().ha.jobs.is_empty();
         let runs_in_spite_of_its_flaw = essence.flaw == Some(Flaw::LacksOperator)
             && (live.is_some() || status.job_status.state == Some(JobState::Finished));
         match status.job_status.state {
-            _ if resource.metadata().is_deleting() => (says("The deletion waits")
+            _ if resource.metadata().is_deleting() => (says(Reason::DeletionBlocked)
                 && (is_lost || is_suspended || essence.flaw.is_some() || self.history().last_launch_is_flawed()))
             .then_some(Ending::DeletionBlocked),
-            _ if self.wish.is_invalid => says("spec.job.parallelism").then_some(Ending::BadSpec),
-            _ if (says("The status has lost its record") || says("The status has no path"))
-                && is_stalled
-                && self.oracle.seen.status_was_lost =>
-            {
-                Some(if says("Manual restore required") { Ending::ManualRestore } else { Ending::MustRebuild })
+            _ if self.wish.is_invalid => {
+                (says(Reason::ValidationError) && error?.contains("spec.job.parallelism")).then_some(Ending::BadSpec)
             }
-            _ if says("Manual restore required") && is_stalled => is_lost.then_some(Ending::ManualRestore),
-            _ if says("a new Flink version") && is_stalled => live.is_none().then_some(Ending::MustUndo),
-            _ if (says("is not known") || says("Job Not Found")) && is_stalled && is_lost => {
+            _ if says(Reason::StatusLost) && is_stalled => record.is_none().then_some(Ending::MustRebuild),
+            _ if says(Reason::JobIdLost) => status.job_status.job_id.is_none().then_some(Ending::MustRebuild),
+            _ if asks_for_restore && is_stalled => is_lost.then_some(Ending::ManualRestore),
+            _ if (says(Reason::UpgradeFailed) || says(Reason::ValidationError)) && is_stalled => {
+                live.is_none().then_some(Ending::MustUndo)
+            }
+            _ if (says(Reason::UpgradeWaiting) || says(Reason::Missing)) && is_stalled && is_lost => {
                 Some(Ending::ManualRestore)
             }
-            _ if says("is not known") && is_stalled && self.history().last_launch_cannot_start() => {
+            _ if says(Reason::UpgradeWaiting) && is_stalled && self.history().last_launch_cannot_start() => {
                 Some(Ending::MustUndo)
             }
             _ if !is_current => None,
@@ -143,14 +161,14 @@ impl Simulation {
                 (status.lifecycle_state == LifecycleState::Suspended && live.is_none() && error.is_none())
                     .then_some(Ending::Suspended)
             }
-            Some(JobState::Running) if says("could not be pulled") => {
+            Some(JobState::Running) if says(Reason::ImagePullFailed) => {
                 (essence.flaw == Some(Flaw::BadImage) && live.is_some()).then_some(Ending::KeptRunning)
             }
             Some(JobState::Running | JobState::Finished) if status.lifecycle_state == LifecycleState::RolledBack => {
-                says("last stable").then_some(Ending::RolledBack)
+                says(Reason::RolledBack).then_some(Ending::RolledBack)
             }
             _ if essence.flaw.is_some() && !runs_in_spite_of_its_flaw => {
-                (says("") && (is_stalled || self.traits.has(RESTART_FAILED)) && live.is_none())
+                (reason.is_some() && (is_stalled || self.traits.has(RESTART_FAILED)) && live.is_none())
                     .then_some(Ending::BadSpec)
             }
             Some(JobState::Running) if error.is_none() && status.lifecycle_state == LifecycleState::Stable => {
@@ -169,7 +187,9 @@ impl Simulation {
                 self.history().has_finished_by_itself.then_some(Ending::Finished)
             }
             Some(JobState::Failed)
-                if says("") && live.is_none() && (!self.traits.has(RESTART_FAILED) || says("Cannot find")) =>
+                if reason.is_some()
+                    && live.is_none()
+                    && (!self.traits.has(RESTART_FAILED) || self.misses_its_restore_path()) =>
             {
                 Some(Ending::Failed)
             }
@@ -182,7 +202,7 @@ impl Simulation {
             .and_then(|status| record(status.reconciliation_status.last_reconciled_spec.as_ref()))
             .is_some_and(|mut record| {
                 record.intents.restore_path.take_if(|_| self.traits.crds() == Crds::Java1_6);
-                Intents { launch: None, ..record.intents } != Intents::default()
+                Intents { launch: None, started_from: None, ..record.intents } != Intents::default()
             })
     }
 
@@ -200,7 +220,9 @@ impl Simulation {
 
     /// A steady job costs no write, and a nonce has had its snapshot.
     fn check_quiet(&mut self) {
+        // Both of these options cost a write for each snapshot.
         if self.traits.has(PERIODIC)
+            || self.traits.has(RESUME_FORGOTTEN)
             || self.autoscaler.need.is_some()
             || self.rng.u8(..4) > 0 && self.traits.crds() == Crds::Current
         {
@@ -230,15 +252,20 @@ impl Simulation {
                 Ending::Running | Ending::Gone => return Some(()),
                 Ending::DeletionBlocked => &[Edit::GiveUpDeletionSavepoint],
                 Ending::MustRebuild => {
-                    self.wish.essence = self.history().last_launched()?;
+                    if let Some(essence) = self.history().last_launched() {
+                        self.wish.essence = essence;
+                    }
+                    self.wish.parallelism_override = None;
                     &[Edit::RebuildStatus]
                 }
                 Ending::MustUndo => &[Edit::Mend, Edit::Mode(UpgradeMode::LastState), Edit::FlinkVersion],
+                Ending::ManualRestore if self.reason() == Some(Reason::StateLost) => {
+                    &[Edit::Mend, Edit::Resume, Edit::Mode(UpgradeMode::Stateless), Edit::RebuildStatus]
+                }
                 Ending::ManualRestore => &[Edit::Mend, Edit::Resume, Edit::Mode(UpgradeMode::Stateless), Edit::Restart],
                 // The user has deleted the savepoint that they asked to start from.
                 Ending::Failed | Ending::BadSpec
-                    if self.error().is_some_and(|error| error.contains("Cannot find"))
-                        && !self.job(JOB).has_its_stored_path() =>
+                    if self.misses_its_restore_path() && !self.job(JOB).has_its_stored_path() =>
                 {
                     self.check_missing_restore_path();
                     &[

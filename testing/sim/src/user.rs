@@ -53,6 +53,7 @@ pub(crate) const HEALTH_CHECK: (&str, &str) = (options::HEALTH_CHECK.key(), "tru
 pub(crate) const EARLY: (&str, &str) = (options::EARLY_TASK_MANAGERS.key(), "true");
 pub(crate) const NO_PULL: (&str, &str) = (options::IMAGE_PULL_TIMEOUT.key(), "0 s");
 pub(crate) const IGNORE_UNKNOWN: (&str, &str) = (options::IGNORE_UNKNOWN_SAVEPOINT.key(), "true");
+pub(crate) const RESUME_FORGOTTEN: (&str, &str) = (options::RESUME_FORGOTTEN.key(), "true");
 pub(crate) const OLD_CRDS: (&str, &str) = ("crds", "1.14");
 pub(crate) const OLDEST_CRDS: (&str, &str) = ("crds", "1.6");
 /// The operator's role has no right to read logs.
@@ -120,6 +121,7 @@ impl Traits {
         if host == Host::Application && !options.contains(&STANDALONE) && rng.u8(..12) == 0 {
             options.extend([UNPAUSED, NO_PREFLIGHT]);
         }
+        options.extend((host == Host::Session && rng.u8(..3) == 0).then_some(RESUME_FORGOTTEN));
         // Their models know of one job only.
         options.retain(|option| host != Host::Pair || ![PERIODIC, AUTOSCALER].contains(option));
         Self { host, has_ha, mode: UpgradeMode::ALL[rng.usize(..3)], options }

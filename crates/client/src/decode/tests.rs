@@ -131,6 +131,8 @@ fn an_owner_counts_only_with_flinks_labels_and_the_name_that_they_imply() {
     let owner = |metadata: Value| deployment(&[json!({ "metadata": metadata })]).owner;
     assert_eq!(owner(json!({})), Owner::Resource("aaf79b7a-d7c6-4aa5-89dc-5598f4af2376".into()));
     assert_eq!(owner(json!({"ownerReferences": null})), Owner::Nobody);
+    let detached = drey_core::Change::Detach("uid".into()).merge_patch();
+    assert_eq!(deployment(&[detached]).owner, Owner::Detached("uid".into()));
     assert_eq!(owner(json!({"labels": {"type": null}})), Owner::Stranger);
     assert_eq!(owner(json!({"labels": {"app": "other"}})), Owner::Stranger);
     assert_eq!(owner(json!({"labels": {"component": "taskmanager"}})), Owner::Stranger);

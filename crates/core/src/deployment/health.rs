@@ -10,33 +10,13 @@ use drey_api::spec::DeploymentSpec;
 use drey_api::{JobId, Time, options};
 use drey_flink::keys;
 use drey_flink::rest::read;
-use serde::{Deserialize, Serialize};
 
 use super::cluster_info::REFRESH_INTERVAL;
 use crate::lifecycle::Run;
+use crate::memory::{Health, Verdict};
 use crate::pass::{Need, Pass};
 
 pub(super) const KEY: &str = "ClusterHealthInfo";
-
-/// The Java operator fails on any key here that it does not know.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub(crate) struct Health {
-    time_stamp: i64,
-    num_restarts: i64,
-    num_restarts_evaluation_time_stamp: i64,
-    num_completed_checkpoints: i64,
-    num_completed_checkpoints_increased_time_stamp: i64,
-    #[serde(rename = "healthResult")]
-    result: Verdict,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-struct Verdict {
-    healthy: bool,
-    error: Option<String>,
-}
 
 struct Limits {
     restarts: i64,

@@ -12,24 +12,16 @@ use super::config::{config_at_launch, config_of};
 use super::ha::{self, HaStore, JobGraphs};
 use super::job_launch::{self, Prepared};
 use super::workload::{self, Order, Provisioning, Workload};
-use super::{cluster_info, health, preflight};
+use super::{cluster_info, health, preflight, session_jobs};
 use crate::facts::{Cluster, Halt, History};
 use crate::ledger::{Ledger, Restore, SavedState};
-use crate::lifecycle::{HaFate, HaState, Host, OwnCluster, Preflight, Reachability, Run, Scaling};
+use crate::lifecycle::{HaFate, HaState, Host, Observed, OwnCluster, Preflight, Reachability, Run, Scaling};
 use crate::pass::{Flow, Interruption, Pass};
 use crate::progress::{Activity, Pace, Progress, Trouble};
 use crate::{Freshness, Reason};
 
 pub(super) struct OwnHost<'s> {
     pub(super) workload: Workload<'s>,
-}
-
-fn scaling_of(config: &Config, mode: Mode) -> Scaling {
-    match (mode, Scheduler::of(config)) {
-        (Mode::Native, Scheduler::Adaptive) => Scaling::AdaptiveScheduler,
-        (Mode::Standalone, Scheduler::Reactive) => Scaling::Reactive,
-        _ => Scaling::RedeployOnly,
-    }
 }
 
 impl Host<DeploymentSpec> for OwnHost<'_> {
@@ -50,7 +42,11 @@ impl Host<DeploymentSpec> for OwnHost<'_> {
     }
 
     fn scaling(&self, run: &Run<DeploymentSpec>) -> Scaling {
-        scaling_of(&run.config, self.workload.mode)
+        match (self.workload.mode, run.spec.job.as_ref().map(|_| Scheduler::of(&run.config))) {
+            (Mode::Native, Some(Scheduler::Adaptive)) => Scaling::AdaptiveScheduler,
+            (Mode::Standalone, Some(Scheduler::Reactive) | None) => Scaling::TaskManagers,
+            _ => Scaling::RedeployOnly,
+        }
     }
 
     fn reachability(&mut self, pass: &mut Pass<'_>, ledger: &Ledger<DeploymentSpec>) -> Flow<Reachability> {
@@ -154,6 +150,16 @@ impl OwnCluster<DeploymentSpec> for OwnHost<'_> {
         preflight::objection(pass, running, next, scope)
     }
 
+    fn stop_session_jobs(
+        &mut self,
+        pass: &mut Pass<'_>,
+        ledger: &mut Ledger<DeploymentSpec>,
+        current: (&Run<DeploymentSpec>, &Observed),
+        next: &DeploymentSpec,
+    ) -> Flow<Option<Progress>> {
+        session_jobs::stop(pass, ledger, &self.workload, current, next)
+    }
+
     fn halt(&mut self, pass: &mut Pass<'_>, reason: Halt) -> Flow<Progress> {
         self.workload.halt(pass, reason)
     }
@@ -186,7 +192,7 @@ impl OwnCluster<DeploymentSpec> for OwnHost<'_> {
         workload::pod_trouble(pass, self.workload.read(pass, Freshness::Cached)?, Role::TaskManager)
     }
 
-    fn refresh_cluster_info(&mut self, pass: &mut Pass<'_>, run: &Run<DeploymentSpec>, job: JobId) -> Flow<()> {
-        Ok(cluster_info::refresh(pass, &mut self.workload.status.cluster_info, &run.spec, &run.endpoint, Some(job))?)
+    fn refresh_cluster_info(&mut self, pass: &mut Pass<'_>, run: &Run<DeploymentSpec>, job: Option<JobId>) -> Flow<()> {
+        Ok(cluster_info::refresh(pass, &mut self.workload.status.cluster_info, &run.spec, &run.endpoint, job)?)
     }
 }

@@ -14,7 +14,7 @@ use drey_api::{Digest, OwnerReference};
 use drey_flink::cluster::ClusterObjects;
 use drey_flink::{Object, ObjectKind};
 
-use super::{preflight, probe};
+use super::sample;
 use crate::facts::{Admission, Alteration, Deployment, Pull, Puller};
 use crate::lifecycle::Preflight;
 use crate::pass::{Flow, Interruption, Pass, Receipt};
@@ -37,7 +37,7 @@ pub(super) fn objection(
         return Ok(None);
     }
     let name = &pass.metadata.name;
-    let pod = pass.observation.once(Memo::Puller, || next.puller(name, &preflight::sample(pass, running)));
+    let pod = pass.observation.once(Memo::Puller, || next.puller(name, &sample::objects(pass, running)));
     let Some(pod) = &*pod else { return Ok(None) };
 
     if let Some(puller) = pass.puller(pod.name())? {
@@ -99,7 +99,7 @@ fn proves_nothing(
         Err(Interruption::Unknown(_)) => Ok(&[][..]),
         admission => admission.map(Admission::alterations),
     };
-    let Some((_, real)) = probe::sample_pods(next, running.mode(), Some(owner)).into_iter().next() else {
+    let Some((_, real)) = sample::pods(next, running.mode(), Some(owner)).into_iter().next() else {
         return Ok(false);
     };
     let (of_real, of_placeholder) = (alterations(real)?, alterations(owned(pod, owner).with_free_name().into())?);
@@ -114,7 +114,7 @@ fn proves_nothing(
             "The pod {} could not pull a new image. The upgrade goes on, since admission {difference} only in the real pod.",
             pod.name()
         );
-        pass.emit(Event::warning(Component::Operator, preflight::INCONCLUSIVE, message));
+        pass.emit(Event::warning(Component::Operator, Reason::PreflightInconclusive, message));
     }
     pass.memory.keep_receipt(receipt(difference.is_some()));
     Ok(difference.is_some())

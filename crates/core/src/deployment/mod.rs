@@ -12,7 +12,7 @@ mod job_launch;
 mod preflight;
 mod probe;
 mod repair;
-mod session;
+mod sample;
 mod session_jobs;
 mod staging;
 mod survivor;
@@ -25,10 +25,7 @@ use drey_api::status::{DeploymentStatus, JobManagerState, TaskManagerInfo};
 use drey_api::{FlinkDeployment, Problems};
 use drey_flink::cluster::Blueprint;
 use drey_flink::rest::Endpoint;
-pub(crate) use health::Health;
 use host::OwnHost;
-pub(crate) use preflight::Check;
-pub(crate) use repair::Repair;
 use workload::Workload;
 
 use crate::ledger::Ledger;
@@ -40,7 +37,7 @@ use crate::{Situation, Step, autoscaling, hand_back, lost_status, summary, valid
 pub(crate) fn decide<'a>(situation: Situation<'a>, resource: &'a FlinkDeployment) -> Result<Step, Need> {
     let stored = resource.stored_status();
     let mut status = stored.map(DeploymentStatus::without_common).unwrap_or_default();
-    let opened = Ledger::of_subject(situation, resource.status.as_ref().map(|_| stored.map(|status| &status.common)));
+    let opened = situation.ledger(resource.status.as_ref().map(|_| stored.map(|status| &status.common)));
     let recorded = opened.as_ref().ok().and_then(Ledger::<DeploymentSpec>::recorded);
 
     let version = resource.spec.as_ref().ok().or(recorded).and_then(|spec| spec.flink_version);
@@ -53,9 +50,10 @@ pub(crate) fn decide<'a>(situation: Situation<'a>, resource: &'a FlinkDeployment
         Err(problem) => return summary::unreadable_status(pass, &problem),
     };
     if let Some(progress) = summary::before_any_work(&mut pass) {
-        let first = lost_status::first_status(&pass, ledger.status());
+        let first = lost_status::first_status(&pass, &ledger);
         return pass.into_first_step(first.map(|common| DeploymentStatus { common, ..status }.into()), progress);
     }
+    lost_status::keep_signs_of_a_run(&pass, &mut ledger);
     conditions::recall(&mut pass, &status, &ledger);
 
     let problems = summary::verdict(&mut pass, ledger.changed_at(), |pass| match &resource.spec {
@@ -66,7 +64,7 @@ pub(crate) fn decide<'a>(situation: Situation<'a>, resource: &'a FlinkDeployment
     let run_of = |ledger: &Ledger<_>| (ledger.lifecycle().has_run(), ledger.changed_at());
     let before = run_of(&ledger);
     let scaled = autoscaling::scaled(&mut pass, &mut ledger, desired, config_of)?;
-    let outcome = plan(&mut pass, &mut ledger, &mut status, scaled.as_ref().or(desired));
+    let outcome = plan(&mut pass, resource, &mut ledger, &mut status, scaled.as_ref().or(desired));
     if outcome.is_err() {
         keep_failure(&mut pass, &ledger);
     }
@@ -87,14 +85,16 @@ pub(crate) fn decide<'a>(situation: Situation<'a>, resource: &'a FlinkDeployment
 
 fn plan<'a>(
     pass: &mut Pass<'a>,
+    resource: &FlinkDeployment,
     ledger: &mut Ledger<DeploymentSpec>,
     status: &mut DeploymentStatus,
     desired: Option<&'a DeploymentSpec>,
 ) -> Flow<Progress> {
     survivor::drop_outdated_record(pass, ledger)?;
     if lost_status::records_no_run(ledger) {
-        let survivor = survivor::find(pass, ledger, desired)?;
-        if let Some(progress) = lost_status::recover(pass, ledger, desired, survivor) {
+        let spec = lost_status::spec_to_rebuild_from(pass, desired, resource.spec.as_ref().ok());
+        let survivor = survivor::find(pass, ledger, spec)?;
+        if let Some(progress) = lost_status::recover(pass, ledger, spec, survivor) {
             return Ok(progress);
         }
     }
@@ -111,8 +111,8 @@ fn plan<'a>(
     ingress::converge(pass, ledger, desired)?;
     image_pull::drop_outdated(pass);
     hand_back::record_silent_edit(ledger, desired);
-    if !is_application && let Some(progress) = session::reconcile(pass, &mut host.workload, ledger, desired)? {
-        return Ok(progress);
+    if !is_application && let Some(blocked) = session_jobs::hold_deletion(pass, &mut host.workload, ledger)? {
+        return Ok(blocked);
     }
     Reconciler { pass, placement: Placement::Own(&mut host), ledger, desired }.decide()
 }

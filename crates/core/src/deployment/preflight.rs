@@ -6,67 +6,29 @@ use crate::Reason;
 use crate::observation::Memo;
 use std::time::Duration;
 
+use drey_api::options;
 use drey_api::spec::DeploymentSpec;
-use drey_api::{Digest, JobId, Time, options};
-use drey_flink::cluster::{Blueprint, ClusterObjects, JobLaunch, Launch};
 
-use super::image_pull;
-use super::probe::{Finding, Probes};
+use super::probe::Probes;
+use super::staging::recheck_pause;
+use super::{image_pull, sample};
 use crate::lifecycle::Preflight;
+use crate::memory::{Check, MAX_FINDINGS, has_fault};
 use crate::pass::{Flow, Pass};
 use crate::progress::{Activity, Pace, Progress, Trouble};
 use crate::{Component, Event};
 
-pub(super) const INCONCLUSIVE: Reason = Reason::PreflightInconclusive;
 /// How long a check that has passed counts, while the upgrade waits for something else.
 const VALIDITY: Duration = Duration::from_mins(10);
-/// An object that is missing is often applied a moment after the edit, and is not watched.
-const FIRST_PAUSE: Duration = Duration::from_secs(2);
-const LONGEST_PAUSE: Duration = Duration::from_mins(2);
 /// How long a doubt may last before it is an error.
 const QUIET_DOUBT: Duration = Duration::from_secs(5);
-/// A check ends at this many findings.
-const MAX_FINDINGS: usize = 5;
-
-/// The last check of one generation.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Check {
-    generation: i64,
-    /// Since when checks have had findings of this weight.
-    since: Time,
-    next_at: Time,
-    /// The findings, each with the index of its probe.
-    findings: Vec<(usize, Finding)>,
-}
-
-impl Check {
-    fn has_fault(&self) -> bool {
-        has_fault(&self.findings)
-    }
-
-    /// The gravest findings, in words.
-    fn causes(&self) -> String {
-        let gravest = self.findings.iter().filter(|(_, finding)| finding.is_fault() == self.has_fault());
-        let mut causes: Vec<_> = gravest.map(|(_, finding)| finding.cause().trim_end_matches('.')).collect();
-        causes.dedup();
-        if self.findings.len() == MAX_FINDINGS {
-            causes.push("there may be more");
-        }
-        causes.join("; ")
-    }
-}
-
-fn has_fault(findings: &[(usize, Finding)]) -> bool {
-    findings.iter().any(|(_, finding)| finding.is_fault())
-}
-
 pub(super) fn objection(
     pass: &mut Pass<'_>,
     running: &DeploymentSpec,
     next: &DeploymentSpec,
     scope: Preflight,
 ) -> Flow<Option<Progress>> {
-    let objects = pass.observation.once(Memo::NextObjects, || sample(pass, next));
+    let objects = pass.observation.once(Memo::NextObjects, || sample::objects(pass, next));
     if pass.options.get(&options::PREFLIGHT) {
         let earlier = pass.memory.run.preflight.clone().filter(|check| check.generation == pass.metadata.generation);
         let check = match earlier {
@@ -105,13 +67,13 @@ fn check(pass: &mut Pass<'_>, probes: &Probes<'_>, earlier: Option<&Check>) -> F
 
     let since = earlier.filter(|it| it.has_fault() == has_fault(&findings)).map_or(pass.now, |it| it.since);
     let mut check =
-        Check { generation: pass.metadata.generation, since, next_at: pass.now + pause(pass, since), findings };
+        Check { generation: pass.metadata.generation, since, next_at: pass.now + recheck_pause(pass, since), findings };
     if !check.findings.is_empty() && !check.has_fault() {
         let deadline = since + pass.options.get(&options::PREFLIGHT_TIMEOUT);
         check.next_at = check.next_at.min(deadline);
         if pass.now >= deadline {
             let message = format!("The upgrade goes on, although the new cluster may not start: {}.", check.causes());
-            pass.emit(Event::warning(Component::Operator, INCONCLUSIVE, message));
+            pass.emit(Event::warning(Component::Operator, Reason::PreflightInconclusive, message));
             check.findings.clear();
         }
     }
@@ -119,11 +81,6 @@ fn check(pass: &mut Pass<'_>, probes: &Probes<'_>, earlier: Option<&Check>) -> F
         check.next_at = pass.now + VALIDITY;
     }
     Ok(check)
-}
-
-/// Each pause is as long as the whole wait before it.
-pub(super) fn pause(pass: &Pass<'_>, since: Time) -> Duration {
-    pass.now.since(since).clamp(FIRST_PAUSE, LONGEST_PAUSE)
 }
 
 /// The causes come last, since a long error is cut short.
@@ -148,19 +105,8 @@ fn verdict(pass: &mut Pass<'_>, check: &Check) -> Option<Progress> {
         check.causes()
     );
     Some(if pass.timer_expired(check.since + QUIET_DOUBT) {
-        Progress::Troubled(Trouble::upgrade(INCONCLUSIVE, message))
+        Progress::Troubled(Trouble::upgrade(Reason::PreflightInconclusive, message))
     } else {
-        Activity::new(Pace::Watch, INCONCLUSIVE, message).into()
+        Activity::new(Pace::Watch, Reason::PreflightInconclusive, message).into()
     })
-}
-
-/// The objects of a launch that does not take place.
-pub(super) fn sample(pass: &Pass<'_>, next: &DeploymentSpec) -> ClusterObjects {
-    let launch = Launch {
-        generation: pass.metadata.generation,
-        owner: pass.metadata.as_owner(pass.kind),
-        id: Digest::derive(&[]),
-        job: next.job.as_ref().map(|_| JobLaunch { id: JobId::derive(&[]), restore: None }),
-    };
-    Blueprint::new(pass.metadata, next, pass.defaults).objects(&launch)
 }

@@ -4,39 +4,21 @@ use crate::Reason;
 use crate::observation::Memo;
 use std::sync::Arc;
 
+use drey_api::Digest;
 use drey_api::spec::{DeploymentSpec, Mode};
-use drey_api::{Digest, OwnerReference};
 use drey_flink::cluster::{ClusterObjects, Reference};
 use drey_flink::ha::HaMode;
 use drey_flink::{Object, Role};
 
 use super::config::config_of;
-use super::{preflight, staging};
+use super::{sample, staging};
 use crate::facts::{Admission, Alteration, Deployment, Presence};
+use crate::memory::Finding;
 use crate::pass::{Flow, Interruption, Pass};
 use crate::{Component, Event, Freshness};
 
 /// Each reference costs a request, so those beyond this number are not checked.
 const MAX_REFERENCES: usize = 64;
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Finding {
-    /// The new cluster would not start.
-    Fault(String),
-    /// The new cluster might not start.
-    Doubt(String),
-}
-
-impl Finding {
-    pub(super) fn is_fault(&self) -> bool {
-        matches!(self, Self::Fault(_))
-    }
-
-    pub(super) fn cause(&self) -> &str {
-        let (Self::Fault(cause) | Self::Doubt(cause)) = self;
-        cause
-    }
-}
 
 enum Probe {
     /// An object that Drey would send just so.
@@ -102,7 +84,7 @@ impl<'s> Probes<'s> {
                 if pass.exists(it.clone())? == Presence::Absent {
                     let why = "but the pods may create it, or may not need it";
                     let message = format!("{} does not exist, {why}. The upgrade goes on.", title(it));
-                    warn_once(pass, preflight::INCONCLUSIVE, message);
+                    warn_once(pass, Reason::PreflightInconclusive, message);
                 }
                 None
             }
@@ -118,7 +100,7 @@ impl<'s> Probes<'s> {
         // than they are, or goes by something in which no sample can be like them.
         if let Admission::Denied(why) = admission {
             let controls = pass.observation.once(Memo::RunningPods, || {
-                sample_pods(&preflight::sample(pass, self.running), self.running.mode(), self.job_manager)
+                sample::pods(&sample::objects(pass, self.running), self.running.mode(), self.job_manager)
             });
             for (_, control) in controls.iter().filter(|(other, _)| *other == role) {
                 if pass.dry_run(control.clone())? == admission {
@@ -162,32 +144,9 @@ fn list(objects: &ClusterObjects, mode: Mode, job_manager: Option<&Deployment>) 
         let name = Reference { kind: object.kind, name: object.name().into() };
         probes.extend([Probe::Object(object.into()), Probe::Name(name)]);
     }
-    probes.extend(sample_pods(objects, mode, job_manager).into_iter().map(|(role, pod)| Probe::Pod(role, pod)));
+    probes.extend(sample::pods(objects, mode, job_manager).into_iter().map(|(role, pod)| Probe::Pod(role, pod)));
     let needed = objects.needed_references();
     let named: Vec<_> = objects.references().difference(&needed).cloned().map(Probe::Named).collect();
     probes.extend(needed.into_iter().map(Probe::Needed).chain(named).take(MAX_REFERENCES));
     probes
-}
-
-/// Policies look at a pod's owner and labels, so each sample has the kind that the real pod will have.
-pub(super) fn sample_pods(
-    objects: &ClusterObjects,
-    mode: Mode,
-    job_manager: Option<&Deployment>,
-) -> Vec<(Role, Arc<Object>)> {
-    const HASH: &str = "5d8f7c9b64";
-    let likeness = |(role, mut pod): (Role, Object)| {
-        if let Some(deployment) = job_manager {
-            // To block an owner's deletion would take a right to that owner.
-            let mut owner = OwnerReference { block_owner_deletion: false, ..deployment.as_owner() };
-            if role == Role::JobManager || mode == Mode::Standalone {
-                let name = format!("{}-{HASH}", drey_flink::names::deployment(&deployment.name, role));
-                owner = OwnerReference { kind: "ReplicaSet".into(), name, ..owner };
-                pod.body["metadata"]["labels"]["pod-template-hash"] = HASH.into();
-            }
-            pod = pod.owned_by(&owner);
-        }
-        (role, Arc::new(pod))
-    };
-    Role::ALL.into_iter().zip(objects.sample_pods.iter().cloned()).map(likeness).collect()
 }

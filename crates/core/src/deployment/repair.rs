@@ -6,15 +6,16 @@ use crate::Reason;
 use crate::observation::Memo;
 use std::time::Duration;
 
+use drey_api::Digest;
 use drey_api::spec::DeploymentSpec;
 use drey_api::status::{JobManagerState, JobState};
-use drey_api::{Digest, Time};
 use drey_flink::cluster::{Blueprint, JobLaunch, Launch, Reference};
 use drey_flink::{Object, ObjectKind};
 
 use super::workload;
 use crate::facts::{Activity, Deployment, Presence};
 use crate::ledger::{Ledger, path_of};
+use crate::memory::Repair;
 use crate::pass::{Flow, Interruption, Pass, Receipt};
 use crate::{Component, Effect, Event, Freshness};
 
@@ -24,13 +25,6 @@ const SILENCE_PATIENCE: Duration = Duration::from_secs(3);
 const START_PATIENCE: Duration = Duration::from_secs(30);
 const LEAST_PAUSE: Duration = Duration::from_secs(10);
 const LONGEST_PAUSE: Duration = Duration::from_mins(5);
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Repair {
-    unwell_since: Time,
-    checked_at: Option<Time>,
-    missing: Vec<Reference>,
-}
 
 /// A read that fails here holds up nothing else.
 pub(super) fn restore_dependents(

@@ -1,4 +1,5 @@
-//! A session cluster's jobs stop before the cluster restarts for an edit, each by its own upgrade mode.
+//! What a session cluster owes its jobs. Its deletion waits until they are gone. Before it restarts for
+//! an edit, they stop, each by its own upgrade mode.
 //!
 //! The cluster's planner and the jobs' planners run apart, so they agree through their statuses:
 //!
@@ -9,35 +10,36 @@
 //! A job reads its cluster afresh before each submission, and its status is written only over the
 //! version that it read. So no job is submitted between the list and the restart.
 
-use crate::Reason;
 use std::time::Duration;
 
 use drey_api::options;
 use drey_api::spec::DeploymentSpec;
+use drey_api::status::JobManagerState;
 use drey_flink::ha;
+use drey_flink::rest::{Endpoint, read};
 
 use super::config::{config_at_launch, config_of};
-use crate::Freshness;
-use crate::facts::PodProblem;
+use super::workload::Workload;
+use crate::facts::{Occupancy, PodProblem};
 use crate::ledger::Ledger;
-use crate::lifecycle::Reachability;
+use crate::lifecycle::{HaState, Observed, Reachability, Run};
 use crate::pass::{Flow, Pass};
-use crate::progress::{Activity, Pace, Progress};
+use crate::progress::{Activity, Pace, Progress, Trouble};
+use crate::{Component, Freshness, Reason};
 
 /// How long a JobManager may fail to answer before the cluster restarts without stopping its jobs.
 const SILENCE_PATIENCE: Duration = Duration::from_mins(1);
 const MAX_NAMES: usize = 10;
 
-/// `None` once the cluster may restart from `running` to `next`.
+/// `None` once the cluster may restart with the spec `next`.
 pub(super) fn stop(
     pass: &mut Pass<'_>,
     ledger: &mut Ledger<DeploymentSpec>,
-    (running, next): (&DeploymentSpec, &DeploymentSpec),
-    reachability: &Reachability,
+    workload: &Workload<'_>,
+    (run, observed): (&Run<DeploymentSpec>, &Observed),
+    next: &DeploymentSpec,
 ) -> Flow<Option<Progress>> {
-    if !pass.options.get(&options::STOP_SESSION_JOBS)
-        || has_no_jobs_to_stop(pass, ledger, (running, next), reachability)
-    {
+    if !pass.options.get(&options::STOP_SESSION_JOBS) || has_no_jobs_to_stop(pass, workload, (run, observed), next)? {
         return Ok(None);
     }
     let Some(notice) = ledger.restart_notice() else {
@@ -64,18 +66,87 @@ pub(super) fn stop(
 /// if HA brings them back.
 fn has_no_jobs_to_stop(
     pass: &mut Pass<'_>,
-    ledger: &Ledger<DeploymentSpec>,
-    (running, next): (&DeploymentSpec, &DeploymentSpec),
-    reachability: &Reachability,
-) -> bool {
+    workload: &Workload<'_>,
+    (run, observed): (&Run<DeploymentSpec>, &Observed),
+    next: &DeploymentSpec,
+) -> Flow<bool> {
     let is_overdue = pass.memory.run.silent_since.is_some_and(|since| pass.timer_expired(since + SILENCE_PATIENCE));
-    let is_recovered_by_ha = running.flink_version.zip(next.flink_version).is_some_and(|(old, new)| {
-        ha::carries_over((&config_at_launch(pass, ledger, running), old), (&config_of(pass, next), new))
-    });
-    match reachability {
-        Reachability::Gone | Reachability::Halted { .. } => true,
-        Reachability::Broken(trouble) if trouble.code() != PodProblem::NOT_READY => true,
-        Reachability::Starting(_) => is_overdue,
-        Reachability::Up | Reachability::Broken(_) => is_overdue && is_recovered_by_ha,
+    Ok(match observed {
+        Observed::Gone | Observed::Halted { .. } => true,
+        Observed::Broken(trouble) if trouble.code() != PodProblem::NOT_READY => true,
+        Observed::Silent(_) if workload.state() == Some(JobManagerState::Deploying) => is_overdue,
+        _ => is_overdue && ha_brings_jobs_back(pass, run, next)?,
+    })
+}
+
+/// Flink deletes the HA metadata of a job that has ended. Only the silent JobManager knows where its state is.
+fn ha_brings_jobs_back(pass: &Pass<'_>, run: &Run<DeploymentSpec>, next: &DeploymentSpec) -> Flow<bool> {
+    let can_read = |version| ha::carries_over((&run.config, run.version), (&config_of(pass, next), version));
+    if !next.flink_version.is_some_and(can_read) {
+        return Ok(false);
     }
+    for job in pass.session_jobs(Freshness::Fresh)? {
+        let has_state_at_risk = job.occupancy == Occupancy::MayRun && !job.is_stateless && job.job.is_some();
+        if has_state_at_risk && super::ha::state_of(pass, &run.config, job.job)? == HaState::Absent {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+/// `None` unless the cluster is being deleted, and still has jobs.
+pub(super) fn hold_deletion(
+    pass: &mut Pass<'_>,
+    workload: &mut Workload<'_>,
+    ledger: &Ledger<DeploymentSpec>,
+) -> Flow<Option<Progress>> {
+    let Some(spec) = ledger.deployed().filter(|_| pass.metadata.is_deleting()) else { return Ok(None) };
+    // The cluster's jobs go by the JobManager's state, so it is kept up to date.
+    let is_up = if ledger.lifecycle().has_run() {
+        matches!(workload.reachability(pass, ledger)?, Reachability::Up)
+    } else {
+        workload.set_state(JobManagerState::Missing);
+        false
+    };
+    if !pass.options.get(&options::BLOCK_ON_SESSION_JOBS) {
+        return Ok(None);
+    }
+    let mut why = remaining_resources(pass)?;
+    if why.is_none() && is_up && pass.options.get(&options::BLOCK_ON_UNMANAGED_JOBS) {
+        let config = config_at_launch(pass, ledger, &spec);
+        let endpoint = Endpoint::new(&pass.metadata.namespace, &pass.metadata.name, &config);
+        why = remaining_jobs(pass, workload, &endpoint)?;
+    }
+    let Some(why) = why else { return Ok(None) };
+    workload.unpause(pass);
+    pass.poll_soon();
+    Ok(Some(Progress::Stalled(Trouble::other(Reason::ClusterInUse, why).of(Component::Operator))))
+}
+
+fn remaining_resources(pass: &Pass<'_>) -> Flow<Option<String>> {
+    // The cache may lag, and a label selector may hide jobs from it.
+    for freshness in [Freshness::Cached, Freshness::Fresh] {
+        let names: Vec<_> = pass.session_jobs(freshness)?.iter().map(|job| &*job.name).collect();
+        if !names.is_empty() {
+            let names = names.join(", ");
+            return Ok(Some(format!("The deletion waits for the FlinkSessionJobs {names}. Delete them first.")));
+        }
+    }
+    Ok(None)
+}
+
+/// The jobs that run with no FlinkSessionJob.
+fn remaining_jobs(pass: &Pass<'_>, workload: &mut Workload<'_>, endpoint: &Endpoint) -> Flow<Option<String>> {
+    let way_out = format!("or set `{}` to false", options::BLOCK_ON_UNMANAGED_JOBS.key());
+    let listed = pass.flink(endpoint, read::jobs())?;
+    workload.note_reply(listed.is_ok());
+    Ok(match listed {
+        Err(error) => Some(format!("The deletion waits to learn whether jobs run, but {error}. Fix that, {way_out}.")),
+        Ok(listed) => {
+            let running = listed.jobs.iter().filter(|job| !job.state().is_terminal());
+            let ids: Vec<_> = running.map(|job| job.jid.to_string()).collect();
+            (!ids.is_empty())
+                .then(|| format!("The deletion waits for the jobs {}. Cancel them, {way_out}.", ids.join(", ")))
+        }
+    })
 }

@@ -1,12 +1,14 @@
 //! Creates a launch's Deployments paused, unless admission would make them unusable.
 
+use std::time::Duration;
+
 use crate::Reason;
+use drey_api::Time;
 use drey_api::status::ErrorType;
 use drey_api::{Digest, options};
 use drey_flink::cluster::{ClusterObjects, Reference};
 use drey_flink::{Object, ObjectKind, Role};
 
-use super::preflight;
 use crate::Effect;
 use crate::facts::{Alteration, Cluster, LAUNCH_ANNOTATION, Presence};
 use crate::pass::{Flow, Interruption, Pass};
@@ -56,7 +58,7 @@ pub(super) fn create(
         };
         for alteration in alterations.iter().filter(|it| is_harmful(it, *role, has_ha)) {
             if let Some(advice) = advice_against(pass, alteration, objects)? {
-                pass.wake_at(pass.now + preflight::pause(pass, pass.unsettled_since()));
+                pass.wake_at(pass.now + recheck_pause(pass, pass.unsettled_since()));
                 let message = format!("The cluster is not created, because {}. {advice}", describe(alteration, *role));
                 return Ok(Some(Progress::Stalled(Trouble::new(
                     ErrorType::DeploymentFailed,
@@ -89,4 +91,10 @@ fn advice_against(pass: &Pass<'_>, alteration: &Alteration, objects: &ClusterObj
         }
     }
     Ok(None)
+}
+
+/// The pause before Drey checks again for a cause that no watch covers. It is as long as the whole wait
+/// so far, and short at first, since a missing object is often applied a moment after the edit.
+pub(super) fn recheck_pause(pass: &Pass<'_>, since: Time) -> Duration {
+    pass.now.since(since).clamp(Duration::from_secs(2), Duration::from_mins(2))
 }

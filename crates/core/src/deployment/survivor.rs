@@ -4,10 +4,9 @@ use drey_api::options;
 use drey_api::spec::{DeploymentSpec, DesiredState, Mode};
 
 use crate::Freshness;
-use crate::facts::{Activity, Owner};
+use crate::facts::{Activity, Owner, wants_deletion_savepoint};
 use crate::ledger::Ledger;
-use crate::lifecycle::wants_deletion_savepoint;
-use crate::lost_status::{self, Survivor};
+use crate::lost_status::Survivor;
 use crate::pass::{Flow, Pass};
 
 /// A status is stored before the cluster of its generation is made. So one that is older than the
@@ -28,7 +27,7 @@ pub(super) fn drop_outdated_record(pass: &Pass<'_>, ledger: &mut Ledger<Deployme
         let state = ledger.stored_state();
         ledger.erase();
         ledger.store_state(&state);
-        lost_status::note_doubt(ledger);
+        ledger.mark_record_lost();
     }
     Ok(())
 }
@@ -51,16 +50,17 @@ pub(super) fn find(
         return Ok(None);
     };
     // Nor has a Deployment whose creation arrived after its first deployment was taken back.
-    let has_whole_status = ledger.changed_at().millis() > 0 && !lost_status::may_have_run(pass, ledger);
+    let has_whole_status = ledger.changed_at().millis() > 0 && !ledger.has_lost_its_record(pass.metadata);
     if is_new && has_whole_status && super::workload::never_started(cluster) {
         return Ok(None);
     }
     let is_ours = match &deployment.owner {
         Owner::Resource(uid) => is_new && *uid == pass.metadata.uid,
-        // A restore from a backup removes owner references, and so does `job.savepoint-on-deletion`.
-        Owner::Nobody => {
+        Owner::Detached(uid) if *uid == pass.metadata.uid => is_new,
+        // A restore from a backup removes owner references, and gives the resource a new uid.
+        Owner::Nobody | Owner::Detached(_) => {
             let owes_savepoint = pass.metadata.is_deleting() && wants_deletion_savepoint(&pass.options);
-            is_told_to_rebuild || owes_savepoint && lost_status::may_have_run(pass, ledger)
+            is_told_to_rebuild || owes_savepoint && ledger.has_lost_its_record(pass.metadata)
         }
         Owner::Stranger => false,
     };

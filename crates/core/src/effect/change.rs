@@ -4,7 +4,7 @@ use drey_api::{OwnerReference, Time, options};
 use drey_flink::ha::LEADER_ANNOTATION;
 use serde_json::{Map, Value, json};
 
-use crate::facts::{HALT_ANNOTATION, Halt, RETAINED_ANNOTATION, STARTED_ANNOTATION};
+use crate::facts::{DETACHED_ANNOTATION, HALT_ANNOTATION, Halt, RETAINED_ANNOTATION, STARTED_ANNOTATION};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Change {
@@ -15,7 +15,9 @@ pub enum Change {
     ScaleTaskManagers(i64),
     /// Notes on a Deployment since when Flink has been up in a pod that was not ready.
     MarkStarted(Time),
-    SetOwner(Option<OwnerReference>),
+    SetOwner(OwnerReference),
+    /// Removes the owner reference of a Deployment, and notes the uid of its resource in the same update.
+    Detach(String),
     /// Marks an HA ConfigMap as kept on purpose.
     RetainHa(Time),
     /// Prepares an HA ConfigMap for the next JobManager.
@@ -41,7 +43,10 @@ impl Change {
             }
             Self::ScaleTaskManagers(replicas) => json!({"spec": {"replicas": replicas}}),
             Self::MarkStarted(since) => json!({"metadata": {"annotations": {STARTED_ANNOTATION: since}}}),
-            Self::SetOwner(owner) => json!({"metadata": {"ownerReferences": owner.as_ref().map(|owner| [owner])}}),
+            Self::SetOwner(owner) => json!({"metadata": {"ownerReferences": [owner]}}),
+            Self::Detach(uid) => {
+                json!({"metadata": {"ownerReferences": null, "annotations": {DETACHED_ANNOTATION: uid}}})
+            }
             Self::RetainHa(since) => json!({"metadata": {"annotations": {RETAINED_ANNOTATION: since}}}),
             Self::HandOverHa { removed_keys, expired_lock } => {
                 let data: Map<_, _> = removed_keys.iter().map(|key| (key.clone(), Value::Null)).collect();
@@ -61,7 +66,7 @@ impl Change {
             Self::Halt(_) => "halt",
             Self::ScaleTaskManagers(_) => "scale",
             Self::MarkStarted(_) => "annotate",
-            Self::SetOwner(_) => "set the owner of",
+            Self::SetOwner(_) | Self::Detach(_) => "set the owner of",
             Self::RetainHa(_) => "retain",
             Self::HandOverHa { .. } => "hand over",
             Self::UpdateSide { .. } => "update",

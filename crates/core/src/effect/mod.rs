@@ -1,21 +1,23 @@
 //! What a step may do. All of it happens in the resource's own namespace.
 
 mod change;
+mod error;
 
 use std::fmt;
 
 pub use change::Change;
 use drey_flink::cluster::Reference;
+pub use error::ActionError;
 
-use drey_api::config::StringMap;
+use drey_api::config::{Config, StringMap};
 use drey_api::options::Propagation;
-use drey_api::{Digest, Time};
+use drey_api::{Digest, JobId, Time};
+use drey_autoscaler::Overrides;
 use drey_flink::ha::ZooKeeper;
-use drey_flink::rest::{Command, Endpoint, RestError, Submission};
+use drey_flink::rest::{Command, Endpoint, Submission};
 use drey_flink::{Object, ObjectKind};
 use serde_json::{Value, json};
 
-use crate::Assignment;
 use crate::facts::{Deployment, HaEntry};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -63,6 +65,17 @@ pub enum Effect {
         began: Time,
         earlier: Option<Time>,
     },
+}
+
+/// What one turn of the autoscaler needs to know.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Assignment {
+    /// `None` unless the job runs.
+    pub job: Option<JobId>,
+    pub endpoint: Endpoint,
+    /// The options, and Flink's settings as the user wants them.
+    pub config: Config,
+    pub deployed: Overrides,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -136,28 +149,4 @@ pub struct Action {
     pub effect: Effect,
     /// Goes into the memory on success, for an effect whose result is not read back.
     pub receipt: Option<Digest>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum ActionError {
-    /// The object has changed since it was seen.
-    #[error("it was changed meanwhile")]
-    Conflict,
-    /// It was not done, and asking again will not help.
-    #[error("{0}")]
-    Refused(String),
-    /// It may or may not have been done.
-    #[error("{0}")]
-    Unknown(String),
-}
-
-impl ActionError {
-    /// What Flink's refusal of `command` means. `None` if there is nothing left to do.
-    pub fn of_flink(command: &Command, error: &RestError) -> Option<Self> {
-        match error {
-            _ if matches!(command, Command::Cancel { .. }) && error.is_job_over() => None,
-            RestError::Refused { status: 400 | 404 | 405, .. } => Some(Self::Refused(error.to_string())),
-            _ => Some(Self::Unknown(error.to_string())),
-        }
-    }
 }

@@ -34,8 +34,16 @@ impl<Spec: FlinkSpec> Ledger<Spec> {
         submitted.filter(|_| lifecycle.is_between_runs())
     }
 
+    /// When the first submission began that may have succeeded. Only a JobManager that has been up since
+    /// then can tell whether the job has run.
+    pub(crate) fn first_submission(&self) -> Option<Time> {
+        self.last_submission().map(|last| self.intents().and_then(|it| it.first_submitted).unwrap_or(last))
+    }
+
     /// A session job may be submitted once this is stored.
     pub(crate) fn intend_submission(&mut self, id: JobId, now: Time) {
+        let first = self.first_submission().filter(|_| self.job().job_id == Some(id));
+        self.set(|intents| &mut intents.first_submitted, first);
         self.set_job_id(Some(id));
         self.set_job_state(JobState::Reconciling);
         self.set_last_submission(Some(now));
@@ -43,6 +51,9 @@ impl<Spec: FlinkSpec> Ledger<Spec> {
 
     pub(crate) fn set_last_submission(&mut self, began: Option<Time>) {
         self.set(|intents| &mut intents.submitted, began);
+        if began.is_none() {
+            self.set(|intents| &mut intents.first_submitted, None);
+        }
     }
 
     /// Whether the recorded parallelism has yet to be seen in the running cluster.
@@ -97,6 +108,15 @@ impl<Spec: FlinkSpec> Ledger<Spec> {
         self.set(|intents| &mut intents.launch, Some(launched));
     }
 
+    /// No cluster may be started from such a spec: it could give the HA metadata to another Flink version.
+    pub(crate) fn spec_is_unconfirmed(&self) -> bool {
+        self.intents().is_some_and(|intents| intents.spec_is_unconfirmed)
+    }
+
+    pub(crate) fn mark_spec_unconfirmed(&mut self) {
+        self.set(|intents| &mut intents.spec_is_unconfirmed, true);
+    }
+
     /// The path that the last run started from, also once its end has replaced that in the status.
     pub(crate) fn starting_path(&self) -> Option<String> {
         match self.initial_state() {
@@ -107,5 +127,33 @@ impl<Spec: FlinkSpec> Ledger<Spec> {
 
     pub(super) fn keep_starting_path(&mut self) {
         self.set(|intents| &mut intents.started_from, self.starting_path());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use drey_api::spec::{DesiredState, JobSpec, SessionJobSpec};
+
+    use super::*;
+    use crate::ledger::{Next, Restore};
+
+    #[test]
+    fn retries_and_edits_keep_the_time_of_the_first_submission() {
+        let (at, id) = (Time::from_millis, JobId::derive(&[]));
+        let mut ledger = Ledger::open(<_>::default()).unwrap();
+        let write_ahead = |ledger: &mut Ledger<SessionJobSpec>, now| {
+            let spec = SessionJobSpec { job: Some(JobSpec::default()), ..SessionJobSpec::default() };
+            ledger.write_ahead(Next::Spec(spec), Restore::EMPTY, (1, DesiredState::Running), now);
+        };
+        write_ahead(&mut ledger, at(1));
+        for now in [10, 20, 30] {
+            ledger.intend_submission(id, at(now));
+        }
+        write_ahead(&mut ledger, at(40));
+        assert_eq!((ledger.first_submission(), ledger.last_submission()), (Some(at(10)), Some(at(30))));
+
+        ledger.set_last_submission(None);
+        ledger.intend_submission(id, at(50));
+        assert_eq!(ledger.first_submission(), Some(at(50)));
     }
 }

@@ -10,15 +10,14 @@ use std::sync::Arc;
 
 use drey_api::record::{KnownCheckpoint, Recency, Record};
 use drey_api::spec::{FlinkSpec, UpgradeMode};
-use drey_api::status::{CheckpointInfo, CommonStatus, JobState, JobStatus, LifecycleState, SavepointInfo};
-use drey_api::{JobId, Problem, Time};
+use drey_api::status::{
+    CheckpointInfo, CommonStatus, JobState, JobStatus, LifecycleState, ReconciliationState, SavepointInfo,
+};
+use drey_api::{JobId, Metadata, Problem, Time};
 pub(crate) use java_status::{MANUAL_RESTORE, asks_for_manual_restore, path_of};
-pub(crate) use state::{Ending, Lifecycle, Release, Restore, Rollout, SavedState};
-pub(crate) use transitions::Next;
+pub(crate) use state::{Ending, Lifecycle, Next, Release, Restore, Rollout, SavedState};
 
-use crate::Situation;
 use crate::diff::{Comparable, Diff};
-use crate::observation::Memo;
 
 /// The status of a FlinkDeployment or a FlinkSessionJob, with its record parsed.
 ///
@@ -58,15 +57,6 @@ impl<Spec: Comparable> Ledger<Spec> {
 }
 
 impl<Spec: FlinkSpec> Ledger<Spec> {
-    /// The ledger of the resource that is being reconciled.
-    pub(crate) fn of_subject(
-        situation: Situation<'_>,
-        status: Result<Option<&CommonStatus>, &Problem>,
-    ) -> Result<Self, Problem> {
-        let open = || Self::open(status.map_err(Clone::clone)?.cloned().unwrap_or_default());
-        (*situation.observation.once(Memo::Ledger, open)).clone()
-    }
-
     pub(crate) fn open(status: CommonStatus) -> Result<Self, Problem> {
         let stored = status.reconciliation_status.last_reconciled_spec.as_deref();
         let record = stored.map(|json| Record::parse(RECORD_FIELD, json).map(Arc::new)).transpose()?;
@@ -88,6 +78,27 @@ impl<Spec: FlinkSpec> Ledger<Spec> {
         let has_run = self.lifecycle().has_run() || !self.is_first_deployment();
         let has_state = self.record.as_deref().is_some_and(|it| java_status::mode(it) != UpgradeMode::Stateless);
         has_run && has_state && *self.job() == JobStatus::default()
+    }
+
+    /// An error may have been stored where the rest of a status was refused.
+    pub(crate) fn is_blank(&self) -> bool {
+        CommonStatus { error: None, ..self.status.clone() } == CommonStatus::default()
+    }
+
+    /// Whether a resource with no record shows signs of an earlier run. A suspension is an edit.
+    pub(crate) fn has_lost_its_record(&self, metadata: &Metadata) -> bool {
+        let is_past_its_creation = metadata.generation > 1 || metadata.is_deleting();
+        self.record.is_none()
+            && (is_past_its_creation && self.is_blank()
+                || self.status.reconciliation_status.last_stable_spec.is_some()
+                || self.status.reconciliation_status.state != ReconciliationState::Upgrading
+                || self.job().start_time.is_some()
+                || self.job().state.is_some())
+    }
+
+    /// Keeps the sign of an earlier run in the job's state, since the status is about to be blank no longer.
+    pub(crate) fn mark_record_lost(&mut self) {
+        self.set_job_state(JobState::Reconciling);
     }
 
     pub(crate) fn lifecycle(&self) -> Lifecycle {

@@ -40,6 +40,13 @@ pub(crate) enum Release {
     Stable,
 }
 
+/// Which spec the next run gets.
+pub(crate) enum Next<Spec> {
+    Spec(Spec),
+    /// The last stable spec, while the record keeps the one that failed.
+    Stable,
+}
+
 /// Whether the Java operator had begun to replace a run when Drey took the resource over.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Rollout {

@@ -7,15 +7,8 @@ use drey_api::spec::{DesiredState, FlinkSpec};
 use drey_api::status::{JobState, JobStatus, ReconciliationState};
 use drey_api::{JobId, Time};
 
-use super::state::{Ending, Lifecycle, Release, Restore, Rollout, SavedState};
+use super::state::{Ending, Lifecycle, Next, Release, Restore, Rollout, SavedState};
 use super::{Ledger, java_status};
-
-/// Which spec the next run gets.
-pub(crate) enum Next<Spec> {
-    Spec(Spec),
-    /// The last stable spec, while the record keeps the one that failed.
-    Stable,
-}
 
 impl<Spec: FlinkSpec> Ledger<Spec> {
     /// To `Starting` or `Suspending`, as `then` says. This is the write-ahead: once it is stored, the
@@ -27,7 +20,7 @@ impl<Spec: FlinkSpec> Ledger<Spec> {
         (generation, then): (i64, DesiredState),
         now: Time,
     ) {
-        let (before, submitted) = (self.lifecycle(), self.last_submission());
+        let (before, submitted, first) = (self.lifecycle(), self.last_submission(), self.first_submission());
         let first_deployment = self.is_first_deployment() && (before.is_new() || before.is_between_runs());
         let release = match next {
             Next::Spec(spec) => {
@@ -40,7 +33,20 @@ impl<Spec: FlinkSpec> Ledger<Spec> {
             record.first_deployment = first_deployment;
             let snapshots = std::mem::take(&mut record.intents.snapshots);
             let checkpoint = record.intents.checkpoint.take().filter(|_| matches!(restore, Restore::HaMetadata { .. }));
-            record.intents = Intents { submitted, snapshots, checkpoint, ..Intents::default() };
+            let first_submitted = first.filter(|_| first != submitted);
+            let spec_is_unconfirmed = record.intents.spec_is_unconfirmed;
+            record.intents = Intents {
+                submitted,
+                first_submitted,
+                snapshots,
+                checkpoint,
+                spec_is_unconfirmed,
+                ..Intents::default()
+            };
+        }
+        if before.is_new() {
+            // An id that has outlived its record is not that of a submission.
+            self.status.job_status.job_id = None;
         }
         if before.has_run() && self.has_job() && !self.job().has_ended() {
             self.status.job_status.state = Some(JobState::Finished);
@@ -50,7 +56,7 @@ impl<Spec: FlinkSpec> Ledger<Spec> {
             DesiredState::Suspended => Lifecycle::Suspending { release, restore, generation },
         };
         // A run that is adopted later counts from this time, so it must not be past the submission.
-        self.enter(&after, submitted.unwrap_or(now));
+        self.enter(&after, first.unwrap_or(now));
     }
 
     /// From `Starting` to `Running`. The run may start once this is stored.
@@ -107,11 +113,18 @@ impl<Spec: FlinkSpec> Ledger<Spec> {
 
     /// To `Running`, for a run of `spec` that was found with no record. What it started from is not known.
     pub(crate) fn rebuild(&mut self, spec: Spec, job: Option<JobId>, now: Time) {
-        self.record = Some(Arc::new(Record { spec, first_deployment: false, intents: Intents::default() }));
+        // A path that has outlived the record beside this job's id is still a hint.
+        let started_from = match self.stored_state() {
+            SavedState::At(path) if job.is_some() && job == self.job().job_id => Some(path),
+            _ => None,
+        };
+        let intents = Intents { started_from, ..Intents::default() };
+        self.record = Some(Arc::new(Record { spec, first_deployment: false, intents }));
         let mut origin = SavedState::Empty;
         if self.has_job() {
             self.status.job_status.job_id = job;
             self.status.job_status.state = Some(JobState::Reconciling);
+            self.status.job_status.start_time = None;
             origin = SavedState::Unlocated;
         }
         self.enter(&Lifecycle::Running { release: Release::Recorded, origin }, now);
@@ -127,7 +140,7 @@ impl<Spec: FlinkSpec> Ledger<Spec> {
 
     /// The recorded spec has been seen to work, and so is the one to roll back to.
     pub(crate) fn mark_stable(&mut self) {
-        if java_status::rollout(&self.status) == Rollout::Settled(Release::Recorded) {
+        if java_status::rollout(&self.status) == Rollout::Settled(Release::Recorded) && !self.spec_is_unconfirmed() {
             self.status.reconciliation_status.mark_stable();
         }
     }
@@ -152,6 +165,7 @@ impl<Spec: FlinkSpec> Ledger<Spec> {
     fn forget_submission(&mut self) {
         if let Some(record) = self.record_mut() {
             record.intents.submitted = None;
+            record.intents.first_submitted = None;
             record.intents.awaits_cluster = None;
         }
     }

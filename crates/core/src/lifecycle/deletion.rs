@@ -1,7 +1,6 @@
 //! The deletion of a resource. It either ends, or the status says why it waits.
 
 use crate::Reason;
-use drey_api::config::Config;
 use drey_api::options::{DELETION_SAVEPOINT_TIMEOUT, SAVEPOINT_ON_DELETION};
 use drey_api::record::Stop;
 use drey_api::spec::DesiredState;
@@ -16,21 +15,20 @@ use super::placement::{HaFate, HaState, Run};
 use super::reconciler::Reconciler;
 use super::stop::step::StopStep;
 use crate::diff::Comparable;
-use crate::facts::Admission;
+use crate::facts::{Admission, wants_deletion_savepoint};
 use crate::ledger::{Restore, SavedState};
 use crate::pass::{Flow, Interruption};
 use crate::progress::{Activity, Pace, Progress, Trouble};
 use crate::{Component, Event};
 
-/// A spec is not validated for deletion, and a mistyped value must not cost the state.
-pub(crate) fn wants_deletion_savepoint(options: &Config) -> bool {
-    options.try_get(&SAVEPOINT_ON_DELETION).unwrap_or(true)
-}
-
 impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
     pub(super) fn deletion_goal(&self, run: &Run<Spec>) -> Goal<Spec> {
-        let keep = if wants_deletion_savepoint(&self.pass.options) { Keep::Savepoint } else { Keep::Reset(None) };
+        let keep = if self.wants_savepoint() { Keep::Savepoint } else { Keep::Reset(None) };
         Goal { cause: Cause::Deletion, spec: run.spec.clone(), keep }
+    }
+
+    fn wants_savepoint(&self) -> bool {
+        self.ledger.has_job() && wants_deletion_savepoint(&self.pass.options)
     }
 
     /// Takes `step` toward the deletion's savepoint, unless it is time to give that savepoint up.
@@ -170,7 +168,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         restore: &Restore,
         headed_for: DesiredState,
     ) -> Flow<Progress> {
-        let wants_savepoint = self.ledger.has_job() && wants_deletion_savepoint(&self.pass.options);
+        let wants_savepoint = self.wants_savepoint();
         let is_suspended = headed_for == DesiredState::Suspended;
         let owes_savepoint = wants_savepoint
             && matches!(restore, Restore::HaMetadata { .. })
@@ -178,8 +176,8 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         if owes_savepoint && is_suspended && !self.gives_up_savepoint()? {
             return Ok(Progress::Stalled(blocked("the job is suspended, and its state is only in its HA metadata")));
         }
-        // No cluster is started unless its launch can be stored.
-        let can_launch = self.pass.memory.writes.unstored.is_none();
+        // No cluster is started unless its spec is the right one, and its launch can be stored.
+        let can_launch = !self.ledger.spec_is_unconfirmed() && self.pass.memory.writes.unstored.is_none();
         if owes_savepoint && !is_suspended && can_launch && !self.gives_up_savepoint()? {
             let spec = self.with_users_mode(spec);
             let launched = self.placement.launch(self.pass, self.ledger, &spec, restore)?;

@@ -1,4 +1,5 @@
-//! Edits of a job that has been started. An edit is taken in place, restarts the job, or is held.
+//! Edits of a job or a session cluster that has been started. An edit is taken in place, restarts it,
+//! or is held.
 //!
 //! While an edit is held, Drey looks after the job as if there were no edit: it takes snapshots, checks
 //! the job's health, and recovers the job with its old spec.
@@ -21,7 +22,6 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         let desired = self.desired?;
         let diff = self.ledger.edit_to(desired)?;
         announce_change::<Spec>(self.pass, &diff);
-        let job = desired.job()?;
         let is_back_to_stable = self.ledger.uses_stable_spec() && run.spec.diff(desired).is_empty();
         if is_back_to_stable {
             self.ledger.record_in_place(desired.clone(), self.pass.now);
@@ -32,18 +32,28 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             self.ledger.set_rescaling(true);
             return None;
         }
-        let keep = match diff.class() {
-            Class::SavepointRedeploy => Keep::Reset(job.initial_savepoint().map(str::to_owned)),
-            _ => Keep::of(job.upgrade_mode),
+        let keep = match (desired.job(), diff.class()) {
+            (None, _) => Keep::Reset(None),
+            (Some(job), Class::SavepointRedeploy) => Keep::Reset(job.initial_savepoint().map(str::to_owned)),
+            (Some(job), _) => Keep::of(job.upgrade_mode),
         };
         Some(Goal { cause: Cause::Edit, spec: desired.clone(), keep })
     }
 
     pub(super) fn apply_edit(&mut self, run: &Run<Spec>, observed: Observed, edit: Goal<Spec>) -> Flow<Progress> {
-        let held = match self.reason_to_hold(run, &observed, &edit)? {
+        let reason = if self.ledger.has_job() {
+            self.reason_to_hold(run, &observed, &edit)?
+        } else {
+            self.reason_to_hold_session_cluster(run, &observed, &edit.spec)?
+        };
+        let held = match reason {
             None => return self.stop(run, &observed, edit),
             // The wait is short, and the stop would cut short a snapshot that began now.
-            Some(waiting) if waiting.trouble().is_none() => return Ok(waiting),
+            Some(waiting) if waiting.trouble().is_none() => {
+                // A session cluster's jobs may be waiting for a cluster that is still paused.
+                self.resume_start();
+                return Ok(waiting);
+            }
             Some(held) => held,
         };
         let own = self.reconcile_without_edit(run, observed)?;
@@ -81,6 +91,22 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         }
     }
 
+    fn reason_to_hold_session_cluster(
+        &mut self,
+        run: &Run<Spec>,
+        observed: &Observed,
+        next: &Spec,
+    ) -> Flow<Option<Progress>> {
+        let Some(cluster) = self.placement.own_mut() else { return Ok(None) };
+        if matches!(observed, Observed::Serving)
+            && let Some(objection) = cluster.preflight(self.pass, &run.spec, next, Preflight::Full)?
+        {
+            self.ledger.set_restart_notice(None);
+            return Ok(Some(objection));
+        }
+        cluster.stop_session_jobs(self.pass, self.ledger, (run, observed), next)
+    }
+
     fn has_pending_savepoint(&self) -> bool {
         self.ledger.job().savepoint_info.pending.trigger_id.as_ref().is_some_and(|id| !id.is_empty())
     }
@@ -95,7 +121,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
                 | Observed::Unlisted(_)
                 | Observed::Broken(_)
                 | Observed::Ending(_) => self.ledger.stop_request().is_none(),
-                Observed::Halted { .. } | Observed::Ended(JobEnd::Interrupted) => true,
+                Observed::Serving | Observed::Halted { .. } | Observed::Ended(JobEnd::Interrupted) => true,
                 Observed::Gone => self.pass.options.get(&options::RECOVER_JOB_MANAGER),
                 Observed::Ended(JobEnd::Failed(_)) => self.pass.options.get(&options::RESTART_FAILED),
                 Observed::Ended(JobEnd::Finished) => false,
@@ -119,7 +145,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
     }
 }
 
-pub(crate) fn announce_change<Spec: FlinkSpec>(pass: &mut Pass<'_>, diff: &Diff) {
+pub(super) fn announce_change<Spec: FlinkSpec>(pass: &mut Pass<'_>, diff: &Diff) {
     let key = format!("SpecChange: {}", pass.metadata.generation);
     pass.emit_once(&key, || {
         let message =

@@ -36,7 +36,7 @@
 //! `Starting`, and [`deletion`] then removes the finalizer.
 //!
 //! A status that the Java operator left in the middle of a stop reads as `Stopping`. A session cluster has
-//! no job to observe or to stop, so `deployment/session.rs` takes it from `Running` to `Starting`.
+//! no job to stop, so it goes from `Running` straight to `Starting`, once `edit.rs` has had its jobs stop.
 //!
 //! Every run begins in `Starting`, so a first deployment, an upgrade, a rollback and a recovery differ
 //! only in how they get there. Nothing that holds state is removed before the write-ahead is stored,
@@ -51,21 +51,19 @@ mod observed;
 mod placement;
 mod reconciler;
 mod rescale;
-pub(crate) mod restart;
-pub(crate) mod rollback;
+mod restart;
+mod rollback;
 mod states;
 mod stop;
 
 pub(crate) use chores::history::claims_savepoints;
 pub(crate) use chores::triggers::{LABEL_TRIGGER, snapshot_object, snapshot_resources_enabled};
-pub(crate) use deletion::wants_deletion_savepoint;
-pub(crate) use edit::announce_change;
 pub(crate) use observe::end::{keep_failure, stored_failure};
 pub(crate) use observe::known_checkpoint::{locate_checkpoint, named_checkpoint};
-pub(crate) use observe::{confirm_absence, unreachable};
+pub(crate) use observe::{confirm_absence, waiting_for_former_job_manager};
+pub(crate) use observed::Observed;
 pub(crate) use placement::{
     HaFate, HaState, Host, LastLaunch, OwnCluster, Placement, Preflight, Reachability, RestartNotice, Run, Scaling,
     SharedCluster,
 };
 pub(crate) use reconciler::Reconciler;
-pub(crate) use states::running::job_manager_missing;

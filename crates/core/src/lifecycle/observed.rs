@@ -1,4 +1,4 @@
-//! What one reconcile has found out about a job that was started.
+//! What one reconcile has found out about a run that was started.
 
 use drey_api::status::JobState;
 use drey_flink::rest::JobOverview;
@@ -10,6 +10,8 @@ use crate::progress::{Progress, Trouble};
 pub(crate) enum Observed {
     /// Flink lists the job, and it has not ended.
     Active(JobOverview),
+    /// The JobManager of a session cluster answers.
+    Serving,
     /// The job has ended, and its final state is recorded.
     Ended(JobEnd),
     /// The job has ended, and what Flink says of its state cannot be trusted yet.

@@ -1,8 +1,7 @@
 //! Where a job runs: on a cluster of its own, or on a session cluster that it shares.
 //!
-//! What it runs is not known here. A jar or a Python program is only a part of the spec, which
-//! `drey_flink` turns into a cluster's objects or a submission. A session cluster is a cluster of its
-//! own with no job.
+//! What it runs is a [`drey_flink::Program`], which the lifecycle never looks at. A session cluster is
+//! a cluster of its own with no job.
 
 use std::ops::{Deref, DerefMut};
 
@@ -10,6 +9,7 @@ use drey_api::config::Config;
 use drey_api::{FlinkVersion, JobId, Time};
 use drey_flink::rest::{Command, Endpoint};
 
+use super::observed::Observed;
 use crate::facts::{Cluster, Halt};
 use crate::ledger::{Ledger, Restore};
 use crate::pass::{Flow, Pass};
@@ -68,8 +68,8 @@ pub(crate) enum HaFate {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Scaling {
     AdaptiveScheduler,
-    /// By the number of TaskManagers.
-    Reactive,
+    /// By the number of TaskManagers: in reactive mode, or of a standalone session cluster.
+    TaskManagers,
     RedeployOnly,
 }
 
@@ -158,6 +158,15 @@ pub(crate) trait OwnCluster<Spec>: Host<Spec> {
     /// Why the run of one spec should not be stopped for the next, or not yet.
     fn preflight(&self, pass: &mut Pass<'_>, running: &Spec, next: &Spec, scope: Preflight) -> Flow<Option<Progress>>;
 
+    /// Has a session cluster's jobs stop. `None` once the cluster may restart with the spec `next`.
+    fn stop_session_jobs(
+        &mut self,
+        pass: &mut Pass<'_>,
+        ledger: &mut Ledger<Spec>,
+        current: (&Run<Spec>, &Observed),
+        next: &Spec,
+    ) -> Flow<Option<Progress>>;
+
     /// Unpauses the Deployments that the last call of `reachability` found paused.
     fn resume_start(&mut self, pass: &mut Pass<'_>);
 
@@ -176,7 +185,7 @@ pub(crate) trait OwnCluster<Spec>: Host<Spec> {
     /// Why the job's tasks do not start, if Kubernetes says.
     fn task_trouble(&self, pass: &mut Pass<'_>) -> Flow<Option<Trouble>>;
 
-    fn refresh_cluster_info(&mut self, pass: &mut Pass<'_>, run: &Run<Spec>, job: JobId) -> Flow<()>;
+    fn refresh_cluster_info(&mut self, pass: &mut Pass<'_>, run: &Run<Spec>, job: Option<JobId>) -> Flow<()>;
 }
 
 impl<Spec> Run<Spec> {

@@ -1,4 +1,4 @@
-//! Changes of parallelism that a running job takes without a redeployment.
+//! Changes of parallelism that a running job or a session cluster takes without a redeployment.
 //!
 //! The new spec is recorded first, with an intent that stays until the cluster is seen to match.
 
@@ -29,14 +29,14 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         let is_alive = match observed {
             Observed::Active(job) => job.state() != JobState::Cancelling,
             // A passing failure to answer is no reason to redeploy.
-            Observed::Silent(_) => true,
+            Observed::Silent(_) | Observed::Serving => true,
             _ => false,
         };
         let is_undisturbed = self.ledger.stop_request().is_none() && !self.ledger.uses_stable_spec();
         is_alive
             && is_undisturbed
             && match self.placement.scaling(run) {
-                Scaling::Reactive => true,
+                Scaling::TaskManagers => true,
                 Scaling::RedeployOnly => false,
                 Scaling::AdaptiveScheduler => {
                     // Only a new job graph knows the parallelism of a vertex with no override.
@@ -52,14 +52,18 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         if !self.ledger.is_rescaling() {
             return Ok(None);
         }
-        let rescaling =
-            |pace| Some(Activity::new(pace, Reason::Rescaling, "Changing the job's parallelism in place.").into());
+        let message = if self.ledger.has_job() {
+            "Changing the job's parallelism in place."
+        } else {
+            "Changing the number of TaskManagers."
+        };
+        let rescaling = |pace| Some(Activity::new(pace, Reason::Rescaling, message).into());
         // The run was worked out before this step recorded its new spec.
         if self.ledger.recorded() != Some(&run.spec) {
             return Ok(rescaling(Pace::GoOn));
         }
         let is_done = match (self.placement.scaling(run), observed) {
-            (Scaling::Reactive, Observed::Active(_) | Observed::Silent(_)) => {
+            (Scaling::TaskManagers, Observed::Active(_) | Observed::Serving | Observed::Silent(_)) => {
                 self.placement.own_mut().map_or(Ok(true), |cluster| cluster.scale_task_managers(self.pass, run))?
             }
             (_, Observed::Active(job)) => match self.set_bounds(run, job.jid)? {

@@ -30,7 +30,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
     }
 }
 
-pub(crate) fn count(pass: &mut Pass<'_>) {
+pub(super) fn count(pass: &mut Pass<'_>) {
     let restarts = &mut pass.memory.retries.restarts_in_a_row;
     *restarts = restarts.saturating_add(1);
 }
@@ -44,7 +44,7 @@ pub(super) fn pause(pass: &mut Pass<'_>, ledger: &Ledger<impl FlinkSpec>, ran_un
 }
 
 /// Why a run that others have ended is not started again yet. `what` says how it ended.
-pub(crate) fn paused(pass: &mut Pass<'_>, ledger: &Ledger<impl FlinkSpec>, what: &str) -> Option<Trouble> {
+pub(super) fn paused(pass: &mut Pass<'_>, ledger: &Ledger<impl FlinkSpec>, what: &str) -> Option<Trouble> {
     let pause = pause(pass, ledger, pass.now);
     if pause.is_zero() || pass.timer_expired(ledger.changed_at() + pause) {
         return None;

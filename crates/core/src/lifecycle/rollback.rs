@@ -12,7 +12,7 @@ use crate::progress::Trouble;
 use crate::{Component, Event, Reason};
 
 /// The stable spec, if it is time to return to it.
-pub(crate) fn target<Spec: Comparable>(pass: &mut Pass<'_>, ledger: &Ledger<Spec>) -> Option<Spec> {
+pub(super) fn target<Spec: Comparable>(pass: &mut Pass<'_>, ledger: &Ledger<Spec>) -> Option<Spec> {
     if !is_due(pass, ledger) {
         return None;
     }
@@ -40,12 +40,12 @@ fn is_due<Spec: Comparable>(pass: &mut Pass<'_>, ledger: &Ledger<Spec>) -> bool 
         && (has_failed_for_good || pass.timer_expired(first_tried + pass.options.get(&options::READINESS_TIMEOUT)))
 }
 
-pub(crate) fn event() -> Event {
+pub(super) fn event() -> Event {
     Event::normal(Component::JobManager, Reason::Rollback, "The upgrade did not become stable, so it is rolled back.")
 }
 
 /// The last stable spec runs, and so this generation does not.
-pub(crate) fn trouble() -> Trouble {
+pub(super) fn trouble() -> Trouble {
     Trouble::upgrade(
         Reason::RolledBack,
         "This spec did not become stable, so the last stable one runs. Fix the spec, or undo the edit.",

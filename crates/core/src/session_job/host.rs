@@ -123,9 +123,10 @@ impl SessionHost<'_> {
             && starts.all(|start| start.is_some_and(|start| start + START_TIME_PRECISION <= time)))
     }
 
-    /// Whether a JobManager without HA may have restarted since the submission at that time.
-    fn may_have_restarted(&self, pass: &Pass<'_>, submitted: Time) -> Flow<bool> {
-        Ok(!HaMode::of(&self.cluster.config).is_on() && !self.has_been_up_since(pass, submitted)?)
+    /// Whether a JobManager without HA may have restarted since the first submission.
+    fn may_have_restarted(&self, pass: &Pass<'_>, ledger: &Ledger<SessionJobSpec>) -> Flow<bool> {
+        let first = ledger.first_submission().filter(|_| !HaMode::of(&self.cluster.config).is_on());
+        first.map_or(Ok(false), |first| Ok(!self.has_been_up_since(pass, first)?))
     }
 
     /// Whether Drey could not tell afterwards if a JobManager without HA was up before a submission made now.
@@ -147,11 +148,16 @@ impl SessionHost<'_> {
     }
 
     /// Whether the job that was submitted may have run, on a cluster that could no longer say so.
-    fn may_have_forgotten(&self, pass: &Pass<'_>, submitted: Option<Time>) -> Flow<bool> {
+    fn may_have_forgotten(
+        &self,
+        pass: &Pass<'_>,
+        ledger: &Ledger<SessionJobSpec>,
+        submitted: Option<Time>,
+    ) -> Flow<bool> {
         Ok(match (submitted, self.cluster_state(pass)) {
             (Some(_), Reachability::Gone) => true,
             (Some(submitted), Reachability::Up) => {
-                self.may_have_restarted(pass, submitted)? && !self.may_still_submit(pass, submitted)?
+                self.may_have_restarted(pass, ledger)? && !self.may_still_submit(pass, submitted)?
             }
             _ => false,
         })
@@ -251,9 +257,9 @@ impl Host<SessionJobSpec> for SessionHost<'_> {
         match submission {
             SubmissionState::UnderWay => Ok(false),
             SubmissionState::Ended { result: Err(ActionError::Refused(_)), began, earlier } if last == Some(*began) => {
-                self.may_have_forgotten(pass, *earlier)
+                self.may_have_forgotten(pass, ledger, *earlier)
             }
-            _ => self.may_have_forgotten(pass, last),
+            _ => self.may_have_forgotten(pass, ledger, last),
         }
     }
 
@@ -277,9 +283,7 @@ impl Host<SessionJobSpec> for SessionHost<'_> {
             return Ok(Some(progress));
         }
         // Flink refuses a second submission of one id only if it has not restarted since the first.
-        if let Some(submitted) = ledger.last_submission()
-            && self.may_have_restarted(pass, submitted)?
-        {
+        if self.may_have_restarted(pass, ledger)? {
             return Ok(Some(Self::submitting(pass)));
         }
         if self.has_only_just_started(pass)? {
@@ -336,12 +340,12 @@ impl SharedCluster<SessionJobSpec> for SessionHost<'_> {
         }
         let waiting = Self::follow(pass, ledger)?;
         let timeout = options::submission_timeout(&pass.options);
-        Ok(match ledger.last_submission() {
-            Some(submitted) if !pass.timer_expired(submitted + timeout) => {
+        Ok(match ledger.first_submission().zip(ledger.last_submission()) {
+            Some((_, last)) if !pass.timer_expired(last + timeout) => {
                 LastLaunch::InDoubt(waiting.unwrap_or_else(|| Self::submitting(pass)))
             }
             // With HA, only another submission of the id would show that it has run, and none is coming.
-            Some(submitted) if !self.has_been_up_since(pass, submitted)? => LastLaunch::MayHaveRun,
+            Some((first, _)) if !self.has_been_up_since(pass, first)? => LastLaunch::MayHaveRun,
             _ => {
                 if let (Some(id), Reachability::Up) = (submitted_id(ledger), self.cluster_state(pass)) {
                     confirm_absence(pass, &self.cluster.endpoint(pass), id)??;

@@ -12,30 +12,23 @@ use drey_api::{FlinkSessionJob, Problems, options};
 use drey_flink::layered;
 use host::SessionHost;
 
-use crate::ledger::Ledger;
 use crate::lifecycle::{Placement, Reconciler, keep_failure};
 use crate::pass::{Need, Pass};
 use crate::progress::Progress;
 use crate::{AnyStatus, Freshness, Situation, Step, autoscaling, hand_back, lost_status, summary, validate};
 
-/// The name of the job's cluster. Once the job is deployed, an edit cannot change it.
-pub fn cluster_of(resource: &FlinkSessionJob) -> Option<String> {
-    let ledger = resource.stored_status().and_then(|status| Ledger::<SessionJobSpec>::open(status.clone()).ok());
-    ledger.as_ref().and_then(Ledger::recorded).or(resource.spec.as_ref().ok())?.deployment_name.clone()
-}
-
 pub(crate) fn decide<'a>(situation: Situation<'a>, resource: &'a FlinkSessionJob) -> Result<Step, Need> {
     let stored = resource.stored_status();
     let mut pass = Pass::new(situation, situation.defaults.resolve(&resource.metadata.namespace, None));
-    let mut ledger = match Ledger::<SessionJobSpec>::of_subject(situation, resource.status.as_ref().map(Option::as_ref))
-    {
+    let mut ledger = match situation.ledger::<SessionJobSpec>(resource.status.as_ref().map(Option::as_ref)) {
         Ok(ledger) => ledger,
         Err(problem) => return summary::unreadable_status(pass, &problem),
     };
     if let Some(progress) = summary::before_any_work(&mut pass) {
-        let first = lost_status::first_status(&pass, ledger.status());
+        let first = lost_status::first_status(&pass, &ledger);
         return pass.into_first_step(first.map(|status| AnyStatus::SessionJob(Box::new(status))), progress);
     }
+    lost_status::keep_signs_of_a_run(&pass, &mut ledger);
 
     let spec = resource.spec.as_ref().ok();
     let name = ledger.recorded().or(spec).and_then(|spec| spec.deployment_name.clone()).unwrap_or_default();
@@ -61,7 +54,8 @@ pub(crate) fn decide<'a>(situation: Situation<'a>, resource: &'a FlinkSessionJob
             scaled = autoscaling::scaled(&mut pass, &mut ledger, desired, config_of)?;
             let (desired, mut host) = (scaled.as_ref().or(desired), SessionHost { cluster });
             hand_back::record_silent_edit(&mut ledger, desired);
-            let outcome = match survivor::recover(&mut pass, &host, &mut ledger, desired) {
+            let to_rebuild_from = lost_status::spec_to_rebuild_from(&pass, desired, spec);
+            let outcome = match survivor::recover(&mut pass, &host, &mut ledger, to_rebuild_from) {
                 Ok(Some(progress)) => Ok(progress),
                 Ok(None) => Reconciler {
                     pass: &mut pass,

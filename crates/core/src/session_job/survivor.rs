@@ -2,10 +2,12 @@
 
 use drey_api::options;
 use drey_api::spec::SessionJobSpec;
+use drey_api::status::JobState;
 use drey_flink::rest::JobOverview;
 
 use super::host::{SessionHost, is_of_this_resource, runs_under_this_name, submitted_id};
 use crate::ledger::Ledger;
+use crate::lifecycle::{SharedCluster, waiting_for_former_job_manager};
 use crate::lost_status::{self, Survivor};
 use crate::pass::{Flow, Interruption, Pass};
 use crate::progress::Progress;
@@ -17,21 +19,16 @@ pub(super) fn recover(
     ledger: &mut Ledger<SessionJobSpec>,
     desired: Option<&SessionJobSpec>,
 ) -> Flow<Option<Progress>> {
-    if ledger.lifecycle().has_run() && ledger.job().job_id.is_none() {
-        let jobs = host.jobs(pass)?.unwrap_or_default();
-        let own = jobs.iter().filter(|job| is_of_this_resource(pass, job) || runs_under_this_name(pass, ledger, job));
-        ledger.set_job_id(newest(own).map(|job| job.jid));
+    if let Some(progress) = find_lost_id(pass, host, ledger)? {
+        return Ok(Some(progress));
     }
     let (has_no_run, is_told_to_rebuild) =
         (lost_status::records_no_run(ledger), pass.options.get(&options::REBUILD_STATUS));
     if !(has_no_run || is_told_to_rebuild && ledger.lifecycle().is_between_runs()) {
         return Ok(None);
     }
-    // A launch needs the same list, so none gets past this without it. A deletion needs none.
-    let needs_list = pass.metadata.is_deleting() && lost_status::may_have_run(pass, ledger);
-    if needs_list {
-        lost_status::note_doubt(ledger);
-    }
+    // The launch of a new job needs the same list, so it can wait for it there.
+    let needs_list = ledger.has_lost_its_record(pass.metadata);
     let jobs = match host.jobs(pass) {
         Ok(Err(progress)) if needs_list => return Ok(Some(progress)),
         Err(Interruption::Unknown(_)) if !needs_list => Vec::new(),
@@ -44,7 +41,45 @@ pub(super) fn recover(
     let others = jobs.iter().filter(|job| Some(job.jid) != submitted_id(ledger));
     let survivor = newest(others.filter(|job| has_no_run && is_own(job) || is_claimed(job)))
         .map(|job| Survivor { job: Some(job.jid), runs_the_current_spec: pass.metadata.generation == 1 });
+    if needs_list && survivor.is_none() && host.has_former_job_manager(pass)? {
+        return Ok(Some(waiting_for_former_job_manager(pass)));
+    }
     Ok(lost_status::recover(pass, ledger, desired, survivor))
+}
+
+/// For a status that has its record, and has lost the job's id. Flink may leave a job out of its list, and
+/// only the id would settle that. So a job that is not listed is started again only at the user's word.
+fn find_lost_id(
+    pass: &Pass<'_>,
+    host: &SessionHost<'_>,
+    ledger: &mut Ledger<SessionJobSpec>,
+) -> Flow<Option<Progress>> {
+    let has_run = ledger.lifecycle().has_run();
+    if ledger.job().job_id.is_some() || !(has_run || ledger.last_submission().is_some()) {
+        return Ok(None);
+    }
+    let jobs = match host.jobs(pass)? {
+        Ok(jobs) => jobs,
+        Err(waiting) => return Ok(Some(waiting)),
+    };
+    let own = jobs.iter().filter(|job| is_of_this_resource(pass, job) || runs_under_this_name(pass, ledger, job));
+    // Between two runs, a job that has ended may be the earlier one.
+    if let Some(job) = newest(own).filter(|job| has_run || !job.state().is_terminal()) {
+        ledger.set_job_id(Some(job.jid));
+        ledger.set_job_state(JobState::Reconciling);
+        return Ok(None);
+    }
+    if pass.metadata.is_deleting() {
+        return Ok(None);
+    }
+    if pass.options.get(&options::REBUILD_STATUS) {
+        // The submission may have run, so it counts as a run that the cluster has forgotten.
+        if let Some(submitted) = ledger.first_submission() {
+            ledger.mark_started(submitted);
+        }
+        return Ok(None);
+    }
+    Ok(Some(Progress::Stalled(lost_status::job_id_is_lost())))
 }
 
 /// A job that has not ended comes first.

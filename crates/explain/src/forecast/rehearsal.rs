@@ -192,7 +192,7 @@ impl<'a, W: World + Send> Rehearsal<'a, W> {
                 self.climax = Some(Climax::SideEdit { name: target.name.clone(), patch });
             }
             Change::RetainHa(_) => self.removed.push((target.kind, target.name.clone())),
-            Change::MarkStarted(_) | Change::SetOwner(_) | Change::HandOverHa { .. } => {}
+            Change::MarkStarted(_) | Change::SetOwner(_) | Change::Detach(_) | Change::HandOverHa { .. } => {}
         }
     }
 }

@@ -3,9 +3,10 @@
 use std::fmt::Write;
 
 use drey_api::config::{Config, FileFormat, is_operator_key};
-use drey_api::spec::{DeploymentSpec, Mode, non_blank};
+use drey_api::spec::{DeploymentSpec, Mode};
 use drey_api::{FlinkVersion, Problem, Problems};
 
+use crate::Program;
 use crate::syntax::quoted;
 
 /// They describe the machine that deploys, and would be wrong in a pod.
@@ -78,7 +79,7 @@ pub(super) fn check(config: &Config, spec: &DeploymentSpec, version: FlinkVersio
             let fix = "remove any `#`, `: `, line break and outer white space from it";
             problems.push(Problem::in_config(&key.escape_debug().to_string(), "Flink 1.x would misread the key", fix));
         } else if is_cut_off(value) {
-            let has_jar = job.is_some_and(|job| non_blank(job.jar_uri.as_ref()).is_some());
+            let has_jar = job.is_some_and(|job| Program::of(job).jar.is_some());
             problems.push(match key {
                 "$internal.application.program-args" if !value.contains('#') => {
                     Problem::new("spec.job.args", CAUSE, format!("fold it with `>-` in place of `>` or `|`, or {FIX}"))

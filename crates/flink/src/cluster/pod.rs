@@ -1,11 +1,12 @@
 //! A role's whole pod: its template, with what Flink's own client would add.
 
 use drey_api::config::{Config, StringMap};
-use drey_api::spec::{JobSpec, Mode, non_blank};
+use drey_api::spec::{JobSpec, Mode};
 use serde_json::{Value, json};
 
 use super::mounts::{HADOOP_DIR, Mount};
 use super::{Blueprint, template};
+use crate::Program;
 use crate::ha::HaMode;
 use crate::names::{self, MAIN_CONTAINER};
 use crate::object::{append, fields, items, object, overlay};
@@ -131,7 +132,7 @@ impl Blueprint<'_> {
 
 fn standalone_job_options(job: &JobSpec, config: &Config) -> Vec<String> {
     let mut args = vec!["standalone-job".to_owned()];
-    if let Some(class) = non_blank(job.entry_class.as_ref()) {
+    if let Some(class) = Program::of(job).entry_class {
         args.extend(["--job-classname".into(), class.into()]);
     }
     if config.get(&keys::IGNORE_UNCLAIMED_STATE) {

@@ -1,7 +1,7 @@
 //! The keys that a spec's fields, Drey's defaults and a launch add to the configuration.
 
 use drey_api::config::{Config, Opt, Port, join_list, join_map};
-use drey_api::spec::{DeploymentSpec, JobSpec, Mode, non_blank};
+use drey_api::spec::{DeploymentSpec, Mode, non_blank};
 use drey_api::{FlinkVersion, Metadata, Problem, Problems};
 use url::Url;
 
@@ -9,6 +9,7 @@ use super::{Blueprint, Launch};
 use crate::ha::HaMode;
 use crate::keys::{self, PullPolicy};
 use crate::syntax::{list_text, map_text};
+use crate::{Language, Program};
 use crate::{apply_job, names, parallelism};
 
 /// Flink's configuration mount hides the image's own, which has these flags for Java 17.
@@ -48,7 +49,7 @@ pub(super) fn apply(
     apply_target(config, spec);
     if let Some(job) = &spec.job {
         apply_job(config, &metadata.name, job, version);
-        apply_jar(config, job, spec.mode(), version, problems);
+        apply_jar(config, Program::of(job), spec.mode(), version, problems);
         config.set("parallelism.default", parallelism(spec, job, config).to_string());
         // The JobManager has to outlive its job, or nobody could ask how the job ended.
         config.set("execution.shutdown-on-application-finish", "false");
@@ -178,12 +179,12 @@ fn apply_target(config: &mut Config, spec: &DeploymentSpec) {
     }
 }
 
-fn apply_jar(config: &mut Config, job: &JobSpec, mode: Mode, version: FlinkVersion, problems: &mut Problems) {
+fn apply_jar(config: &mut Config, program: Program<'_>, mode: Mode, version: FlinkVersion, problems: &mut Problems) {
     const FIELD: &str = "spec.job.jarURI";
     const EXAMPLE: &str = "write it as in `local:///opt/flink/usrlib/job.jar`";
-    let Some(jar) = non_blank(job.jar_uri.as_ref()) else {
+    let Some(jar) = program.jar else {
         // From 2.2 on, Flink also finds the entry class on its own class path.
-        let needs_jar = mode == Mode::Native && version < FlinkVersion::new(2, 2) && !is_python(job);
+        let needs_jar = mode == Mode::Native && version < FlinkVersion::new(2, 2) && program.language == Language::Java;
         if needs_jar && config.get(&keys::JARS).len() != 1 {
             problems.add(FIELD, "a native application needs exactly one jar", EXAMPLE);
         }
@@ -201,11 +202,6 @@ fn apply_jar(config: &mut Config, job: &JobSpec, mode: Mode, version: FlinkVersi
         }
         (Mode::Standalone, Err(_)) => problems.add(FIELD, "it is not a URI with a scheme", EXAMPLE),
     }
-}
-
-fn is_python(job: &JobSpec) -> bool {
-    job.entry_class.as_ref().is_some_and(|class| class.starts_with("org.apache.flink.client.python."))
-        || job.args.iter().any(|arg| ["-py", "-pym", "--python", "--pyModule"].contains(&arg.as_str()))
 }
 
 impl Blueprint<'_> {

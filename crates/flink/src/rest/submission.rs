@@ -1,11 +1,12 @@
 //! The submission of a job to a session cluster.
 
 use drey_api::config::{Config, StringMap, is_operator_key};
-use drey_api::spec::{JobSpec, non_blank};
+use drey_api::spec::JobSpec;
 use drey_api::{FlinkVersion, JobId, options};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::Program;
 use crate::keys;
 
 /// Fetch the jar, upload it, run it, and delete it.
@@ -57,9 +58,10 @@ impl Submission {
 
     /// `config` is the job's view: its cluster's configuration with its own on top.
     pub fn new(job: JobId, spec: &JobSpec, config: &Config, version: FlinkVersion, restore: Option<&str>) -> Self {
-        let mut run = json!({"jobId": job, "programArgsList": spec.args});
+        let program = Program::of(spec);
+        let mut run = json!({"jobId": job, "programArgsList": program.args});
         let optional = [
-            ("entryClass", non_blank(spec.entry_class.as_ref()).map(Value::from)),
+            ("entryClass", program.entry_class.map(Value::from)),
             ("parallelism", (spec.parallelism > 0).then(|| spec.parallelism.into())),
             ("allowNonRestoredState", spec.allow_non_restored_state.map(Value::from)),
             ("savepointPath", restore.map(Value::from)),
@@ -75,7 +77,7 @@ impl Submission {
             config.unset(&keys::RESTORE_PATH);
             run["flinkConfiguration"] = config.iter().collect();
         }
-        let jar = non_blank(spec.jar_uri.as_ref()).map(str::to_owned);
+        let jar = program.jar.map(str::to_owned);
         Self { job, jar, jar_headers: config.get(&options::ARTIFACT_HEADERS), run }
     }
 }

@@ -5,7 +5,7 @@ use drey_api::{JobId, Time};
 
 use super::{HaJob, Happening, Program, SavepointLuck, Setup, Snapshot, Surroundings, Timing};
 
-const MISSING_STATE: &str = "Cannot find checkpoint or savepoint file";
+pub(crate) const MISSING_STATE: &str = "Cannot find checkpoint or savepoint file";
 const UNMAPPED_STATE: &str = "Cannot map checkpoint/savepoint state";
 
 #[derive(Debug)]

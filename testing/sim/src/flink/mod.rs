@@ -14,6 +14,7 @@ use drey_api::{JobId, Time, TriggerId};
 use drey_flink::ha::HaMode;
 use drey_flink::{Scheduler, keys};
 pub use job::Job;
+pub(crate) use job::MISSING_STATE;
 use job::{Operation, Outcome};
 pub(crate) use rest::VERTEX;
 pub use storage::{HaJob, HaStore, Snapshot, Storage};

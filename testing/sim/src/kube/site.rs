@@ -2,7 +2,8 @@
 
 use drey_api::{Digest, Time};
 use drey_core::facts::{
-    self, Activity, HALT_ANNOTATION, HaEntry, HaMetadata, Halt, History, LAUNCH_ANNOTATION, Owner, STARTED_ANNOTATION,
+    self, Activity, DETACHED_ANNOTATION, HALT_ANNOTATION, HaEntry, HaMetadata, Halt, History, LAUNCH_ANNOTATION, Owner,
+    STARTED_ANNOTATION,
 };
 use drey_core::{ActionError, Target};
 use drey_flink::names::GENERATION_ANNOTATION;
@@ -57,8 +58,12 @@ pub(crate) struct Site {
     counter: u64,
 }
 
-fn owner_in(references: &Value) -> Owner {
-    references[0]["uid"].as_str().map_or(Owner::Nobody, |uid| Owner::Resource(uid.into()))
+fn owner_in(metadata: &Value) -> Owner {
+    match (metadata["ownerReferences"][0]["uid"].as_str(), metadata["annotations"][DETACHED_ANNOTATION].as_str()) {
+        (Some(uid), _) => Owner::Resource(uid.into()),
+        (None, Some(uid)) => Owner::Detached(uid.into()),
+        (None, None) => Owner::Nobody,
+    }
 }
 
 impl Site {
@@ -202,7 +207,7 @@ impl Site {
             name: object.name().into(),
             uid: format!("{}-{}", self.name, self.counter),
             resource_version: self.counter.to_string(),
-            owner: owner_in(&metadata["ownerReferences"]),
+            owner: owner_in(&metadata),
             activity: if spec["paused"] == true { Activity::Staged } else { Activity::Active },
             replicas: spec["replicas"].as_i64().unwrap_or(1),
             made_from: annotation(GENERATION_ANNOTATION).and_then(|text| text.parse().ok()),
@@ -265,15 +270,15 @@ impl Site {
             self.counter += 1;
             workers.resource_version = self.counter.to_string();
             match (change["metadata"].get("ownerReferences"), change["spec"]["replicas"].as_i64()) {
-                (Some(owners), _) => workers.owner = owner_in(owners),
+                (Some(_), _) => workers.owner = owner_in(&change["metadata"]),
                 (_, Some(replicas)) => workers.replicas = replicas,
                 _ if workers.activity == Activity::Staged => workers.activity = Activity::Active,
                 _ => {}
             }
             return;
         }
-        if let Some(owners) = change["metadata"].get("ownerReferences") {
-            return self.change_deployment(|facts| facts.owner = owner_in(owners));
+        if change["metadata"].get("ownerReferences").is_some() {
+            return self.change_deployment(|facts| facts.owner = owner_in(&change["metadata"]));
         }
         if let Some(start) =
             change["metadata"]["annotations"][STARTED_ANNOTATION].as_str().and_then(|it| it.parse().ok())

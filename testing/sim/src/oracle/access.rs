@@ -6,7 +6,7 @@
 use drey_api::Time;
 use drey_api::record::Stop;
 use drey_api::spec::UpgradeMode;
-use drey_api::status::{JobState, JobStatus};
+use drey_api::status::{CommonStatus, JobState, JobStatus, ReconciliationState};
 use drey_core::Effect;
 use drey_core::facts::{Activity, Halt, History};
 use drey_flink::ObjectKind;
@@ -36,12 +36,23 @@ impl Job<'_> {
 
     /// A path in an Event or in an earlier snapshot does not tell the operator that it is the newest.
     fn access_for_operator(&self) -> Access {
-        let is_new = self.history.launch.is_none()
-            && self.status().is_none_or(|status| status.reconciliation_status.last_reconciled_spec.is_none());
-        if is_new || self.is_known_to_its_job_manager() {
+        if self.is_shown_to_be_new() || self.is_known_to_its_job_manager() {
             return Access::Proved;
         }
         self.access_by_ha().max(self.access_by_status())
+    }
+
+    /// A status that somebody has emptied no longer shows that nothing has run.
+    fn is_shown_to_be_new(&self) -> bool {
+        // The operator stores a first status before it adds the finalizer.
+        let has_finalizer = self.resource.is_some_and(|it| it.metadata().finalizers.contains(&it.kind().finalizer()));
+        let is_whole = |status: &CommonStatus| {
+            status.reconciliation_status.last_reconciled_spec.is_none()
+                && status.reconciliation_status.state == ReconciliationState::Upgrading
+                && status.job_status.state.is_none()
+                && (status.reconciliation_status.reconciliation_timestamp > 0 || !has_finalizer)
+        };
+        self.history.launch.is_none() && self.status().is_none_or(is_whole)
     }
 
     /// Whether a stall for lack of the state is true, and is not the doing of the operator or of a bad release.
@@ -68,12 +79,24 @@ impl Job<'_> {
             .filter(|pod| stays && !pod.terminating && self.site.is_reachable())
             .and_then(|pod| pod.process());
         let mut jobs = leader.into_iter().flat_map(|process| &process.jobs);
-        jobs.find(|job| !job.is_stub && self.history.lineage.is_current_run(job.run)).is_some_and(|job| {
+        // A session cluster also lists the runs before the last launch, and only the status tells them from it.
+        let is_between_runs = self.record().is_some_and(|it| it.intents.restart.is_some());
+        let last_launch = self.history.launch.as_ref().filter(|_| !is_between_runs || self.stored_id().is_some());
+        let is_named = |id| last_launch.is_some_and(|it| it.job == id) || self.stored_id() == Some(id);
+        let is_current =
+            |job: &&crate::flink::Job| self.history.lineage.is_current_run(job.run) && is_named(job.program.id);
+        jobs.find(|job| !job.is_stub && is_current(job)).is_some_and(|job| {
             let last = job.snapshots().max_by_key(|snapshot| snapshot.id).filter(|snapshot| snapshot.path.is_some());
             // The adaptive scheduler's statistics are empty while it waits for slots, whatever came before.
-            let says_nothing = last.is_none() && (self.traits.has(ADAPTIVE) || self.traits.has(REACTIVE));
+            let says_nothing =
+                last.is_none() && (self.traits.has(ADAPTIVE) || self.traits.has(REACTIVE) || self.lacks_origin());
             !job.state.is_terminal() || !says_nothing && self.is_newest(last)
         })
+    }
+
+    /// A run that has no checkpoint is where it started, and only the status says where that is.
+    fn lacks_origin(&self) -> bool {
+        self.record().is_none() || self.stored_path().as_deref() == Some(JobStatus::LAST_STATE_MARKER)
     }
 
     fn access_by_ha(&self) -> Access {
@@ -87,7 +110,14 @@ impl Job<'_> {
             self.record().is_some_and(|record| matches!(record.intents.stop, Some(Stop::Savepoint { .. })));
         // A session cluster recovers only a job whose graph it has stored.
         let lacks_graph = self.traits.is_session_job() && self.site.ha.graphs.iter().all(|graph| Some(graph.id) != job);
-        if lacks_graph || (is_in_doubt && !self.traits.has(IGNORE_UNKNOWN)) { Access::Named } else { Access::Proved }
+        // Only the status ties the metadata's job id to this resource.
+        let lacks_id = self.stored_id() != job || self.record().is_none();
+        let lacks_origin = entry.is_some_and(|entry| entry.checkpoint.is_none()) && self.lacks_origin();
+        if lacks_graph || lacks_id || lacks_origin || (is_in_doubt && !self.traits.has(IGNORE_UNKNOWN)) {
+            Access::Named
+        } else {
+            Access::Proved
+        }
     }
 
     fn access_by_status(&self) -> Access {
@@ -143,7 +173,12 @@ impl Job<'_> {
             && (self.traits.has(DELETION_TIMEOUT) && !deletes_ha || self.history.may_drop_state());
         // A status that announces a submission cannot also prove that nothing has run.
         let least = if effect.is_some() { before } else { before.min(Access::Named) };
-        let holds = after >= least || may_give_up || self.history.has_changed_since(decided_at);
+        let was_overtaken = after < least && self.history.has_changed_since(decided_at);
+        if was_overtaken {
+            // Such as a job that fails between the operator's last read and the halt of its JobManager.
+            self.history.note_damage(self.now);
+        }
+        let holds = after >= least || may_give_up || was_overtaken;
         self.require(holds, if deletes_ha { Rule::UnknownState } else { Rule::StateStaysReachable }, || {
             let change = effect.map_or_else(|| "write the status".into(), Effect::to_string);
             format!("the newest state was {before:?}, and is {after:?} after the operator chose to {change}")

@@ -31,6 +31,8 @@ pub(crate) struct History {
     pub(super) requests: BTreeMap<i64, Request>,
     /// The resets that specs before this generation allowed have been used.
     pub(super) resets_used_before: i64,
+    /// Where a session job goes on that its cluster has forgotten, as the user's option allows.
+    pub(super) resumption: Option<String>,
     pub(super) used_redeploy: Option<i64>,
     /// The generation and the spec of the launch that the status recorded last.
     pub(super) next_launch: (i64, Essence),
@@ -39,6 +41,8 @@ pub(crate) struct History {
     pub(super) finished_at: Option<i64>,
     pub(crate) has_finished_by_itself: bool,
     pub(crate) manual_triggers: BTreeSet<String>,
+    /// Every job id that the operator has written into the status.
+    pub(super) stored_ids: BTreeSet<JobId>,
     pub(super) nonces: usize,
     pub(super) last_periodic: Option<Time>,
     /// When a fault last destroyed a part of the current run's cluster.
@@ -79,6 +83,12 @@ impl History {
 
     pub(crate) fn note_damage(&mut self, now: Time) {
         self.damaged_at = Some(now);
+    }
+
+    /// The status also held the time of the last periodic snapshot.
+    pub(crate) fn note_lost_status(&mut self, now: Time) {
+        self.note_damage(now);
+        self.last_periodic = None;
     }
 
     /// Whether the world has changed under a decision that rests on reads from that time on.
@@ -135,7 +145,7 @@ impl History {
                 && request.initial_savepoint.as_deref() == path
                 && (is_first || request.essence.redeploy_nonce > self.used_redeploy)
         };
-        self.requests.values().any(asks)
+        self.requests.values().any(asks) || path.is_some() && path == self.resumption.as_deref()
     }
 
     pub(super) fn may_drop_state(&self) -> bool {

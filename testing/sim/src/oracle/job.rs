@@ -3,7 +3,7 @@
 use drey_api::record::Record;
 use drey_api::spec::DeploymentSpec;
 use drey_api::status::CommonStatus;
-use drey_api::{Kind, Time};
+use drey_api::{JobId, Kind, Time};
 use drey_core::AnyResource;
 
 use super::history::History;
@@ -67,6 +67,10 @@ impl<'a> Job<'a> {
 
     pub(super) fn record(&self) -> Option<Record<DeploymentSpec>> {
         record(self.status()?.reconciliation_status.last_reconciled_spec.as_ref())
+    }
+
+    pub(super) fn stored_id(&self) -> Option<JobId> {
+        self.status()?.job_status.job_id
     }
 
     pub(super) fn stored_path(&self) -> Option<String> {

@@ -89,8 +89,6 @@ impl Findings {
 #[derive(Default)]
 pub(crate) struct Seen {
     pub(crate) has_warning: bool,
-    /// It excuses no broken rule. The operator may then wait for the user's word.
-    pub(crate) status_was_lost: bool,
     /// As the operator wrote it last, since the oldest CRDs do not store it.
     pub(crate) observed_generation: Option<i64>,
     pub(crate) status_writes: usize,

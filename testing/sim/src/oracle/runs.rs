@@ -66,7 +66,7 @@ impl Job<'_> {
         history.lineage = Lineage::starting_from(run, restored);
         history.resets_used_before = generation;
         history.used_redeploy = history.used_redeploy.max(essence.redeploy_nonce);
-        history.has_lost_its_ha_metadata = false;
+        (history.has_lost_its_ha_metadata, history.resumption) = (false, None);
         // An evicted pod may take its job with it long after the eviction.
         let is_intact = self.site.pods.iter().all(|pod| !pod.terminating);
         history.damaged_at.take_if(|damaged_at| *damaged_at < at && is_intact);
@@ -104,9 +104,9 @@ impl Job<'_> {
     /// The operator lets `program` start.
     fn check_launch(&mut self, program: &Program) {
         let Some(stored_id) = self.status().map(|status| status.job_status.job_id) else { return };
-        self.require(stored_id == Some(program.id), Rule::IdStoredFirst, || {
-            format!("job {} is started under {stored_id:?}", program.id)
-        });
+        // Somebody else may have emptied the status since.
+        let was_stored = stored_id.map_or(self.history.stored_ids.contains(&program.id), |id| id == program.id);
+        self.require(was_stored, Rule::IdStoredFirst, || format!("job {} is started under {stored_id:?}", program.id));
         let in_ha = self.site.ha.jobs.get(&program.id).map(|job| job.checkpoint.is_some());
         let has_marker = program.restore.as_deref() == Some(JobStatus::LAST_STATE_MARKER);
         self.require(in_ha != Some(true) || has_marker, Rule::HaRestore, || {

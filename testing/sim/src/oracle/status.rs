@@ -5,7 +5,7 @@ use drey_api::status::{CommonStatus, JobState, ReconciliationState};
 
 use super::request::essence_of;
 use super::{Job, Rule, record};
-use crate::user::{Essence, Flaw};
+use crate::user::{Essence, Flaw, RESUME_FORGOTTEN};
 
 /// The generation and the spec that a write-ahead announces.
 pub(super) fn next_launch(status: &CommonStatus) -> Option<(i64, Essence)> {
@@ -29,7 +29,9 @@ impl Job<'_> {
             self.check_stable_spec(new);
         }
         self.check_failure_is_kept(old, new);
+        self.history.stored_ids.extend(new.job_status.job_id);
         if new.job_status.has_ended() && !old.job_status.has_ended() {
+            self.note_resumption(new);
             self.check_end(new);
         }
         if new.job_status.state != Some(JobState::Running) {
@@ -78,6 +80,14 @@ impl Job<'_> {
         });
     }
 
+    fn note_resumption(&mut self, status: &CommonStatus) {
+        let mut known = self.site.processes().flat_map(|process| &process.jobs);
+        let is_forgotten = !known.any(|job| Some(job.program.id) == status.job_status.job_id);
+        if self.traits.has(RESUME_FORGOTTEN) && is_forgotten {
+            self.history.resumption.clone_from(&status.job_status.upgrade_savepoint_path);
+        }
+    }
+
     fn check_end(&mut self, status: &CommonStatus) {
         let (history, stored) = (&mut *self.history, &status.reconciliation_status);
         if history.has_finished_by_itself && stored.state == ReconciliationState::Deployed {
@@ -88,7 +98,10 @@ impl Job<'_> {
         // Beside HA metadata, the path counts only if that holds no checkpoint.
         let job = record(stored.last_reconciled_spec.as_ref()).and_then(|record| record.spec.job);
         let is_fallback = job.is_some_and(|job| job.upgrade_mode == UpgradeMode::LastState);
-        let holds = history.lineage.is_continued_by(Some(snapshot)) || history.user_named(path) || is_fallback;
+        let holds = history.lineage.is_continued_by(Some(snapshot))
+            || history.user_named(path)
+            || history.may_restore(Some(path))
+            || is_fallback;
         self.require(holds, Rule::TrustedPath, || format!("{path} is recorded as the job's last state, and is not"));
     }
 }

@@ -16,7 +16,7 @@ use crate::facts::{Activity as DeploymentState, Cluster};
 use crate::ledger::Ledger;
 use crate::pass::{Flow, Pass, Receipt};
 use crate::progress::{Activity, Pace, Progress};
-use crate::{Component, Effect, Event, Freshness, Reason, Target};
+use crate::{Component, Effect, Event, Freshness, Reason};
 
 pub(crate) enum Provisioning {
     Pending(Progress),
@@ -27,7 +27,6 @@ pub(crate) enum Provisioning {
 pub(crate) struct Provisioned {
     /// The JobManager Deployment, which owns the rest.
     owner: OwnerReference,
-    paused: Vec<Target>,
 }
 
 impl Workload<'_> {
@@ -69,7 +68,8 @@ impl Workload<'_> {
         // A Deployment that others have unpaused starts as soon as it has its files. So its start is
         // recorded in this step, before they are created.
         Ok(if has_dependents || job_manager.activity == DeploymentState::Active {
-            Provisioning::Done(Provisioned { owner, paused: staged(cluster) })
+            self.staged = staged(cluster);
+            Provisioning::Done(Provisioned { owner })
         } else {
             Provisioning::Pending(creating)
         })
@@ -91,7 +91,6 @@ impl Workload<'_> {
         if launch.job.is_some() {
             pass.emit(Event::normal(Component::JobManager, Reason::Submit, "Starting deployment"));
         }
-        self.staged.clone_from(&cluster.paused);
         self.unpause(pass);
         if pass.options.get(&options::EARLY_TASK_MANAGERS) {
             // Each pod gets one try. Flink asks for any TaskManager that it lacks.

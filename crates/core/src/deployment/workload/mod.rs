@@ -23,10 +23,12 @@ pub(super) use pods::pod_trouble;
 pub(super) use retire::Order;
 
 use super::config::config_at_launch;
-use super::preflight;
-use crate::facts::{Activity as DeploymentState, Cluster, Deployment, History, Owner, PodProblem, Presence};
+use super::sample;
+use crate::facts::{
+    Activity as DeploymentState, Cluster, Deployment, History, Owner, PodProblem, Presence, wants_deletion_savepoint,
+};
 use crate::ledger::Ledger;
-use crate::lifecycle::{Reachability, wants_deletion_savepoint};
+use crate::lifecycle::Reachability;
 use crate::observation::Memo;
 use crate::pass::{Flow, Pass};
 use crate::progress::{Activity, Pace};
@@ -152,7 +154,7 @@ fn note_unready_start(pass: &mut Pass<'_>, deployment: &Deployment, cluster: &Cl
 /// Whether the JobManager has never started, and lacks a ConfigMap that it needs to start.
 fn lacks_its_files(pass: &Pass<'_>, ledger: &Ledger<DeploymentSpec>, cluster: &Cluster) -> Flow<bool> {
     let Some(spec) = ledger.deployed().filter(|_| never_started(cluster)) else { return Ok(false) };
-    let objects = pass.observation.once(Memo::DeployedObjects, || preflight::sample(pass, &spec));
+    let objects = pass.observation.once(Memo::DeployedObjects, || sample::objects(pass, &spec));
     for object in objects.dependents.iter().filter(|it| it.kind == ObjectKind::ConfigMap) {
         if pass.exists(Reference { kind: object.kind, name: object.name().into() })? == Presence::Absent {
             return Ok(true);
@@ -171,13 +173,14 @@ fn converge_owner(pass: &mut Pass<'_>, ledger: &Ledger<DeploymentSpec>, cluster:
     let has_ha =
         |spec| [&config_at_launch(pass, ledger, &spec), &pass.options].map(HaMode::of).iter().all(|it| it.is_on());
     let is_owned = !owes_savepoint || (is_application && ledger.deployed().is_some_and(has_ha));
-    let wrong = if is_owned { Owner::Nobody } else { Owner::Resource(pass.metadata.uid.clone()) };
-    for deployment in cluster.deployments().filter(|d| d.owner == wrong && !pass.metadata.is_deleting()) {
-        let owner = is_owned.then(|| pass.metadata.as_owner(pass.kind));
-        pass.attempt(Digest::derive(&[&"owner", &deployment.uid, &deployment.resource_version]), || Effect::Patch {
-            target: Target::deployment(deployment),
-            change: Change::SetOwner(owner),
-        });
+    for deployment in cluster.deployments().filter(|_| !pass.metadata.is_deleting()) {
+        let change = match &deployment.owner {
+            Owner::Nobody | Owner::Detached(_) if is_owned => Change::SetOwner(pass.metadata.as_owner(pass.kind)),
+            Owner::Resource(uid) if !is_owned && *uid == pass.metadata.uid => Change::Detach(uid.clone()),
+            _ => continue,
+        };
+        let receipt = Digest::derive(&[&"owner", &deployment.uid, &deployment.resource_version]);
+        pass.attempt(receipt, || Effect::Patch { target: Target::deployment(deployment), change });
     }
     Ok(())
 }
@@ -192,14 +195,15 @@ pub(super) fn launch_id(pass: &Pass<'_>, ledger: &Ledger<DeploymentSpec>) -> Dig
     Digest::derive(&[&pass.metadata.uid, &ledger.changed_at()])
 }
 
-/// A cluster with no owner is one that this resource has lost track of, or one that an earlier
+/// A cluster with no owner is one that a restore from a backup has brought back, or one that an earlier
 /// resource of this name left on purpose.
 pub(super) fn is_ours(pass: &Pass<'_>, ledger: &Ledger<DeploymentSpec>, deployment: &Deployment) -> bool {
     match &deployment.owner {
         Owner::Resource(uid) => *uid == pass.metadata.uid,
+        Owner::Detached(uid) if *uid == pass.metadata.uid => true,
         // Admission has removed the owner.
         Owner::Nobody if deployment.launch == Some(launch_id(pass, ledger)) => true,
-        Owner::Nobody => !ledger.is_first_deployment() || ledger.lifecycle().has_run(),
+        Owner::Nobody | Owner::Detached(_) => !ledger.is_first_deployment() || ledger.lifecycle().has_run(),
         Owner::Stranger => false,
     }
 }

@@ -99,7 +99,7 @@ fn name_taken(pass: &Pass<'_>, other: &Deployment) -> Progress {
         "Deployment {} exists and is not this resource's. Delete it, or give this resource another name.",
         other.name
     );
-    if other.owner == Owner::Nobody {
+    if matches!(other.owner, Owner::Nobody | Owner::Detached(_)) {
         let key = options::REBUILD_STATUS.key();
         message = format!("{message} If it runs this spec, as after a restore from a backup, set `{key}` to true.");
     }

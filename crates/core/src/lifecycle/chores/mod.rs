@@ -29,7 +29,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             return self.why_not_running();
         }
         if let Some(cluster) = self.placement.own_mut() {
-            cluster.refresh_cluster_info(self.pass, run, job.jid)?;
+            cluster.refresh_cluster_info(self.pass, run, Some(job.jid))?;
         }
         self.note_checkpoint(run, job.jid)?;
         self.trigger_snapshots(run)?;

@@ -12,7 +12,6 @@ use drey_api::{FlinkVersion, Time};
 use drey_flink::rest::{Completed, JobOverview, JobResult, RestError, read};
 use drey_flink::{Failure, Scheduler, keys};
 
-use super::PATIENCE;
 use crate::diff::Comparable;
 use crate::ledger::{Ending, Ledger, Lifecycle, SavedState};
 use crate::lifecycle::observed::{JobEnd, Observed};
@@ -21,6 +20,8 @@ use crate::lifecycle::reconciler::Reconciler;
 use crate::pass::{Flow, Interruption, Pass};
 use crate::progress::{Activity, Pace, Progress, Trouble};
 
+/// How long the record of a failure may wait for Flink to give the cause.
+const CAUSE_PATIENCE: Duration = Duration::from_mins(1);
 const CACHE_MARGIN: Duration = Duration::from_millis(200);
 
 impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
@@ -70,7 +71,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         };
         // The cause may yet show that the job never ran.
         let may_learn_more = lacks_cause && state == SavedState::Unlocated && self.ledger.job().start_time.is_none();
-        if may_learn_more && !self.pass.timer_expired(first_seen + PATIENCE) {
+        if may_learn_more && !self.pass.timer_expired(first_seen + CAUSE_PATIENCE) {
             let message = "The job has failed. Waiting for Flink to give the cause.";
             return Ok(Observed::Ending(Activity::new(Pace::Watch, Reason::JobEnding, message).into()));
         }
@@ -107,7 +108,8 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
 
     /// `was_stopped` if the job's last snapshot is the savepoint of a stop.
     fn ending_of(&self, job: &JobOverview, was_stopped: bool) -> Ending {
-        // The request for that stop may have been lost with the record.
+        // The request for a stop may have been lost with the record, and a later JobManager cannot tell.
+        let was_stopped = was_stopped || (job.is_stub() && self.ledger.is_newly_rebuilt() && !self.may_drop_state());
         let lost_request = (was_stopped && self.ledger.is_newly_rebuilt()).then_some(Stop::Halt);
         match (job.state(), self.ledger.stop_request().or(lost_request)) {
             (JobState::Failed, _) => Ending::Failed,

@@ -1,4 +1,4 @@
-//! Observes a job that has been started, and brings its status up to date.
+//! Observes a job or a session cluster that has been started, and brings its status up to date.
 
 pub(super) mod end;
 mod failed_start;
@@ -26,9 +26,26 @@ use crate::{Component, Event};
 /// How long a JobManager that is up may stay silent, or not list its job, before that is an error.
 const PATIENCE: Duration = Duration::from_mins(1);
 
-pub(crate) fn unreachable(pass: &Pass<'_>, error: &RestError) -> Progress {
+/// `None` if the JobManager is up, so that only it can tell.
+fn without_asking(reachability: Reachability) -> Option<Observed> {
+    match reachability {
+        Reachability::Up => None,
+        Reachability::Starting(activity) => Some(Observed::Silent(activity.into())),
+        Reachability::Broken(trouble) => Some(Observed::Broken(trouble)),
+        Reachability::Halted { reason, is_down } => Some(Observed::Halted { reason, is_down }),
+        Reachability::Gone => Some(Observed::Gone),
+    }
+}
+
+fn unreachable(pass: &Pass<'_>, error: &RestError) -> Progress {
     let advice = "Check its log, and that the operator can reach its REST Service.";
     wait(pass, Reason::JobManagerUnreachable, format!("The JobManager is up, but {error}.").into(), advice)
+}
+
+pub(crate) fn waiting_for_former_job_manager(pass: &Pass<'_>) -> Progress {
+    let message = "The session cluster's new JobManager does not list the job, and the old one may still run it.";
+    let advice = "If the old pod's node is lost for good, delete the node, or force-delete the pod.";
+    wait(pass, Reason::Terminating, message.into(), advice)
 }
 
 fn wait(pass: &Pass<'_>, reason: Reason, message: Cow<'static, str>, advice: &'static str) -> Progress {
@@ -47,17 +64,14 @@ pub(crate) fn confirm_absence(pass: &Pass<'_>, endpoint: &Endpoint, job: JobId) 
 
 impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
     pub(super) fn observe(&mut self, run: &Run<Spec>, reachability: Reachability) -> Flow<Observed> {
+        if !self.ledger.has_job() {
+            return self.observe_session_cluster(run, reachability);
+        }
         // An end is final. A JobManager that comes later has nothing to add.
         if self.ledger.job().has_ended() {
             return Ok(Observed::Ended(self.recorded_end()));
         }
-        let observed = match reachability {
-            Reachability::Up => self.ask_for_job(run)?,
-            Reachability::Starting(activity) => Observed::Silent(activity.into()),
-            Reachability::Broken(trouble) => Observed::Broken(trouble),
-            Reachability::Halted { reason, is_down } => Observed::Halted { reason, is_down },
-            Reachability::Gone => Observed::Gone,
-        };
+        let observed = without_asking(reachability).map_or_else(|| self.ask_for_job(run), Ok)?;
         if !matches!(observed, Observed::Active(_) | Observed::Ended(_) | Observed::Ending(_)) {
             self.ledger.set_job_state(JobState::Reconciling);
         }
@@ -73,6 +87,25 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             }
         }
         Ok(observed)
+    }
+
+    fn observe_session_cluster(&mut self, run: &Run<Spec>, reachability: Reachability) -> Flow<Observed> {
+        let observed = without_asking(reachability).map_or_else(|| self.ask_session_cluster(run), Ok)?;
+        let silent_since = self.pass.memory.run.silent_since.unwrap_or(self.pass.now);
+        self.pass.memory.run.silent_since = (!matches!(observed, Observed::Serving)).then_some(silent_since);
+        Ok(observed)
+    }
+
+    fn ask_session_cluster(&mut self, run: &Run<Spec>) -> Flow<Observed> {
+        let answer = self.pass.flink(&run.endpoint, read::cluster_overview())?;
+        let cluster = self.placement.own_mut().expect("only a cluster of its own runs with no job");
+        cluster.note_reply(answer.is_ok());
+        if let Err(error) = answer {
+            return Ok(Observed::Silent(unreachable(self.pass, &error)));
+        }
+        self.ledger.mark_stable();
+        cluster.refresh_cluster_info(self.pass, run, None)?;
+        Ok(Observed::Serving)
     }
 
     /// The job in Flink's list. If the job `may_be_there`, its absence from the list is confirmed.
@@ -107,10 +140,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             && let Placement::Shared(cluster) = &self.placement
             && cluster.has_former_job_manager(self.pass)?
         {
-            let message =
-                "The session cluster's new JobManager does not list the job, and the old one may still run it.";
-            let advice = "If the old pod's node is lost for good, delete the node, or force-delete the pod.";
-            return Ok(Observed::Silent(wait(self.pass, Reason::Terminating, message.into(), advice)));
+            return Ok(Observed::Silent(waiting_for_former_job_manager(self.pass)));
         }
         let Some(job) = found else {
             let advice = "Job Not Found: its `main` may hang, or the job ended under an earlier JobManager. See \

@@ -2,7 +2,7 @@
 
 mod ended;
 mod new;
-pub(super) mod running;
+mod running;
 mod starting;
 mod stopping;
 mod suspended;
@@ -70,7 +70,11 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         }
         match self.edit_goal(&run, &observed) {
             Some(edit) => self.apply_edit(&run, observed, edit),
-            None => self.reconcile_without_edit(&run, observed),
+            None => {
+                // An edit that was undone lets a session cluster's jobs start again.
+                self.ledger.set_restart_notice(None);
+                self.reconcile_without_edit(&run, observed)
+            }
         }
     }
 

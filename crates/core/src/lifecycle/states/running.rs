@@ -7,8 +7,8 @@ use drey_flink::ha::HaMode;
 use drey_flink::keys;
 use drey_flink::rest::JobOverview;
 
-use crate::Reason;
 use crate::diff::Comparable;
+use crate::facts::Halt;
 use crate::lifecycle::goal::{Cause, Goal, Keep};
 use crate::lifecycle::observed::Observed;
 use crate::lifecycle::placement::{RestartNotice, Run};
@@ -16,9 +16,13 @@ use crate::lifecycle::reconciler::Reconciler;
 use crate::lifecycle::restart;
 use crate::pass::Flow;
 use crate::progress::{Progress, Trouble};
+use crate::{Reason, lost_status};
 
 impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
     pub(super) fn reconcile_running(&mut self, run: &Run<Spec>, observed: Observed) -> Flow<Progress> {
+        if self.may_have_finished(&observed) {
+            return Ok(Progress::Stalled(lost_status::job_id_is_lost()));
+        }
         if let Some(goal) = self.restart_goal(run, &observed)? {
             return self.stop(run, &observed, goal);
         }
@@ -29,12 +33,22 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         }
         Ok(match observed {
             Observed::Active(job) => self.do_chores(run, &job)?,
+            Observed::Serving => Progress::Ready,
             Observed::Unlisted(_) if !self.placement.is_own() => Progress::Stalled(self.forgotten()),
             Observed::Ending(progress) | Observed::Unlisted(progress) | Observed::Silent(progress) => progress,
             Observed::Broken(trouble) => Progress::Troubled(trouble),
             Observed::Halted { .. } | Observed::Gone => Progress::Stalled(job_manager_missing()),
             Observed::Ended(end) => self.reconcile_ended(run, end)?,
         })
+    }
+
+    /// Drey removes the cluster of a finished job, and only `jobStatus` says that it has finished.
+    /// A job with state is not started again anyway, since the way to its state is lost too.
+    fn may_have_finished(&self, observed: &Observed) -> bool {
+        matches!(observed, Observed::Gone | Observed::Halted { reason: Halt::MayHaveRun, .. })
+            && self.job_id().is_none()
+            && self.may_drop_state()
+            && !self.pass.options.get(&options::REBUILD_STATUS)
     }
 
     /// Why the job has to restart although its own spec does not ask for that.
@@ -48,7 +62,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             }
             // The job's id has been lost, and no job starts under an id that is not stored.
             Observed::Silent(_) | Observed::Broken(_)
-                if self.job_id().is_none() && self.job_manager_never_started()? =>
+                if self.ledger.has_job() && self.job_id().is_none() && self.job_manager_never_started()? =>
             {
                 Some(self.restart(run, Cause::Resume))
             }
@@ -89,7 +103,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
     }
 }
 
-pub(crate) fn job_manager_missing() -> Trouble {
+fn job_manager_missing() -> Trouble {
     let message = format!(
         "The JobManager Deployment is missing. Set `{}` to true, or change `restartNonce`.",
         options::RECOVER_JOB_MANAGER.key()

@@ -56,7 +56,7 @@ impl<'a, Spec: Comparable> Reconciler<'_, 'a, Spec> {
 
     fn adopt(&mut self) -> Progress {
         // A JobManager that started after the submission is not the one that took it.
-        self.ledger.mark_started(self.ledger.last_submission().unwrap_or(self.pass.now));
+        self.ledger.mark_started(self.ledger.first_submission().unwrap_or(self.pass.now));
         let message =
             if self.ledger.has_job() { "The job was submitted already." } else { "The cluster was created already." };
         Activity::new(Pace::GoOn, Reason::Adopted, message).into()

@@ -37,6 +37,7 @@ pub(super) fn condition(observed: &Observed) -> Condition {
             JobState::Cancelling => Condition::Cancelling,
             _ => Condition::NotRunning,
         },
+        Observed::Serving => Condition::Running,
         Observed::Ending(_) => Condition::Ending,
         Observed::Ended(_) => Condition::Ended,
         Observed::Silent(_) => Condition::Silent,
@@ -61,6 +62,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             }
             (Fact::CheckpointWillDo, _) => self.may_use_checkpoint(run, goal),
 
+            (Fact::HasJob, _) => self.ledger.has_job(),
             (Fact::HasOwnCluster, _) => self.placement.is_own(),
             (Fact::ClusterIsCollected, _) => {
                 self.placement.is_own() && HaMode::of(&run.config).is_on() && self.pass.is_being_collected()
@@ -75,7 +77,11 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             (Fact::HaHoldsJob, _) => self.ha_state(&run.config)? > HaState::Absent,
             (Fact::HaHoldsCheckpoint, _) => self.ha_state(&run.config)? == HaState::Checkpointed,
             (Fact::HaCarriesOver, _) => self.ha_carries_over(run, &goal.spec),
-            (Fact::HaIsUsable, _) => self.usable_ha(run, goal)? > HaState::Absent,
+            (Fact::HaIsUsable, _) => match self.usable_ha(run, goal)? {
+                HaState::Absent => false,
+                HaState::NoCheckpoint => self.ledger.origin() != SavedState::Unlocated,
+                HaState::Checkpointed => true,
+            },
             (Fact::EndedBeforeItsTasks, _) => self.ended_before_its_tasks(run),
             (Fact::SavepointOutcomeIsUnknown, _) => self.savepoint_outcome_is_unknown(run)?,
 
@@ -84,6 +90,11 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             (Fact::OriginIsKnown, _) => self.ledger.initial_state() != SavedState::Unlocated,
             (Fact::MayResumeForgotten, _) => self.resumption_point().is_some(),
 
+            (Fact::NothingNamesTheState, Observed::Active(job)) => {
+                self.ledger.initial_state() == SavedState::Unlocated
+                    && self.ha_state(&run.config)? != HaState::Checkpointed
+                    && !self.shows_a_checkpoint(run, job)?
+            }
             (Fact::CheckpointIsTooOld, Observed::Active(job)) => {
                 self.checkpoint_age(run, goal, job)? != CheckpointAge::Acceptable
             }
@@ -105,7 +116,8 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             }
             // Only Flink knows these, and it does not list the job.
             (
-                Fact::CheckpointIsTooOld
+                Fact::NothingNamesTheState
+                | Fact::CheckpointIsTooOld
                 | Fact::CheckpointIsUnderWay
                 | Fact::RetainsCheckpoints
                 | Fact::CancelWouldNameCheckpoint

@@ -12,6 +12,7 @@ mod table;
 use drey_api::Digest;
 use drey_api::record::Stop;
 use drey_api::spec::DesiredState;
+use drey_flink::ha::HaMode;
 use drey_flink::rest::Command;
 use step::StopStep;
 use table::{Method, Obstacle, Source};
@@ -166,7 +167,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             (StopStep::Cancel, Observed::Active(job)) => self.request_cancel(run, job),
             (StopStep::Savepoint | StopStep::Cancel, _) => unreachable!("only a job that Flink lists is asked to stop"),
             (StopStep::Record(restore), _) => {
-                self.announce(&goal, begins_stop);
+                self.announce(run, &goal, begins_stop);
                 self.warn_of_unknown_savepoint(&restore);
                 // The cluster is about to go. The cancel only lets Flink clean up its files first.
                 if let Observed::Active(job) = observed {
@@ -177,7 +178,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             }
         };
         if begins_stop && progress.trouble().is_none() {
-            self.announce(&goal, true);
+            self.announce(run, &goal, true);
         }
         Ok(progress)
     }
@@ -217,8 +218,12 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         }
     }
 
-    fn announce(&mut self, goal: &Goal<Spec>, stops_the_job: bool) {
+    fn announce(&mut self, run: &Run<Spec>, goal: &Goal<Spec>, stops_the_job: bool) {
         let event = match &goal.cause {
+            Cause::Recovery if !self.ledger.has_job() && !HaMode::of(&run.config).is_on() => {
+                let message = "The cluster is recreated. It had no high availability, so it has forgotten its jobs.";
+                Event::warning(Component::Job, Reason::RecoverDeployment, message)
+            }
             Cause::Recovery => Event::warning(Component::Job, Reason::RecoverDeployment, "Recovering lost deployment"),
             Cause::Unhealthy(verdict) => Event::warning(Component::Job, Reason::RestartUnhealthyJob, verdict),
             Cause::Edit | Cause::ClusterEdit | Cause::Rollback if stops_the_job => {

@@ -11,6 +11,7 @@ use Test::{Is, Not};
 /// What Drey has observed of the job and its JobManager.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Condition {
+    /// The job runs, or a session cluster answers.
     Running,
     /// Flink lists the job as starting or restarting.
     NotRunning,
@@ -46,6 +47,8 @@ pub(super) enum Fact {
     /// The goal allows a checkpoint in place of a savepoint.
     CheckpointWillDo,
 
+    /// A session cluster has none, and its jobs have stopped by the time that it is asked to.
+    HasJob,
     HasOwnCluster,
     /// In a foreground deletion, the garbage collector is taking a cluster that HA can bring back.
     ClusterIsCollected,
@@ -67,7 +70,7 @@ pub(super) enum Fact {
     HaHoldsCheckpoint,
     /// The next run has the same Flink version, HA type and job id.
     HaCarriesOver,
-    /// The HA metadata holds the job, and the next run can read it.
+    /// The HA metadata leads to the job's state, and the next run can read it.
     HaIsUsable,
     /// The HA metadata of a job that takes no checkpoints holds only what the job began with. A job
     /// that has yet to complete its first checkpoint is given one try at a savepoint.
@@ -82,6 +85,8 @@ pub(super) enum Fact {
     OriginIsPath,
     /// The same, or Drey has recorded which checkpoint the run restored from the HA metadata.
     OriginIsKnown,
+    /// The record was rebuilt, so the run's origin is not known, and the job has no checkpoint yet.
+    NothingNamesTheState,
     /// The user allows a session job to resume from the last checkpoint that Drey saw.
     MayResumeForgotten,
 }
@@ -153,11 +158,13 @@ const UNSEEN: &[Condition] = &[Silent, Broken, Unlisted];
 const TABLE: &[(&[Condition], &[Test], Method)] = {
     use Method::{Cancel, Discard, Halt, HaltUnstarted, Record, Refuse, Savepoint, Wait};
     &[
+    (ANY,           &[Not(HasJob)],                                                      Discard),
     (&[Running],    &[Is(WantsSavepoint), Is(ClusterIsCollected)],                       Wait(Awaited::GarbageCollector)),
     (ANY,           &[Is(WantsReset)],                                                   Discard),
 
     (&[Running],    &[Is(WantsSavepoint)],                                               Savepoint),
     (&[Running],    &[Is(ChangesVersion), Is(HasSavepointDirectory)],                    Savepoint),
+    (&[Running],    &[Not(StateIsOptional), Is(NothingNamesTheState)],                   Savepoint),
     (&[Running],    &[Is(CheckpointIsTooOld), Is(CheckpointIsUnderWay)],                 Wait(Awaited::Checkpoint)),
     (&[Running],    &[Is(CheckpointIsTooOld)],                                           Savepoint),
     (&[Running],    &[Is(HaIsUsable), Not(PrefersCancel), Is(HasSavepointDirectory),
@@ -170,6 +177,7 @@ const TABLE: &[(&[Condition], &[Test], Method)] = {
     (&[Running],    &[],                                                                 Refuse(Obstacle::NoRetainedCheckpoints)),
 
     (&[NotRunning], &[Not(CheckpointWillDo)],                                            Wait(Awaited::RunningJob)),
+    (&[NotRunning], &[Not(StateIsOptional), Is(NothingNamesTheState)],                   Wait(Awaited::RunningJob)),
     (&[NotRunning], &[Is(HaIsUsable), Not(PrefersCancel)],                               Halt),
     (&[NotRunning], &[Is(StateIsOptional)],                                              Discard),
     (&[NotRunning], &[Is(CancelWouldNameCheckpoint)],                                    Cancel),

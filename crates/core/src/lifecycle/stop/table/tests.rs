@@ -57,7 +57,7 @@ fn every_case_has_a_row_and_every_row_has_a_case() {
 fn state_is_dropped_only_if_the_user_allows_it() {
     always(
         |method| matches!(method, Method::Discard | Method::Record(Source::Empty)),
-        |path| path.has(WantsReset) || path.has(StateIsOptional),
+        |path| path.has(WantsReset) || path.has(StateIsOptional) || path.lacks(HasJob),
     );
 }
 
