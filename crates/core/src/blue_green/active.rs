@@ -1,17 +1,19 @@
 //! One side serves. Edits are compared with the spec that this side has, and never with one that failed.
 
 use crate::Reason;
-use drey_api::spec::{BlueGreenSpec, DeploymentSpec, UpgradeMode};
+use drey_api::spec::{BlueGreenSpec, UpgradeMode};
 use drey_api::status::JobState;
 
 use super::Pair;
 use super::record::{Note, Origin, Record};
 use super::side::{Colour, Side, Uptake};
-use super::template::{child_spec, class_of_edit, is_suspended, with_change};
+use super::template::{class_of_edit, is_suspended};
 use crate::diff::Class;
 use crate::ledger::MANUAL_RESTORE;
 use crate::pass::Flow;
 use crate::progress::{Activity, Pace, Progress, Trouble};
+
+const WHY_A_DELETION_WAITS: &str = "The status of that side says why its deletion waits.";
 
 impl Pair<'_, '_> {
     pub(super) fn initialize(&mut self) -> Flow<Progress> {
@@ -38,12 +40,14 @@ impl Pair<'_, '_> {
         };
         let is_routed = self.route_to(&side)?;
         if let Some(other) = &other {
-            // Whichever side is the only one that runs stays.
-            let is_needed = other.may_serve() && !is_suspended(self.template) && !is_suspended(side.spec);
-            if is_needed && side.is_down() {
+            // The other side stays for as long as it may be the only one that runs.
+            let is_wanted = !is_suspended(self.template) && !is_suspended(side.spec);
+            let is_needed = is_wanted && (other.may_serve() || other.may_run(self.pass)?);
+            let is_running = is_needed && side.running_job(self.pass)?.is_some();
+            if is_needed && !is_running && side.is_down() && other.may_serve() {
                 return Ok(self.adopt(other));
             }
-            if is_needed && (!is_routed || side.running_job(self.pass)?.is_none()) {
+            if is_needed && !(is_running && is_routed) {
                 self.pass.poll_soon();
             } else {
                 other.delete(self.pass);
@@ -69,9 +73,14 @@ impl Pair<'_, '_> {
         self.show(JobState::Reconciling);
         if let Some(other) = other {
             self.enter(colour.active());
-            let waiting =
-                Activity::new(Pace::Watch, Reason::Terminating, format!("Waiting for {} to go.", other.name()));
-            return Ok(waiting.overdue_at(self.pass.readiness_deadline(), "Its own status says why it stays.").into());
+            let message = format!("The edit waits until {} is deleted.", other.name());
+            let advice = if other.is_leaving() {
+                WHY_A_DELETION_WAITS
+            } else {
+                "Drey keeps that side while it may be the only one that runs. To go on without it, delete it."
+            };
+            let waiting = Activity::new(Pace::Watch, Reason::Terminating, message);
+            return Ok(waiting.overdue_at(self.pass.readiness_deadline(), advice).into());
         }
         let is_stateless = self.template.job.as_ref().is_some_and(|job| job.upgrade_mode == UpgradeMode::Stateless);
         if is_stateless || class == Class::SavepointRedeploy {
@@ -83,15 +92,12 @@ impl Pair<'_, '_> {
     pub(super) fn edit_in_place(&mut self, side: &Side<'_>) -> Progress {
         self.enter(side.colour.active());
         self.pass.memory.retries.attempts = None;
-        let spec = self.spec_in_place(side);
-        if !self.pass_on(side, &spec) {
+        if !self.pass_on(side) {
             self.show(JobState::Reconciling);
             return Activity::new(Pace::GoOn, Reason::Updating, format!("Passing the edit on to {}.", side.name()))
                 .into();
         }
-        if let Some(record) = self.record {
-            record.note = None;
-        }
+        self.set_note(None);
         self.mirror(side)
     }
 
@@ -103,16 +109,16 @@ impl Pair<'_, '_> {
 
     /// Only what was edited after the failure reaches the serving side.
     fn hold_failed_edit(&mut self, side: &Side<'_>, why: &str) -> Progress {
-        let as_child = |spec: &DeploymentSpec| child_spec(spec, side.colour.as_str());
         let failed = self.record.as_ref().and_then(|record| record.spec.deployment());
-        let changed = failed.and_then(|failed| with_change(side.spec, &as_child(failed), &as_child(self.template)));
-        let mut spec = changed
-            .filter(|changed| class_of_edit(side.spec, changed, &self.pass.options) == Class::Ignore)
-            .unwrap_or_else(|| side.spec.clone());
-        // A suspension may have been waiting for the end of the transition.
-        spec.job.iter_mut().zip(&self.template.job).for_each(|(job, wanted)| job.state = wanted.state);
-        if side.converge(self.pass, self.spec, &spec) != Uptake::Pending {
-            self.record.iter_mut().for_each(|record| record.spec = self.spec.clone());
+        // The state is passed on in any case, since a suspension may have waited for the transition to end.
+        let spec = failed
+            .and_then(|failed| self.with_edit_since(side, failed))
+            .unwrap_or_else(|| self.with_wanted_state(side.spec.clone()));
+        let uptake = side.converge(self.pass, self.spec, &spec);
+        if uptake != Uptake::Pending
+            && let Some(record) = self.record
+        {
+            record.spec = self.spec.clone();
         }
         let serving = self.mirror(side);
         if is_suspended(self.template) {
@@ -176,11 +182,13 @@ impl Pair<'_, '_> {
             self.show(JobState::Suspended);
             return Ok(Progress::Idle("The job is suspended."));
         }
-        other.inspect(|other| other.delete(self.pass));
+        if let Some(other) = other {
+            other.delete(self.pass);
+        }
         if other.is_some() || Side::find(self.pass, colour)?.is_some() {
             self.show(JobState::Reconciling);
             let waiting = Activity::new(Pace::Watch, Reason::Terminating, "Waiting for the deleted side to go.");
-            return Ok(waiting.overdue_at(self.pass.readiness_deadline(), "Its own status says why it stays.").into());
+            return Ok(waiting.overdue_at(self.pass.readiness_deadline(), WHY_A_DELETION_WAITS).into());
         }
         Ok(self.begin(colour, Origin::Template))
     }

@@ -14,10 +14,9 @@ use super::Pair;
 use super::record::Origin;
 use super::side::{Colour, Side};
 use crate::lifecycle::{snapshot_object, snapshot_resources_enabled};
-use crate::memory::Failures;
 use crate::pass::{Flow, Receipt};
 use crate::progress::{Activity, Pace, Progress, Trouble};
-use crate::{ActionError, Effect, backoff};
+use crate::{ActionError, Effect};
 
 /// How long a side that does not run gets to recover, before its last checkpoint has to do.
 const PATIENCE: Duration = Duration::from_mins(1);
@@ -33,9 +32,7 @@ impl Pair<'_, '_> {
             self.status.savepoint_trigger_id.as_ref().and_then(|id| id.parse().ok()).filter(|_| is_saving)
         else {
             self.enter(side.colour.active());
-            if let Some(Failures { count, at, .. }) = self.pass.memory.retries.attempts
-                && !self.pass.timer_expired(at + backoff::pause(&self.pass.options, count))
-            {
+            if !self.pass.next_attempt_is_due() {
                 return Ok(self.saving());
             }
             // Flink remembers a trigger id that failed, so each attempt has its own.
@@ -54,9 +51,7 @@ impl Pair<'_, '_> {
             _ => return Ok(self.saving()),
         };
         self.enter(side.colour.active());
-        let earlier = self.pass.memory.retries.attempts.take();
-        self.pass.memory.retries.attempts =
-            Some(Failures::after(earlier.as_ref(), ActionError::Refused(failure), self.pass.now));
+        self.pass.note_failed_attempt(ActionError::Refused(failure));
         Ok(self.saving())
     }
 
@@ -95,11 +90,18 @@ impl Pair<'_, '_> {
 
     fn hand_over_from_broken(&mut self, side: &Side<'_>) -> Flow<Progress> {
         let is_overdue = self.pass.timer_expired(self.pass.waiting_since(Reason::SideNotRunning) + PATIENCE);
+        let has_failed = side.job.has_ended() && side.is_stalled();
+        let has_checkpoints = is_overdue && side.job.state != Some(JobState::Reconciling) && !side.job.has_ended();
+        let needs_own_upgrade = (side.is_stalled() && side.is_down()) || side.rests();
+        // The side's status may not show yet that its job has recovered.
+        if (has_checkpoints || needs_own_upgrade) && side.running_job(self.pass)?.is_some() {
+            return Ok(self.wait_for_recovery(side));
+        }
         let path = match side.job.job_id {
-            _ if side.job.has_ended() && side.is_stalled() => {
+            _ if has_failed => {
                 side.job.restore_path().filter(|path| *path != JobStatus::LAST_STATE_MARKER).map(str::to_owned)
             }
-            Some(job) if is_overdue && side.job.state != Some(JobState::Reconciling) && !side.job.has_ended() => self
+            Some(job) if has_checkpoints => self
                 .pass
                 .flink(&side.endpoint(), read::checkpoints(job))?
                 .ok()
@@ -109,28 +111,31 @@ impl Pair<'_, '_> {
         Ok(match path {
             Some(path) => self.begin(side.colour.other(), Origin::Fallback(path)),
             // Only the side's own upgrade can reach its state, and it serves nobody.
-            None if side.is_stalled() && side.is_down() || side.rests() => self.edit_in_place(side),
-            None => {
-                let message = format!("The edit waits for a savepoint, but the job does not run. {}", side.account());
-                let waiting = Activity::new(Pace::Watch, Reason::SideNotRunning, message);
-                waiting
-                    .overdue_at(self.pass.waiting_since(Reason::SideNotRunning) + PATIENCE, "Drey keeps trying.")
-                    .into()
-            }
+            None if needs_own_upgrade => self.edit_in_place(side),
+            None => self.wait_for_recovery(side),
         })
+    }
+
+    fn wait_for_recovery(&self, side: &Side<'_>) -> Progress {
+        let message = format!("The edit waits for a savepoint, but the job does not run. {}", side.account());
+        let deadline = self.pass.waiting_since(Reason::SideNotRunning) + PATIENCE;
+        Activity::new(Pace::Watch, Reason::SideNotRunning, message).overdue_at(deadline, "Drey keeps trying.").into()
     }
 
     /// The savepoint becomes a snapshot of the side that starts from it, whose history limits then
     /// apply to it. Whether that is done, or is not worth waiting for.
-    pub(super) fn track_savepoint(&mut self, incoming: Colour, path: &str, time: Time) -> bool {
+    pub(super) fn track_savepoint(&mut self, incoming: Colour, path: &str, time: Time) -> Receipt {
         if !snapshot_resources_enabled(self.pass) {
-            return true;
+            return Receipt::Done;
         }
         let (snapshot_type, trigger) = (SnapshotType::Savepoint, TriggerType::Upgrade);
         let format = self.pass.options.get(&options::SAVEPOINT_FORMAT);
         let owed = OwedSnapshot { snapshot_type, trigger, time, format, location: Some(path.into()) };
         let effect =
             Effect::Create(snapshot_object(self.pass, (JobKind::Deployment, &incoming.name(self.pass)), &owed));
-        self.pass.keeps_failing(&effect) || self.pass.attempt(Digest::derive(&[&path]), || effect) == Receipt::Done
+        if self.pass.keeps_failing(&effect) {
+            return Receipt::Done;
+        }
+        self.pass.attempt(Digest::derive(&[&path]), || effect)
     }
 }

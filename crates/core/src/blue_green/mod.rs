@@ -25,12 +25,14 @@ use drey_api::spec::{BlueGreenSpec, DeploymentSpec};
 use drey_api::status::{BlueGreenState, BlueGreenStatus, ErrorType, JobState, StatusError};
 use drey_api::{Digest, FlinkBlueGreenDeployment, Problems, Time, options};
 use drey_flink::{ObjectKind, keys};
-use record::Record;
 pub use record::hand_over_path;
+use record::{Note, Record};
 pub use side::Colour;
 use side::{Side, Uptake};
+use template::class_of_edit;
 pub use validate::problems;
 
+use crate::diff::Class;
 use crate::pass::{Flow, Need, Pass, Receipt};
 use crate::progress::{Progress, Trouble};
 use crate::{AnyStatus, Situation, Step, companion, summary};
@@ -181,18 +183,52 @@ impl Pair<'_, '_> {
         (record.altered.as_ref() == Some(&side.resource.metadata.uid)).then_some(&record.spec)
     }
 
-    /// Gives `side` its form of the current spec, and records that it has it. Whether that is done.
-    fn pass_on(&mut self, side: &Side<'_>, spec: &DeploymentSpec) -> bool {
-        if self.given_to(side) == Some(self.spec) {
+    /// The side's spec with the edit alone, if admission has altered the side and the edit needs no restart.
+    /// The whole template would undo the alteration, and so restart the job, unless admission repeats it.
+    fn edit_of_altered(&self, side: &Side<'_>) -> Option<DeploymentSpec> {
+        let given = self.given_to(side)?.deployment()?;
+        if class_of_edit(given, self.template, &self.pass.options) > Class::Ignore {
+            return None;
+        }
+        self.with_edit_since(side, given)
+    }
+
+    /// The side's spec with the template's changes since `earlier`, and with the template's `job.state`.
+    /// `None` if those changes would restart the job.
+    fn with_edit_since(&self, side: &Side<'_>, earlier: &DeploymentSpec) -> Option<DeploymentSpec> {
+        let as_child = |spec| template::child_spec(spec, side.colour.as_str());
+        let spec = template::with_change(side.spec, &as_child(earlier), &as_child(self.template))?;
+        let needs_no_restart = class_of_edit(side.spec, &spec, &self.pass.options) == Class::Ignore;
+        needs_no_restart.then(|| self.with_wanted_state(spec))
+    }
+
+    fn with_wanted_state(&self, spec: DeploymentSpec) -> DeploymentSpec {
+        template::with_state(spec, self.template.job.as_ref().map(|job| job.state).unwrap_or_default())
+    }
+
+    /// Applies the current spec to `side` in place, and records that the side has it. Returns whether
+    /// that is done.
+    fn pass_on(&mut self, side: &Side<'_>) -> bool {
+        let has_wanted_state = template::is_suspended(side.spec) == template::is_suspended(self.template);
+        if self.given_to(side) == Some(self.spec) && has_wanted_state {
             return true;
         }
-        let uptake = side.converge(self.pass, self.spec, spec);
+        let edit_alone = self.edit_of_altered(side);
+        let stays_altered = edit_alone.is_some();
+        let spec = edit_alone.unwrap_or_else(|| self.spec_in_place(side));
+        let uptake = side.converge(self.pass, self.spec, &spec);
         if uptake != Uptake::Pending {
             let note = self.record.take().and_then(|record| record.note);
-            let altered = (uptake == Uptake::Altered).then(|| side.resource.metadata.uid.clone());
+            let altered = (stays_altered || uptake == Uptake::Altered).then(|| side.resource.metadata.uid.clone());
             *self.record = Some(Record { altered, ..Record::new(self.spec, note) });
         }
         uptake != Uptake::Pending
+    }
+
+    fn set_note(&mut self, note: Option<Note>) {
+        if let Some(record) = self.record {
+            record.note = note;
+        }
     }
 
     fn show(&mut self, state: JobState) {

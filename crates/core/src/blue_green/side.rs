@@ -7,7 +7,7 @@ use drey_api::spec::{BlueGreenSpec, DeploymentSpec, DesiredState, JobKind};
 use drey_api::status::{BlueGreenState, ErrorType, JobManagerState, JobState, JobStatus, LifecycleState, StatusError};
 use drey_api::{Digest, FlinkDeployment, FlinkVersion, JobId, Kind, Time, TriggerId, json, wire_enum};
 use drey_flink::rest::{Command, Endpoint, read};
-use drey_flink::{Object, ObjectKind, keys};
+use drey_flink::{Object, ObjectKind, Role, keys};
 use serde_json::json;
 
 use super::template::{child_spec, is_suspended, with_state};
@@ -249,9 +249,32 @@ impl<'a> Side<'a> {
 
     /// The side's job, if Flink itself says that it runs now.
     pub(super) fn running_job(&self, pass: &Pass<'_>) -> Flow<Option<JobId>> {
-        let Some(id) = self.job.job_id.filter(|_| self.runs()) else { return Ok(None) };
+        let is_running = self.state_in_flink(pass)? == Some(JobState::Running);
+        Ok(self.job.job_id.filter(|_| is_running))
+    }
+
+    /// Whether the side's job may run now. The status can lag by a reconcile interval or more, so a job
+    /// counts as not running only if Flink says so, or if no JobManager is up.
+    pub(super) fn may_run(&self, pass: &Pass<'_>) -> Flow<bool> {
+        if self.is_leaving() || is_suspended(self.spec) || self.job.job_id.is_none() || self.job.has_ended() {
+            return Ok(false);
+        }
+        if let Some(state) = self.state_in_flink(pass)? {
+            return Ok(state == JobState::Running);
+        }
+        let cluster = pass.cluster(self.name(), self.spec.mode(), Freshness::Fresh)?;
+        Ok(cluster
+            .pods
+            .iter()
+            .any(|pod| pod.role == Role::JobManager && pod.started_at.is_some() && pod.may_have_served))
+    }
+
+    /// `None` if the side has no job, or if Flink does not answer or does not list the job.
+    fn state_in_flink(&self, pass: &Pass<'_>) -> Flow<Option<JobState>> {
+        let Some(id) = self.job.job_id.filter(|_| !self.is_leaving() && !self.job.has_ended()) else { return Ok(None) };
         let jobs = pass.flink(&self.endpoint(), read::jobs())?.map(|listed| listed.jobs).unwrap_or_default();
-        Ok(jobs.iter().any(|job| job.jid == id && job.state() == JobState::Running).then_some(id))
+        let Some(job) = jobs.iter().find(|job| job.jid == id) else { return Ok(None) };
+        Ok(Some(job.state()))
     }
 
     /// Whether its job has completed a checkpoint, or takes none. It is asked for one, since both

@@ -12,7 +12,7 @@ use super::record::{self, Note, Origin, Record};
 use super::side::{Colour, Side, Uptake, keep_scaling};
 use super::template::{child_spec, class_of_edit, is_suspended, with_state};
 use crate::diff::Class;
-use crate::pass::Flow;
+use crate::pass::{Flow, Receipt};
 use crate::progress::{Activity, Pace, Progress, Trouble};
 use crate::{Component, Event};
 
@@ -55,7 +55,10 @@ impl Pair<'_, '_> {
 
         let is_outlived =
             |old: &Side<'_>| new.as_ref().is_some_and(|new| new.may_serve() || old.is_down() && new.is_alive());
-        let way_back = old.as_ref().filter(|old| old.may_serve() || !is_outlived(old));
+        let way_back = match &old {
+            Some(old) if old.may_serve() || !is_outlived(old) || old.running_job(self.pass)?.is_some() => Some(old),
+            _ => None,
+        };
         let is_edited = class_of_edit(template, self.template, &self.pass.options) > Class::Ignore;
         if let Some(old) = way_back.filter(|_| is_edited) {
             return Ok(self.abandon(old, "the spec has changed again"));
@@ -83,37 +86,55 @@ impl Pair<'_, '_> {
                        `job.state` or `job.initialSavepointPath`.";
             return Ok(self.abort(colour, old, why));
         }
-        if let Some(Note::Starting { from }) = record.note.clone()
-            && !matches!(&from, Origin::Savepoint(path) if !self.track_savepoint(colour, path, new.resource.metadata.creation_timestamp.unwrap_or_default()))
-        {
-            self.record.iter_mut().for_each(|record| record.note = Some(Note::Started { from: from.clone() }));
+        if let Some(Note::Starting { from }) = &record.note {
+            self.note_start(&new, from);
         }
-        // Unless a difference is known to come from admission, it would start the next transition.
-        if matches!(record.note, Some(Note::Starting { .. } | Note::Started { .. }))
+        // The template is sent once more to learn whether a difference comes from admission. Any other
+        // difference would start the next transition.
+        let differs_from_template = matches!(record.note, Some(Note::Starting { .. } | Note::Started { .. }))
             && record.spec == *self.spec
             && !is_suspended(self.template)
-            && class_of_edit(new.spec, template, &self.pass.options) > Class::Ignore
-            && !self.pass_on(&new, &self.spec_in_place(&new))
-        {
-            return Ok(
-                Activity::new(Pace::GoOn, Reason::Updating, format!("Passing the spec on to {}.", new.name())).into()
-            );
+            && class_of_edit(new.spec, template, &self.pass.options) > Class::Ignore;
+        if differs_from_template {
+            let is_applied = self.pass_on(&new);
+            if !is_applied {
+                let message = format!("Passing the spec on to {}.", new.name());
+                return Ok(Activity::new(Pace::GoOn, Reason::Updating, message).into());
+            }
         }
         let is_unproved = self.is_past_deadline() && self.status.deployment_ready_timestamp.is_none();
-        match old.as_ref() {
-            None => Ok(self.alone(&new)),
-            Some(_) if is_edited && (is_unproved || !new.may_serve()) => {
-                // There is no way back, and no take-over that the edit could wait for.
-                let spec = with_state(self.spec_in_place(&new), DesiredState::Running);
-                if new.converge(self.pass, self.spec, &spec) != Uptake::Pending {
-                    *self.record = Some(Record::new(self.spec, self.record.take().and_then(|record| record.note)));
-                    self.set_deadline();
-                }
-                Ok(Activity::new(Pace::GoOn, Reason::Updating, format!("Passing the edit on to {}.", new.name()))
-                    .into())
+        let Some(old) = &old else { return Ok(self.alone(&new)) };
+        // With an edit pending, only the new side is alive here. The edit normally waits for its take-over.
+        if is_edited && (is_unproved || !new.may_serve()) {
+            if !new.may_run(self.pass)? {
+                return Ok(self.upgrade_new_side(&new));
             }
-            Some(old) => self.prove(&new, old, way_back.is_some()),
+            if new.runs() && new.running_job(self.pass)?.is_some() && self.has_had_its_chance(&new) {
+                return Ok(self.finish(colour));
+            }
         }
+        self.prove(&new, old, way_back.is_some())
+    }
+
+    /// Records that the new side has started, once the hand-over's savepoint has its FlinkStateSnapshot.
+    fn note_start(&mut self, new: &Side<'_>, from: &Origin) {
+        if let Origin::Savepoint(path) = from {
+            let created = new.resource.metadata.creation_timestamp.unwrap_or_default();
+            if self.track_savepoint(new.colour, path, created) == Receipt::Pending {
+                return;
+            }
+        }
+        self.set_note(Some(Note::Started { from: from.clone() }));
+    }
+
+    /// Neither side runs, so the new side takes the pending edit in place.
+    fn upgrade_new_side(&mut self, new: &Side<'_>) -> Progress {
+        let spec = with_state(self.spec_in_place(new), DesiredState::Running);
+        if new.converge(self.pass, self.spec, &spec) != Uptake::Pending {
+            *self.record = Some(Record::new(self.spec, self.record.take().and_then(|record| record.note)));
+            self.set_deadline();
+        }
+        Activity::new(Pace::GoOn, Reason::Updating, format!("Passing the edit on to {}.", new.name())).into()
     }
 
     fn start(
@@ -180,8 +201,12 @@ impl Pair<'_, '_> {
     }
 
     fn prove(&mut self, new: &Side<'_>, old: &Side<'_>, can_go_back: bool) -> Flow<Progress> {
-        let lack = match new.running_job(self.pass)?.filter(|_| new.is_ready()) {
-            None => Some((if new.is_ready() { Pace::Poll } else { Pace::Watch }, new.account())),
+        let running_job = if new.is_ready() { new.running_job(self.pass)? } else { None };
+        let lack = match running_job {
+            None if new.is_ready() => {
+                Some((Pace::Poll, format!("Flink does not confirm that the job of {} runs.", new.name())))
+            }
+            None => Some((Pace::Watch, new.account())),
             Some(job) if !new.has_checkpointed(self.pass, job)? => {
                 Some((Pace::Poll, format!("{} has completed no checkpoint.", new.name())))
             }
@@ -240,7 +265,7 @@ impl Pair<'_, '_> {
 
     fn finish(&mut self, colour: Colour) -> Progress {
         self.enter(colour.active());
-        self.record.iter_mut().for_each(|record| record.note = None);
+        self.set_note(None);
         self.emit(Reason::TransitionFinished, format!("{} serves", colour.name(self.pass)));
         Activity::new(Pace::GoOn, Reason::Transitioning, "The new side serves.").into()
     }
@@ -249,7 +274,7 @@ impl Pair<'_, '_> {
         self.enter(old.colour.active());
         let why: String = why.chars().take(1024).collect();
         let why = format!("The transition to {} was aborted. {why}", colour.name(self.pass));
-        self.record.iter_mut().for_each(|record| record.note = Some(Note::Aborted { why: why.clone() }));
+        self.set_note(Some(Note::Aborted { why: why.clone() }));
         Activity::new(Pace::GoOn, Reason::Transitioning, why).into()
     }
 
