@@ -6,7 +6,7 @@ use drey_api::config::Defaults;
 
 use crate::refusal::{self, AfterFailure};
 use crate::{
-    ActionError, AnyResource, AnyStatus, Decision, Effect, Event, Fact, Memory, Observation, Query, Situation,
+    ActionError, AnyResource, AnyStatus, Decision, Effect, Event, Fact, Memory, Observation, Query, Reason, Situation,
     Standing, Step, Unknown, Wake, decide, schema,
 };
 
@@ -48,6 +48,8 @@ pub enum Outcome {
         wake: Wake,
         standing: Standing,
         reason: String,
+        /// See [`Step::causes`].
+        causes: Vec<Reason>,
     },
     /// The resource is gone, or another one has its name.
     Gone,
@@ -191,7 +193,7 @@ async fn commit_error(world: &mut impl World, resource: &mut AnyResource, step: 
 }
 
 async fn act(world: &mut impl World, resource: &mut AnyResource, memory: &mut Memory, step: Step) -> Outcome {
-    let Step { actions, events, standing, reason, mut wake, .. } = step;
+    let Step { actions, events, standing, reason, causes, mut wake, .. } = step;
     *memory = step.memory;
     for event in events {
         world.publish(resource, event);
@@ -211,5 +213,5 @@ async fn act(world: &mut impl World, resource: &mut AnyResource, memory: &mut Me
             break;
         }
     }
-    Outcome::Reconciled { wake, standing, reason }
+    Outcome::Reconciled { wake, standing, reason, causes }
 }

@@ -330,11 +330,18 @@ impl Simulation {
         self.check_world();
         let names = self.traits.job_names();
         let before: Vec<_> = names.iter().map(|name| self.job(name).access_to_keep()).collect();
+        let sides = self.sides_before();
         let changed = self.apply(resource, change, is_late);
         self.follow_specs();
         let effect = if let Change::Effect(effect) = change { Some(effect) } else { None };
         for (name, before) in names.iter().zip(before) {
             before.inspect(|before| self.job(name).check_access(*before, effect, decided_at));
+        }
+        if let Some(sides) = sides {
+            self.check_sides(&sides, resource, effect, decided_at);
+        }
+        if let (Change::Status(AnyStatus::BlueGreen(status)), Ok(_)) = (change, &changed) {
+            self.check_pair_status(resource, status, decided_at);
         }
         changed
     }

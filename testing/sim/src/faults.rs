@@ -166,7 +166,6 @@ impl Simulation {
     pub(crate) fn undergo(&mut self, incident: Incident) {
         self.note(format_args!("{incident:?}"));
         let (key, now) = (self.traits.job_key(), self.now);
-        self.oracle.pair.undergo(incident);
 
         self.stir();
         match incident {

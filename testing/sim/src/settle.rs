@@ -14,7 +14,7 @@ use crate::faults::Incident;
 use crate::kube::{Crds, Weather};
 use crate::oracle::{Rule, record};
 use crate::simulation::Simulation;
-use crate::user::{Edit, Flaw, Host, IN_STATUS, JOB, PERIODIC, RESTART_FAILED};
+use crate::user::{Edit, Flaw, Host, IN_STATUS, JOB, PERIODIC, RESTART_FAILED, SIDES};
 
 const LIMIT: Duration = Duration::from_mins(20);
 const STRIDE: Duration = Duration::from_secs(4);
@@ -95,9 +95,10 @@ impl Simulation {
     /// An ending that the status shows and that is true.
     fn ending(&mut self) -> Option<Ending> {
         let is_lost = self.job(JOB).has_lost_its_state();
+        let lost_sides = SIDES.map(|side| self.job(side).has_lost_its_state());
         let Some(resource) = self.job_resource() else { return Some(Ending::Gone) };
         if let AnyResource::BlueGreen(pair) = resource {
-            return self.ending_of_pair(pair);
+            return self.ending_of_pair(pair, lost_sides);
         }
         let (status, essence, error) = (self.job_status()?, &self.wish.essence, self.error());
         let says =

@@ -309,6 +309,9 @@ impl Simulation {
             pin!(reconcile(self, &mut resource, &defaults, &mut memory)).poll(&mut Context::from_waker(Waker::noop()));
         let (Poll::Ready(outcome), true) = (polled, life == self.operator.life) else { return };
 
+        if let (Outcome::Reconciled { causes, .. }, AnyResource::BlueGreen(_)) = (&outcome, &resource) {
+            self.oracle.pair.causes.clone_from(causes);
+        }
         let now = self.now;
         if self.resources.version() != version {
             // Its status may matter to a job, a cluster or a snapshot that it is tied to.

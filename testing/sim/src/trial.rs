@@ -14,7 +14,7 @@ use crate::calls::Luck;
 use crate::faults::Incident;
 use crate::flink::Snapshot;
 use crate::simulation::Simulation;
-use crate::user::{ADAPTIVE, ALTERED_SIDES, AUTOSCALER, Edit, NO_PULL, REACTIVE, RESTART_FAILED, Traits};
+use crate::user::{ADAPTIVE, AUTOSCALER, Edit, NO_PULL, REACTIVE, RESTART_FAILED, Traits};
 
 /// Long enough for a rollback, or for a transition to be given up.
 const SETTLING_TIME: Duration = Duration::from_secs(100);
@@ -46,8 +46,8 @@ impl Trial {
     pub fn new(seed: u64) -> Self {
         let mut rng = Rng::with_seed(seed);
         let mut traits = Traits::random(&mut rng);
-        // Automatic restarts would look like an edit's doing, and a forecast does not ask admission about a side.
-        traits.options.retain(|option| ![RESTART_FAILED, ALTERED_SIDES, NO_PULL].contains(option));
+        // Automatic restarts would look like an edit's doing.
+        traits.options.retain(|option| ![RESTART_FAILED, NO_PULL].contains(option));
         // Nobody can foresee whether a pull will fail.
         traits.options.push(NO_PULL);
         let simulation = Simulation::new(traits, &[], Luck::default(), rng);

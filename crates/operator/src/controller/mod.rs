@@ -137,7 +137,7 @@ async fn reconcile_one(
         cached.memory.forget_verdict();
     }
     match outcome {
-        Outcome::Reconciled { wake, standing, reason } => {
+        Outcome::Reconciled { wake, standing, reason, .. } => {
             tracing::debug!("{reason}");
             let is_moving = standing == Standing::Moving;
             match wake {

@@ -167,7 +167,7 @@ impl Simulation {
             }
         }
         if self.traits.host == Host::Pair {
-            self.check_one_side_runs();
+            self.follow_sides();
         }
     }
 
@@ -189,9 +189,6 @@ impl Simulation {
     }
 
     pub(crate) fn check_status(&mut self, before: &AnyResource, status: &AnyStatus) {
-        if let AnyStatus::BlueGreen(status) = status {
-            return self.check_pair_status(before, status);
-        }
         let Some(new) = status.common() else { return };
         if key_of(before) == self.traits.job_key() {
             let seen = &mut self.oracle.seen;

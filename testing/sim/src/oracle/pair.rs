@@ -1,49 +1,73 @@
 //! The rules of a blue/green deployment. Each side also meets every rule of a job.
+//!
+//! Faults may stop both sides. The operator never may: each of its writes and effects is checked
+//! against what truly runs before and after it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use drey_api::spec::{DeploymentSpec, DesiredState, JobSpec, UpgradeMode};
-use drey_api::status::{BlueGreenState, BlueGreenStatus, JobState};
-use drey_api::{FlinkBlueGreenDeployment, FlinkDeployment, Kind};
-use drey_core::{AnyResource, Effect, Target};
+use drey_api::status::{BlueGreenState, BlueGreenStatus, JobState, StatusError};
+use drey_api::{FlinkBlueGreenDeployment, FlinkDeployment, Kind, Time};
+use drey_core::facts::Activity;
+use drey_core::{AnyResource, Effect, Reason, Target};
 use drey_flink::ObjectKind;
+use drey_flink::rest::Command;
 use serde_json::{Value, json};
 
 use super::request::essence_of;
 use super::{History, Rule};
-use crate::faults::Incident;
 use crate::flink::{Happening, SavepointLuck};
 use crate::kube::Weather;
 use crate::settle::Ending;
 use crate::simulation::Simulation;
-use crate::user::{Edit, SAVEPOINT_ON_DELETION, SIDES};
+use crate::user::{Essence, HEALTH_CHECK, SAVEPOINT_ON_DELETION, SIDES};
 
 #[derive(Default)]
 pub(crate) struct Pair {
     /// Only its specs are followed.
     pub(super) parent: History,
-    /// Something other than Drey may have stopped a job, or the user has asked for that.
-    is_disturbed: bool,
-    /// A side has been seen to run its current spec, so from then on one has to.
-    is_serving: bool,
+    /// The reasons of the operator's last step for the parent.
+    pub(crate) causes: Vec<Reason>,
+    /// By the index of the side.
+    sides: [SideHistory; 2],
     /// By the side's uid: the code of its runs that have completed a checkpoint.
     checkpointed: BTreeSet<(String, String)>,
     /// By the uid of a side that has not run yet: what it was told to start from.
     told: BTreeMap<String, Option<String>>,
     /// The savepoints since the last hand-over began, and the side that took each.
     fresh: BTreeMap<String, String>,
+    /// The last state of a side that did not run, if the current transition starts from it.
+    fallback: Option<String>,
 }
 
-impl Pair {
-    pub(crate) fn undergo(&mut self, incident: Incident) {
-        let savepoints_fail = Weather { savepoints: SavepointLuck::Fail, ..Weather::default() };
-        self.is_disturbed |= match incident {
-            Incident::Edit(edit) => edit == Edit::Suspend,
-            Incident::Weather(weather) => ![Weather::default(), savepoints_fail].contains(&weather),
-            Incident::Create | Incident::OperatorIsDown(_) | Incident::RequestSavepoint => false,
-            _ => true,
-        };
+#[derive(Default)]
+struct SideHistory {
+    /// As of the last check.
+    runs: bool,
+    /// When `runs` last changed, other than by a request of the operator's.
+    changed_at: Option<Time>,
+    /// When the operator last gave the side a spec to start.
+    ordered_at: Time,
+    /// When a fault last kept the side from running, or from being seen to run.
+    hindered_at: Option<Time>,
+}
+
+impl SideHistory {
+    fn has_changed_since(&self, time: Time) -> bool {
+        self.changed_at.is_some_and(|at| at >= time)
     }
+
+    /// Whether a fault explains why the side's last spec did not come up.
+    fn was_hindered(&self) -> bool {
+        self.hindered_at.is_some_and(|at| at >= self.ordered_at)
+    }
+}
+
+/// What is true of a side just before a write or an effect.
+pub(crate) struct SideBefore {
+    runs: bool,
+    has_run: bool,
+    spec: Option<Essence>,
 }
 
 /// The side that serves in `state`, or that did when it began.
@@ -64,13 +88,12 @@ fn status_of(resource: &AnyResource) -> Option<&BlueGreenStatus> {
     if let AnyResource::BlueGreen(pair) = resource { pair.stored_status() } else { None }
 }
 
-fn is_ready(side: &FlinkDeployment) -> bool {
-    let ready = side.stored_status().and_then(|status| status.condition("Ready"));
-    ready.is_some_and(|ready| ready.holds() && ready.observed_generation == Some(side.metadata.generation))
-}
-
 fn has_run(side: &FlinkDeployment) -> bool {
     side.stored_status().is_some_and(|status| status.common.reconciliation_status.last_stable_spec.is_some())
+}
+
+fn error_of(side: &FlinkDeployment) -> Option<&str> {
+    side.stored_status()?.common.error.as_deref()
 }
 
 impl Simulation {
@@ -78,19 +101,70 @@ impl Simulation {
         if let AnyResource::Deployment(side) = self.resources.get(Kind::Deployment, name)? { Some(side) } else { None }
     }
 
+    fn side_history(&self, name: &str) -> &SideHistory {
+        &self.oracle.pair.sides[self.sites.index(name)]
+    }
+
+    fn job_history(&self, name: &str) -> &History {
+        &self.oracle.jobs[self.sites.index(name)]
+    }
+
     /// The code of the job that truly runs on a side.
     fn running_code(&self, side: &str) -> Option<&str> {
         Some(&self.sites.get(side).live_jobs().find(|job| job.state == JobState::Running)?.program.code)
     }
 
-    pub(super) fn check_one_side_runs(&mut self) {
-        let is_served = |name: &str| self.side(name).is_some_and(is_ready) && self.running_code(name).is_some();
-        let (is_served, runs) =
-            (SIDES.into_iter().any(is_served), SIDES.iter().any(|name| self.running_code(name).is_some()));
-        let pair = &mut self.oracle.pair;
-        pair.is_serving |= is_served;
-        let may_be_down = !pair.is_serving || pair.is_disturbed;
-        self.oracle.require(runs || may_be_down, Rule::OneSideRuns, || "both sides are down".into());
+    /// What the side's spec asks for.
+    fn essence_of_side(&self, name: &str) -> Option<Essence> {
+        let spec = self.side(name)?.spec.as_ref().ok()?;
+        Some(Essence { state: spec.job.as_ref()?.state, ..essence_of(spec)? })
+    }
+
+    /// Whether the side's job truly runs, and neither the side nor its cluster is being removed or suspended.
+    fn side_runs(&self, name: &str) -> bool {
+        let site = self.sites.get(name);
+        let is_wanted = |side: &FlinkDeployment| {
+            let job = side.spec.as_ref().ok().and_then(|spec| spec.job.as_ref());
+            !side.metadata.is_deleting() && job.is_some_and(|job| job.state == DesiredState::Running)
+        };
+        self.running_code(name).is_some()
+            && site.activity() == Some(Activity::Active)
+            && self.side(name).is_some_and(is_wanted)
+    }
+
+    /// Whether the side runs, and has no edit that it is about to restart for.
+    fn side_keeps_running(&self, name: &str) -> bool {
+        let reason = self.side(name).and_then(error_of).and_then(Reason::of_error);
+        let holds_its_edit = matches!(reason, Some(Reason::RolledBack | Reason::ImagePullFailed));
+        self.side_runs(name) && (holds_its_edit || self.essence_of_side(name) == self.job_history(name).last_launched())
+    }
+
+    /// After every step of the world.
+    pub(super) fn follow_sides(&mut self) {
+        let is_calm = Weather { savepoints: SavepointLuck::Good, ..self.weather } == Weather::default();
+        for (index, name) in SIDES.into_iter().enumerate() {
+            let (runs, job) = (self.side_runs(name), self.job_history(name));
+            // A job that ends before it has started was given a bad spec or a bad path, and met no fault.
+            let has_started = job.launch.as_ref().is_some_and(|launch| launch.has_started);
+            let struck_at = job.damaged_at.max(job.ended_at.filter(|_| has_started));
+            let is_hindered = !is_calm || self.has_lost_its_origin(name);
+            let side = &mut self.oracle.pair.sides[index];
+            side.hindered_at = side.hindered_at.max(struck_at).max(is_hindered.then_some(self.now));
+            if std::mem::replace(&mut side.runs, runs) != runs {
+                side.changed_at = Some(self.now);
+            }
+        }
+    }
+
+    /// Whether a side that has yet to start was given a path that somebody else has erased: the user their
+    /// own savepoint, or Flink the last checkpoint of a side that has recovered.
+    fn has_lost_its_origin(&self, name: &str) -> bool {
+        let pair = &self.oracle.pair;
+        let path = self.side(name).and_then(|side| pair.told.get(&side.metadata.uid)?.as_ref());
+        path.is_some_and(|path| {
+            !self.storage.files.contains_key(path)
+                && (pair.parent.user_named(path) || pair.fallback.as_ref() == Some(path))
+        })
     }
 
     pub(super) fn check_happening_on_side(&mut self, name: &str, happening: &Happening) {
@@ -114,22 +188,105 @@ impl Simulation {
         }
     }
 
-    pub(super) fn check_pair_status(&mut self, before: &AnyResource, new: &BlueGreenStatus) {
+    /// `None` unless the run is that of a blue/green deployment.
+    pub(crate) fn sides_before(&self) -> Option<[SideBefore; 2]> {
+        let before = |name| SideBefore {
+            runs: self.side_runs(name),
+            has_run: self.side(name).is_some_and(has_run),
+            spec: self.essence_of_side(name),
+        };
+        (self.traits.job_names() == SIDES).then(|| SIDES.map(before))
+    }
+
+    /// After a write of `resource`'s status, or after its `effect`. The operator read the world for it from
+    /// `decided_at` on.
+    pub(crate) fn check_sides(
+        &mut self,
+        before: &[SideBefore; 2],
+        resource: &AnyResource,
+        effect: Option<&Effect>,
+        decided_at: Time,
+    ) {
+        let change = || effect.map_or_else(|| "write the status".into(), Effect::to_string);
+        let has_served = before.iter().any(|side| side.has_run);
+        for (index, name) in SIDES.into_iter().enumerate() {
+            let (was, runs, spec) = (&before[index], self.side_runs(name), self.essence_of_side(name));
+            let is_given_a_spec = spec.is_some() && spec != was.spec;
+            let is_upgraded = runs && is_given_a_spec && spec != self.job_history(name).last_launched();
+            let is_asked_to_stop = matches!(
+                effect,
+                Some(Effect::Flink { endpoint, command: Command::Stop { .. } }) if endpoint.cluster == name
+            );
+            let side = &mut self.oracle.pair.sides[index];
+            side.runs = runs;
+            if is_given_a_spec {
+                side.ordered_at = self.now;
+            }
+            let was_stopped = was.runs && (!runs || is_upgraded || is_asked_to_stop);
+            if !was_stopped || side.has_changed_since(decided_at) || self.is_stop_asked_for(name, resource) {
+                continue;
+            }
+            self.oracle.require(!(is_upgraded && was.has_run), Rule::ServingSideIsUntouched, || {
+                format!("{name} runs, and is upgraded in place")
+            });
+            let is_covered =
+                self.side_keeps_running(other(name)) || self.side_history(other(name)).has_changed_since(decided_at);
+            self.oracle.require(is_covered || !has_served, Rule::OneSideRuns, || {
+                format!("only {name} ran, and the operator chose to {}", change())
+            });
+        }
+    }
+
+    /// Whether the spec of `resource`, which is the parent or the side itself, asks to stop the side's job.
+    /// A side gets its spec from the parent, and that change has had a check of its own.
+    fn is_stop_asked_for(&self, name: &str, resource: &AnyResource) -> bool {
+        let metadata = resource.metadata();
+        if metadata.name == name {
+            return self.job_history(name).is_edited() || self.traits.has(HEALTH_CHECK);
+        }
+        let in_force = self.oracle.pair.parent.requests.range(..=metadata.generation).next_back();
+        in_force.is_some_and(|(_, request)| request.essence.state == DesiredState::Suspended)
+    }
+
+    pub(crate) fn check_pair_status(&mut self, before: &AnyResource, new: &BlueGreenStatus, decided_at: Time) {
         let old = status_of(before).cloned().unwrap_or_default();
         if new.savepoint_trigger_id.is_some() && new.savepoint_trigger_id != old.savepoint_trigger_id {
             self.oracle.pair.fresh.clear();
         }
         let (Some(from), Some(to)) = (serving(old.blue_green_state), serving(new.blue_green_state)) else { return };
-        let is_serving =
-            self.running_code(from).is_some() && self.side(from).is_some_and(|side| !side.metadata.is_deleting());
-        if from == to || !is_serving || self.oracle.pair.is_disturbed {
+        let was_running = self.side_runs(from) && !self.side_history(from).has_changed_since(decided_at);
+        if let Some(path) = drey_core::hand_over_path(new).filter(|_| drey_core::hand_over_path(&old).is_none()) {
+            self.check_hand_over(from, path, was_running, decided_at);
+        }
+        if from != to && was_running && !self.side_history(to).has_changed_since(decided_at) {
+            self.check_take_over(to);
+        }
+    }
+
+    /// A transition begins from `path`. Unless that is a new savepoint, it must be the last state of a
+    /// side that does not run.
+    fn check_hand_over(&mut self, from: &str, path: String, was_running: bool, decided_at: Time) {
+        if self.oracle.pair.fresh.get(&path).is_some_and(|by| by == from) {
+            self.oracle.pair.fallback = None;
             return;
         }
-        // This write is the point of no return.
-        let wanted = self
+        let snapshot = self.storage.files.get(&path);
+        let history = self.job_history(from);
+        let is_last_state = snapshot.is_some() && history.lineage.is_continued_by(snapshot)
+            || history.may_restore(Some(&path))
+            || self.side_history(from).has_changed_since(decided_at);
+        self.oracle.require(is_last_state && !was_running, Rule::FreshHandOver, || {
+            format!("{from} hands over {path}; it runs: {was_running}; that is its last state: {is_last_state}")
+        });
+        self.oracle.pair.fallback = Some(path);
+    }
+
+    /// The write that makes `to` serve in place of a running side is the point of no return.
+    fn check_take_over(&mut self, to: &str) {
+        let run = self
             .side(to)
-            .and_then(|side| Some((side.metadata.uid.clone(), essence_of(side.spec.as_ref().ok()?)?.code.to_string())));
-        let is_proved = wanted
+            .and_then(|side| Some((side.metadata.uid.clone(), self.essence_of_side(to)?.code.to_string())));
+        let is_proved = run
             .is_some_and(|run| self.running_code(to) == Some(&run.1) && self.oracle.pair.checkpointed.contains(&run));
         let has_ingress = self.ingress.side() == Some(to);
         self.oracle.require(is_proved && has_ingress, Rule::NewSideIsProved, || {
@@ -144,27 +301,22 @@ impl Simulation {
                 let serves = serving(status.blue_green_state) == Some(&target.name);
                 self.oracle.require(!serves, Rule::ServingSideIsUntouched, || format!("{} is deleted", target.name));
             }
-            Effect::Patch { target, change, .. } => self.check_edit_of_side(&status, target, &change.merge_patch()),
+            Effect::Patch { target, change, .. } => self.check_start_of_side(&status, target, &change.merge_patch()),
             _ => {}
         }
     }
 
-    fn check_edit_of_side(&mut self, status: &BlueGreenStatus, target: &Target, change: &Value) {
+    fn check_start_of_side(&mut self, status: &BlueGreenStatus, target: &Target, change: &Value) {
         let Some(side) = self.side(&target.name).filter(|_| self.resources.find(target).is_ok()) else { return };
         let (old, mut new) = (side.spec.clone().unwrap_or_default(), json!(side.spec.as_ref().ok()));
         drey_api::json::merge(&mut new, change["spec"].clone());
         let new: DeploymentSpec = serde_json::from_value(new).expect("the operator writes valid specs");
-        let (uid, is_restarted) = (side.metadata.uid.clone(), has_run(side) && essence_of(&old) != essence_of(&new));
+        let uid = side.metadata.uid.clone();
         let is_staged =
             side.stored_status().is_none_or(|it| it.common.reconciliation_status.last_reconciled_spec.is_none());
         let (job, source) = (new.job.unwrap_or_default(), other(&target.name));
         let has_predecessor = self.side(source).is_some_and(|side| has_run(side) && !side.metadata.is_deleting());
 
-        let is_calm = !self.oracle.pair.is_disturbed;
-        let (runs, source_runs) = (self.running_code(&target.name).is_some(), self.running_code(source).is_some());
-        self.oracle.require(!(is_restarted && runs && is_calm), Rule::ServingSideIsUntouched, || {
-            format!("{} is upgraded in place", target.name)
-        });
         let start_of = |job: &JobSpec| (job.state, job.initial_savepoint_path.clone());
         if is_staged && old.job.as_ref().map(start_of) == Some(start_of(&job)) {
             // The patch that gave this start has been checked, and the side must still follow it.
@@ -174,57 +326,78 @@ impl Simulation {
         if !is_staged || !has_predecessor || job.state == DesiredState::Suspended {
             return;
         }
-        let path = job.initial_savepoint_path;
-        let is_fresh =
-            path.as_ref().is_some_and(|path| self.oracle.pair.fresh.get(path).is_some_and(|by| by == source));
-        let is_asked_for = self.oracle.pair.parent.requests.values().any(|request| {
+        let (pair, path) = (&self.oracle.pair, job.initial_savepoint_path);
+        let is_fresh = path.as_ref().is_some_and(|path| pair.fresh.get(path).is_some_and(|by| by == source));
+        let is_asked_for = pair.parent.requests.values().any(|request| {
             request.initial_savepoint == path
                 && (request.mode == UpgradeMode::Stateless || request.essence.redeploy_nonce.is_some())
         });
-        let is_said = !(is_calm && source_runs)
-            && status.error.as_ref().is_some_and(|error| error.contains("could take no savepoint"));
-        self.oracle.require(is_fresh || is_asked_for || is_said, Rule::FreshHandOver, || {
+        let is_reported = |fallback: &String| status.error.as_ref().is_some_and(|error| error.contains(fallback));
+        let is_fallback = path == pair.fallback && path.as_ref().is_some_and(is_reported);
+        self.oracle.require(is_fresh || is_asked_for || is_fallback, Rule::FreshHandOver, || {
             format!("{} is started from {path:?}", target.name)
         });
         self.oracle.pair.told.insert(uid, path);
     }
 
-    /// An ending that the parent's status shows and that is true.
-    pub(crate) fn ending_of_pair(&self, pair: &FlinkBlueGreenDeployment) -> Option<Ending> {
+    /// The side whose error the parent's status repeats, and the reason of that error.
+    fn reported_side(&self, status: &BlueGreenStatus) -> Option<(&'static str, Reason)> {
+        let first = serving(status.blue_green_state)?;
+        [first, other(first)].into_iter().find_map(|name| {
+            let error = self.side(name).and_then(error_of)?;
+            let is_repeated = status.error.as_ref()?.contains(StatusError::parse(error).message.trim_end_matches('.'));
+            Some((name, Reason::of_error(error).filter(|_| is_repeated)?))
+        })
+    }
+
+    /// An ending that the parent's status shows and that is true. `is_lost` says of each side whether its
+    /// state is truly lost.
+    pub(crate) fn ending_of_pair(&self, pair: &FlinkBlueGreenDeployment, is_lost: [bool; 2]) -> Option<Ending> {
         // Its status does not say which generation it describes.
         let is_current = self.operator.has_seen(self.resources.version(), self.now);
         let status = pair.stored_status().filter(|_| is_current && !pair.metadata.is_deleting())?;
-        let (essence, is_disturbed) = (&self.wish.essence, self.oracle.pair.is_disturbed);
-        let says = |text: &str| {
-            status.error.as_ref().is_some_and(|error| error.contains(text)) && self.oracle.seen.has_warning
-        };
+        let essence = &self.wish.essence;
+        let has_error = status.error.is_some() && self.oracle.seen.has_warning;
+        let says = |reason| has_error && self.oracle.pair.causes.contains(&reason);
         let active = [BlueGreenState::ActiveBlue, BlueGreenState::ActiveGreen].contains(&status.blue_green_state?);
         let alone = serving(status.blue_green_state).filter(|side| active && self.side(other(side)).is_none());
         let routed = alone.filter(|side| self.ingress.side() == Some(side));
         let is_down = self.live_jobs().next().is_none();
-        match status.job_status.state? {
-            _ if self.wish.is_invalid => says("job.parallelism").then_some(Ending::BadSpec),
-            _ if says("Manual restore required") || says("is not known") || says("Job Not Found") => {
-                is_disturbed.then_some(Ending::ManualRestore)
+        let could_not_come_up = |side| essence.flaw.is_some() || self.side_history(side).was_hindered();
+        let is_lost = |side| is_lost[self.sites.index(side)];
+        match (status.job_status.state?, self.reported_side(status).filter(|_| has_error)) {
+            _ if self.wish.is_invalid => says(Reason::ValidationError).then_some(Ending::BadSpec),
+            (_, Some((side, Reason::StateUnreachable | Reason::RestoreFailed))) => {
+                is_lost(side).then_some(Ending::ManualRestore)
             }
-            _ if says("a new Flink version") || says("cannot be stopped") => is_disturbed.then_some(Ending::MustUndo),
-            JobState::Suspended => (essence.state == DesiredState::Suspended && is_down).then_some(Ending::Suspended),
+            (_, Some((side, Reason::UpgradeWaiting | Reason::Missing | Reason::CheckpointNotFound)))
+                if is_lost(side) =>
+            {
+                Some(Ending::ManualRestore)
+            }
+            (_, Some((side, Reason::UpgradeWaiting))) if self.job_history(side).last_launch_cannot_start() => {
+                Some(Ending::MustUndo)
+            }
+            (_, Some((_, Reason::UpgradeFailed | Reason::ValidationError))) => is_down.then_some(Ending::MustUndo),
+            (JobState::Suspended, _) => {
+                (essence.state == DesiredState::Suspended && is_down).then_some(Ending::Suspended)
+            }
             _ if essence.state == DesiredState::Suspended => None,
-            JobState::Failing if says("was aborted") => {
-                routed.filter(|_| is_disturbed || essence.flaw.is_some()).map(|_| Ending::BadSpec)
+            (JobState::Failing, _) if says(Reason::TransitionAborted) => {
+                could_not_come_up(other(routed?)).then_some(Ending::BadSpec)
             }
-            _ if says("could not be pulled") => {
-                alone.filter(|_| essence.flaw.is_some() && !is_down).map(|_| Ending::KeptRunning)
+            (_, Some((_, Reason::ImagePullFailed))) => {
+                (alone.is_some() && essence.flaw.is_some() && !is_down).then_some(Ending::KeptRunning)
             }
-            _ if says("last stable") => {
-                alone.filter(|_| is_disturbed || essence.flaw.is_some()).map(|_| Ending::RolledBack)
-            }
-            _ if essence.flaw.is_some() => (says("") && is_down).then_some(Ending::BadSpec),
-            JobState::Running if status.error.is_none() => {
+            (_, Some((_, Reason::RolledBack))) => could_not_come_up(alone?).then_some(Ending::RolledBack),
+            _ if essence.flaw.is_some() => (has_error && is_down).then_some(Ending::BadSpec),
+            (JobState::Running, _) if status.error.is_none() => {
                 (self.running_code(routed?)? == essence.code.to_string()).then_some(Ending::Running)
             }
-            JobState::Finished => (is_disturbed && is_down).then_some(Ending::Finished),
-            JobState::Failed | JobState::Failing => (says("") && is_down).then_some(Ending::Failed),
+            (JobState::Finished, _) => {
+                (self.job_history(alone?).has_finished_by_itself && is_down).then_some(Ending::Finished)
+            }
+            (JobState::Failed | JobState::Failing, _) => (has_error && is_down).then_some(Ending::Failed),
             _ => None,
         }
     }
@@ -234,18 +407,15 @@ impl Simulation {
         let parent = self.job_resource().map(|parent| parent.metadata().uid.clone());
         let is_stuck = |side: &FlinkDeployment| {
             side.metadata.owner_references.iter().all(|owner| Some(&owner.uid) != parent.as_ref())
-                && side
-                    .stored_status()
-                    .and_then(|status| status.common.error.as_ref())
-                    .is_some_and(|error| error.contains("The deletion waits"))
+                && error_of(side).and_then(Reason::of_error) == Some(Reason::DeletionBlocked)
         };
         let stuck: Vec<_> = SIDES.into_iter().filter(|name| self.side(name).is_some_and(is_stuck)).collect();
         for name in stuck {
             self.resources.update(&(Kind::Deployment, name.into()), |side| {
-                if let AnyResource::Deployment(side) = side {
-                    side.spec
-                        .iter_mut()
-                        .for_each(|spec| spec.flink_configuration.set(SAVEPOINT_ON_DELETION.0, "false"));
+                if let AnyResource::Deployment(side) = side
+                    && let Ok(spec) = &mut side.spec
+                {
+                    spec.flink_configuration.set(SAVEPOINT_ON_DELETION.0, "false");
                     side.metadata.generation += 1;
                 }
             });
