@@ -1,4 +1,5 @@
-//! One side serves. Edits are compared with the spec that this side has, and never with one that failed.
+//! The states in which one side serves. An edit is compared with that side's spec, and never with the
+//! spec of an aborted transition.
 
 use crate::Reason;
 use drey_api::spec::{BlueGreenSpec, UpgradeMode};
@@ -6,7 +7,7 @@ use drey_api::status::JobState;
 
 use super::Pair;
 use super::record::{Note, Origin, Record};
-use super::side::{Colour, Side, Uptake};
+use super::side::{Colour, Side, SpecUpdate};
 use super::template::{class_of_edit, is_suspended};
 use crate::diff::Class;
 use crate::ledger::MANUAL_RESTORE;
@@ -17,17 +18,17 @@ const WHY_A_DELETION_WAITS: &str = "The status of that side says why its deletio
 
 impl Pair<'_, '_> {
     pub(super) fn initialize(&mut self) -> Flow<Progress> {
-        // The Java operator comes back here after an abort, and leaves its only side suspended.
+        // The Java operator returns to `INITIALIZING_BLUE` after an abort, and leaves its only side suspended.
         for &colour in Colour::ALL {
-            // A side that has been edited may have run, and have lost its status too.
+            // An edited side with no status may have run and then lost its status.
             let may_have_run = |side: &Side<'_>| !side.is_staged() || side.resource.metadata.generation > 1;
-            if Side::find(self.pass, colour)?.is_some_and(|side| !side.is_leaving() && may_have_run(&side)) {
+            if Side::find(self.pass, colour)?.is_some_and(|side| !side.is_deleting() && may_have_run(&side)) {
                 self.enter(colour.active());
                 return Ok(Activity::new(Pace::GoOn, Reason::Adopted, "A side exists already.").into());
             }
         }
         if is_suspended(self.template) {
-            self.show(JobState::Suspended);
+            self.set_job_state(JobState::Suspended);
             return Ok(Progress::Idle("The job is suspended."));
         }
         Ok(self.begin(Colour::Blue, Origin::Template))
@@ -35,7 +36,7 @@ impl Pair<'_, '_> {
 
     pub(super) fn serve(&mut self, colour: Colour) -> Flow<Progress> {
         let (side, other) = (Side::find(self.pass, colour)?, Side::find(self.pass, colour.other())?);
-        let Some(side) = side.filter(|side| !side.is_leaving()) else {
+        let Some(side) = side.filter(|side| !side.is_deleting()) else {
             return self.side_is_gone(colour, other.as_ref());
         };
         let is_routed = self.route_to(&side)?;
@@ -52,12 +53,12 @@ impl Pair<'_, '_> {
             } else {
                 other.delete(self.pass);
             }
-            if other.is_leaving() && other.error().is_some() {
-                self.pass.report_also(Trouble::other(Reason::SideLingers, other.account()));
+            if other.is_deleting() && other.error().is_some() {
+                self.pass.report_also(Trouble::other(Reason::SideLingers, other.describe()));
             }
         }
 
-        // What admission has changed in the side is no edit.
+        // A change that admission has made to the side does not count as an edit.
         let class_from = |old| class_of_edit(old, self.template, &self.pass.options);
         let given = self.given_to(&side).and_then(BlueGreenSpec::deployment);
         let class = class_from(side.spec).min(given.map_or(Class::SavepointRedeploy, class_from));
@@ -66,15 +67,15 @@ impl Pair<'_, '_> {
             return Ok(self.hold_failed_edit(&side, &why));
         }
         let has_nothing_to_protect =
-            is_suspended(side.spec) || is_suspended(self.template) || !side.has_ever_run() && !side.runs();
+            is_suspended(side.spec) || is_suspended(self.template) || (!side.has_ever_run() && !side.runs());
         if class == Class::Ignore || has_nothing_to_protect {
             return Ok(self.edit_in_place(&side));
         }
-        self.show(JobState::Reconciling);
+        self.set_job_state(JobState::Reconciling);
         if let Some(other) = other {
             self.enter(colour.active());
             let message = format!("The edit waits until {} is deleted.", other.name());
-            let advice = if other.is_leaving() {
+            let advice = if other.is_deleting() {
                 WHY_A_DELETION_WAITS
             } else {
                 "Drey keeps that side while it may be the only one that runs. To go on without it, delete it."
@@ -92,42 +93,42 @@ impl Pair<'_, '_> {
     pub(super) fn edit_in_place(&mut self, side: &Side<'_>) -> Progress {
         self.enter(side.colour.active());
         self.pass.memory.retries.attempts = None;
-        if !self.pass_on(side) {
-            self.show(JobState::Reconciling);
+        if !self.apply_in_place(side) {
+            self.set_job_state(JobState::Reconciling);
             return Activity::new(Pace::GoOn, Reason::Updating, format!("Passing the edit on to {}.", side.name()))
                 .into();
         }
         self.set_note(None);
-        self.mirror(side)
+        self.mirror_status(side)
     }
 
-    /// Why the transition to this very spec was given up, if it was.
+    /// Why the transition to the current spec was aborted, if it was.
     fn failed_edit(&self) -> Option<String> {
         let Some(Record { spec, note: Some(Note::Aborted { why }), .. }) = &self.record else { return None };
         (class_of_edit(spec.deployment()?, self.template, &self.pass.options) == Class::Ignore).then(|| why.clone())
     }
 
-    /// Only what was edited after the failure reaches the serving side.
+    /// Reports the aborted transition. The serving side gets only the edits made since, which need no restart.
     fn hold_failed_edit(&mut self, side: &Side<'_>, why: &str) -> Progress {
         let failed = self.record.as_ref().and_then(|record| record.spec.deployment());
         // The state is passed on in any case, since a suspension may have waited for the transition to end.
         let spec = failed
             .and_then(|failed| self.with_edit_since(side, failed))
             .unwrap_or_else(|| self.with_wanted_state(side.spec.clone()));
-        let uptake = side.converge(self.pass, self.spec, &spec);
-        if uptake != Uptake::Pending
+        let update = side.converge(self.pass, self.spec, &spec);
+        if update != SpecUpdate::Pending
             && let Some(record) = self.record
         {
             record.spec = self.spec.clone();
         }
-        let serving = self.mirror(side);
+        let serving = self.mirror_status(side);
         if is_suspended(self.template) {
             return serving;
         }
         if let Some(trouble) = serving.trouble() {
             self.pass.report_also(trouble.clone());
         }
-        self.show(JobState::Failing);
+        self.set_job_state(JobState::Failing);
         let message = format!(
             "{why} {} keeps its spec. Fix the edit, undo it, or change `restartNonce` to try it again.",
             side.name()
@@ -135,25 +136,27 @@ impl Pair<'_, '_> {
         Progress::Stalled(Trouble::upgrade(Reason::TransitionAborted, message))
     }
 
-    /// Says of the parent what is true of the serving side.
-    fn mirror(&mut self, side: &Side<'_>) -> Progress {
+    /// Gives the parent the serving side's job state and error.
+    fn mirror_status(&mut self, side: &Side<'_>) -> Progress {
         if side.is_ready() {
-            self.show(JobState::Running);
+            self.set_job_state(JobState::Running);
             return Progress::Ready;
         }
-        if side.rests() && side.error().is_none() {
-            self.show(if is_suspended(side.spec) { JobState::Suspended } else { JobState::Finished });
+        if side.is_idle() && side.error().is_none() {
+            self.set_job_state(if is_suspended(side.spec) { JobState::Suspended } else { JobState::Finished });
             return Progress::Idle("The job is suspended, or has finished.");
         }
-        let is_news = |state: &JobState| ![JobState::Running, JobState::Finished, JobState::Canceled].contains(state);
-        self.show(side.job.state.filter(is_news).unwrap_or(JobState::Reconciling));
+        let is_shown_as_is =
+            |state: &JobState| ![JobState::Running, JobState::Finished, JobState::Canceled].contains(state);
+        self.set_job_state(side.job.state.filter(is_shown_as_is).unwrap_or(JobState::Reconciling));
         match side.error() {
-            Some(_) if side.is_stalled() => Progress::Stalled(Trouble::other(Reason::SideFailing, side.account())),
-            Some(_) => Progress::Troubled(Trouble::other(Reason::SideFailing, side.account())),
-            None => Activity::new(Pace::Watch, Reason::SideNotReady, side.account()).into(),
+            Some(_) if side.is_stalled() => Progress::Stalled(Trouble::other(Reason::SideFailing, side.describe())),
+            Some(_) => Progress::Troubled(Trouble::other(Reason::SideFailing, side.describe())),
+            None => Activity::new(Pace::Watch, Reason::SideNotReady, side.describe()).into(),
         }
     }
 
+    /// Makes `other` the serving side, without a transition.
     fn adopt(&mut self, other: &Side<'_>) -> Progress {
         self.enter(other.colour.active());
         Activity::new(Pace::GoOn, Reason::Adopted, "Only the other side runs, so it serves.").into()
@@ -170,7 +173,7 @@ impl Pair<'_, '_> {
             .is_some_and(|old| class_of_edit(old, self.template, &self.pass.options) == Class::SavepointRedeploy);
         let is_stateless = self.template.job.as_ref().is_some_and(|job| job.upgrade_mode == UpgradeMode::Stateless);
         if !is_redeploy && !is_stateless {
-            self.show(JobState::Failing);
+            self.set_job_state(JobState::Failing);
             let message = format!(
                 "{} was deleted. {MANUAL_RESTORE} Set `job.initialSavepointPath` and change \
                  `job.savepointRedeployNonce`, or set `upgradeMode: stateless` to start empty.",
@@ -179,15 +182,15 @@ impl Pair<'_, '_> {
             return Ok(Progress::Stalled(Trouble::upgrade(Reason::SideDeleted, message)));
         }
         if is_suspended(self.template) {
-            self.show(JobState::Suspended);
+            self.set_job_state(JobState::Suspended);
             return Ok(Progress::Idle("The job is suspended."));
         }
         if let Some(other) = other {
             other.delete(self.pass);
         }
         if other.is_some() || Side::find(self.pass, colour)?.is_some() {
-            self.show(JobState::Reconciling);
-            let waiting = Activity::new(Pace::Watch, Reason::Terminating, "Waiting for the deleted side to go.");
+            self.set_job_state(JobState::Reconciling);
+            let waiting = Activity::new(Pace::Watch, Reason::Terminating, "Waiting until the deleted side is gone.");
             return Ok(waiting.overdue_at(self.pass.readiness_deadline(), WHY_A_DELETION_WAITS).into());
         }
         Ok(self.begin(colour, Origin::Template))

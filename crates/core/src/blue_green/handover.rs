@@ -1,4 +1,4 @@
-//! Gets the state that the incoming side starts from, while the serving side runs on.
+//! Gets the state that the new side starts from, while the serving side keeps running.
 
 use crate::Reason;
 use std::time::Duration;
@@ -8,7 +8,7 @@ use drey_api::spec::{JobKind, SnapshotType};
 use drey_api::status::{JobState, JobStatus, TriggerType};
 use drey_api::{Digest, JobId, Time, TriggerId, options};
 use drey_flink::keys;
-use drey_flink::rest::{Command, read};
+use drey_flink::rest::{Command, SavepointOutcome, read};
 
 use super::Pair;
 use super::record::Origin;
@@ -18,10 +18,11 @@ use crate::pass::{Flow, Receipt};
 use crate::progress::{Activity, Pace, Progress, Trouble};
 use crate::{ActionError, Effect};
 
-/// How long a side that does not run gets to recover, before its last checkpoint has to do.
-const PATIENCE: Duration = Duration::from_mins(1);
+/// How long Drey waits for a side to run again, before it uses that side's last checkpoint.
+const RECOVERY_TIMEOUT: Duration = Duration::from_mins(1);
 
 impl Pair<'_, '_> {
+    /// Takes a savepoint of the serving side, and begins the transition once the savepoint is complete.
     pub(super) fn hand_over(&mut self, side: &Side<'_>) -> Flow<Progress> {
         let Some(job) = side.job.job_id.filter(|_| side.runs()) else {
             self.enter(side.colour.active());
@@ -33,32 +34,30 @@ impl Pair<'_, '_> {
         else {
             self.enter(side.colour.active());
             if !self.pass.next_attempt_is_due() {
-                return Ok(self.saving());
+                return Ok(self.savepoint_progress());
             }
             // Flink remembers a trigger id that failed, so each attempt has its own.
             let trigger = TriggerId::derive(&[&job, &self.pass.metadata.resource_version, &self.pass.now]);
             return Ok(self.ask_for_savepoint(side, job, trigger));
         };
-        let failure = match self.pass.flink(&side.endpoint(), read::savepoint_outcome(job, trigger))? {
-            Ok(reply) if reply.outcome.is_some() => {
-                match reply.outcome.map(drey_flink::rest::SavepointOutcome::location) {
-                    Some(Ok(path)) => return Ok(self.begin(side.colour.other(), Origin::Savepoint(path))),
-                    failed => failed.and_then(Result::err).unwrap_or_default().summary(),
-                }
-            }
-            _ if self.is_past_deadline() => "it did not complete in time".into(),
+        let reply = self.pass.flink(&side.endpoint(), read::savepoint_outcome(job, trigger))?;
+        let is_overdue = self.is_past_deadline();
+        let failure = match reply.map(|reply| reply.outcome.map(SavepointOutcome::location)) {
+            Ok(Some(Ok(path))) => return Ok(self.begin(side.colour.other(), Origin::Savepoint(path))),
+            Ok(Some(Err(failure))) => failure.summary(),
+            _ if is_overdue => "it did not complete in time".into(),
             Err(error) if error.is_unknown_trigger() => return Ok(self.ask_for_savepoint(side, job, trigger)),
-            _ => return Ok(self.saving()),
+            Ok(None) | Err(_) => return Ok(self.savepoint_progress()),
         };
         self.enter(side.colour.active());
         self.pass.note_failed_attempt(ActionError::Refused(failure));
-        Ok(self.saving())
+        Ok(self.savepoint_progress())
     }
 
     fn ask_for_savepoint(&mut self, side: &Side<'_>, job: JobId, trigger: TriggerId) -> Progress {
         let key = &keys::SAVEPOINT_DIR;
         let Some(directory) = self.pass.options.get(key).or_else(|| side.config.get(key)) else {
-            self.show(JobState::Failing);
+            self.set_job_state(JobState::Failing);
             return Progress::Stalled(Trouble::upgrade(
                 Reason::NoSavepointDirectory,
                 format!("The hand-over needs `{}`.", key.key()),
@@ -72,11 +71,11 @@ impl Pair<'_, '_> {
         let command =
             Command::Savepoint { job, trigger, directory, format: self.pass.options.get(&options::SAVEPOINT_FORMAT) };
         self.pass.perform(Effect::Flink { endpoint: side.endpoint(), command });
-        self.saving()
+        self.savepoint_progress()
     }
 
-    /// A failure stays in view until an attempt succeeds.
-    fn saving(&mut self) -> Progress {
+    /// The progress of the savepoint. The last failure stays in the status until an attempt succeeds.
+    fn savepoint_progress(&mut self) -> Progress {
         let activity = Activity::new(Pace::Poll, Reason::Savepointing, "Taking the savepoint for the hand-over.");
         let Some(failures) = &self.pass.memory.retries.attempts else { return activity.into() };
         let message = format!(
@@ -84,15 +83,16 @@ impl Pair<'_, '_> {
             failures.error
         );
         self.pass.report_also(Trouble::upgrade(Reason::SavepointError, message));
-        self.show(JobState::Failing);
+        self.set_job_state(JobState::Failing);
         activity.into()
     }
 
+    /// The serving side does not run, so it can take no savepoint.
     fn hand_over_from_broken(&mut self, side: &Side<'_>) -> Flow<Progress> {
-        let is_overdue = self.pass.timer_expired(self.pass.waiting_since(Reason::SideNotRunning) + PATIENCE);
+        let is_overdue = self.pass.timer_expired(self.pass.waiting_since(Reason::SideNotRunning) + RECOVERY_TIMEOUT);
         let has_failed = side.job.has_ended() && side.is_stalled();
         let has_checkpoints = is_overdue && side.job.state != Some(JobState::Reconciling) && !side.job.has_ended();
-        let needs_own_upgrade = (side.is_stalled() && side.is_down()) || side.rests();
+        let needs_own_upgrade = (side.is_stalled() && side.is_down()) || side.is_idle();
         // The side's status may not show yet that its job has recovered.
         if (has_checkpoints || needs_own_upgrade) && side.running_job(self.pass)?.is_some() {
             return Ok(self.wait_for_recovery(side));
@@ -110,20 +110,20 @@ impl Pair<'_, '_> {
         };
         Ok(match path {
             Some(path) => self.begin(side.colour.other(), Origin::Fallback(path)),
-            // Only the side's own upgrade can reach its state, and it serves nobody.
+            // Only an in-place upgrade can reach the side's state. Its job is down, so that interrupts nothing.
             None if needs_own_upgrade => self.edit_in_place(side),
             None => self.wait_for_recovery(side),
         })
     }
 
     fn wait_for_recovery(&self, side: &Side<'_>) -> Progress {
-        let message = format!("The edit waits for a savepoint, but the job does not run. {}", side.account());
-        let deadline = self.pass.waiting_since(Reason::SideNotRunning) + PATIENCE;
+        let message = format!("The edit waits for a savepoint, but the job does not run. {}", side.describe());
+        let deadline = self.pass.waiting_since(Reason::SideNotRunning) + RECOVERY_TIMEOUT;
         Activity::new(Pace::Watch, Reason::SideNotRunning, message).overdue_at(deadline, "Drey keeps trying.").into()
     }
 
-    /// The savepoint becomes a snapshot of the side that starts from it, whose history limits then
-    /// apply to it. Whether that is done, or is not worth waiting for.
+    /// Creates a FlinkStateSnapshot for the savepoint, so that the new side's history limits apply to it.
+    /// A creation that keeps failing counts as done, since the transition does not depend on it.
     pub(super) fn track_savepoint(&mut self, incoming: Colour, path: &str, time: Time) -> Receipt {
         if !snapshot_resources_enabled(self.pass) {
             return Receipt::Done;

@@ -1,5 +1,5 @@
-//! The planner of a FlinkBlueGreenDeployment. It only writes FlinkDeployments, which their own
-//! planner runs.
+//! The planner of a FlinkBlueGreenDeployment. It writes only the two sides and the Ingress. Each side
+//! is a FlinkDeployment, whose own planner runs its job.
 //!
 //! ```text
 //!             edit                    savepoint                     the new side is proved
@@ -9,7 +9,7 @@
 //! ```
 //!
 //! A side is deleted only in the other's `ACTIVE` state. So the write of that state is the point of
-//! no return, and no deletion can be in flight while the way back is open.
+//! no return, and no deletion of the old side can be in flight while the transition can still be aborted.
 
 mod active;
 mod handover;
@@ -28,7 +28,7 @@ use drey_flink::{ObjectKind, keys};
 pub use record::hand_over_path;
 use record::{Note, Record};
 pub use side::Colour;
-use side::{Side, Uptake};
+use side::{Side, SpecUpdate};
 use template::class_of_edit;
 pub use validate::problems;
 
@@ -38,9 +38,17 @@ use crate::progress::{Progress, Trouble};
 use crate::{AnyStatus, Situation, Step, companion, summary};
 
 /// Each reconcile reads both sides from the API server, and a tenant sets this interval.
-const LEAST_POLL: std::time::Duration = std::time::Duration::from_secs(1);
+const MIN_POLL_INTERVAL: std::time::Duration = std::time::Duration::from_secs(1);
 const ROUTED_ANNOTATION: &str = "drey.flink.apache.org/routed-at";
 
+/// One reconcile of a FlinkBlueGreenDeployment. It changes `status` and `record`, and queues effects in `pass`.
+///
+/// # Guarantees
+///
+/// - The record has the new side's spec and starting state before that side is created.
+/// - A new side replaces a running one only once it runs, has completed a checkpoint, and has the Ingress.
+/// - A side is neither deleted nor upgraded in place while it is the only one that runs, unless the user
+///   suspends the job.
 struct Pair<'p, 'a> {
     pass: &'p mut Pass<'a>,
     status: &'p mut BlueGreenStatus,
@@ -80,7 +88,7 @@ pub(crate) fn decide<'a>(situation: Situation<'a>, resource: &'a FlinkBlueGreenD
     Ok(conclude(pass, resource, status, progress, &problems))
 }
 
-/// The template's options, but for the three that only `spec.configuration` sets.
+/// The template's options, except the blue/green options, which only `spec.configuration` sets.
 fn options_of(situation: Situation<'_>, resource: &FlinkBlueGreenDeployment) -> Config {
     let spec = resource.spec.as_ref().ok();
     let template = spec.and_then(BlueGreenSpec::deployment).cloned().unwrap_or_default();
@@ -91,7 +99,7 @@ fn options_of(situation: Situation<'_>, resource: &FlinkBlueGreenDeployment) -> 
     config.overlay(&own);
     config.put(
         &options::PROGRESS_INTERVAL,
-        format!("{} ms", own.get(&options::BLUE_GREEN_POLL).0.max(LEAST_POLL).as_millis()),
+        format!("{} ms", own.get(&options::BLUE_GREEN_POLL).0.max(MIN_POLL_INTERVAL).as_millis()),
     );
     config
 }
@@ -137,7 +145,7 @@ impl Pair<'_, '_> {
         }
     }
 
-    /// No marker outlives the state that it belongs to.
+    /// Sets the state, and clears the deadline, the ready time and the trigger id of the previous state.
     fn enter(&mut self, state: BlueGreenState) {
         self.status.blue_green_state = Some(state);
         self.status.abort_timestamp = None;
@@ -149,6 +157,7 @@ impl Pair<'_, '_> {
         self.status.abort_timestamp = Some((self.pass.now + self.pass.options.get(&options::ABORT_GRACE)).to_string());
     }
 
+    /// Sets the deadline first, if the status has none.
     fn is_past_deadline(&mut self) -> bool {
         if record::time(self.status.abort_timestamp.as_deref()).is_none() {
             self.set_deadline();
@@ -156,8 +165,8 @@ impl Pair<'_, '_> {
         record::time(self.status.abort_timestamp.as_deref()).is_some_and(|deadline| self.pass.timer_expired(deadline))
     }
 
-    /// The whole template, for a side to take in place. What it started from stays, unless the user
-    /// has named another path.
+    /// The whole template, as an in-place update of `side`. The side keeps its `initialSavepointPath`,
+    /// unless the user has named another path.
     fn spec_in_place(&self, side: &Side<'_>) -> DeploymentSpec {
         let source = |spec: &DeploymentSpec| {
             spec.job.as_ref().map(|job| (job.initial_savepoint_path.clone(), job.savepoint_redeploy_nonce))
@@ -167,9 +176,9 @@ impl Pair<'_, '_> {
         if let (Some(new), Some(old)) = (&mut spec.job, &side.spec.job) {
             let is_redeploy =
                 new.savepoint_redeploy_nonce.is_some_and(|nonce| Some(nonce) != old.savepoint_redeploy_nonce);
-            if !is_redeploy
-                && (new.initial_savepoint().is_none() || recorded.is_none() || recorded == source(self.template))
-            {
+            let names_another_path =
+                new.initial_savepoint().is_some() && recorded.is_some() && recorded != source(self.template);
+            if !is_redeploy && !names_another_path {
                 new.initial_savepoint_path.clone_from(&old.initial_savepoint_path);
             }
         }
@@ -177,7 +186,7 @@ impl Pair<'_, '_> {
         spec
     }
 
-    /// The spec that `side` was given, if admission has made something else of it.
+    /// The spec that `side` was given, if admission has altered that spec.
     fn given_to(&self, side: &Side<'_>) -> Option<&BlueGreenSpec> {
         let record = self.record.as_ref()?;
         (record.altered.as_ref() == Some(&side.resource.metadata.uid)).then_some(&record.spec)
@@ -208,7 +217,7 @@ impl Pair<'_, '_> {
 
     /// Applies the current spec to `side` in place, and records that the side has it. Returns whether
     /// that is done.
-    fn pass_on(&mut self, side: &Side<'_>) -> bool {
+    fn apply_in_place(&mut self, side: &Side<'_>) -> bool {
         let has_wanted_state = template::is_suspended(side.spec) == template::is_suspended(self.template);
         if self.given_to(side) == Some(self.spec) && has_wanted_state {
             return true;
@@ -216,13 +225,13 @@ impl Pair<'_, '_> {
         let edit_alone = self.edit_of_altered(side);
         let stays_altered = edit_alone.is_some();
         let spec = edit_alone.unwrap_or_else(|| self.spec_in_place(side));
-        let uptake = side.converge(self.pass, self.spec, &spec);
-        if uptake != Uptake::Pending {
+        let update = side.converge(self.pass, self.spec, &spec);
+        if update != SpecUpdate::Pending {
             let note = self.record.take().and_then(|record| record.note);
-            let altered = (stays_altered || uptake == Uptake::Altered).then(|| side.resource.metadata.uid.clone());
+            let altered = (stays_altered || update == SpecUpdate::Altered).then(|| side.resource.metadata.uid.clone());
             *self.record = Some(Record { altered, ..Record::new(self.spec, note) });
         }
-        uptake != Uptake::Pending
+        update != SpecUpdate::Pending
     }
 
     fn set_note(&mut self, note: Option<Note>) {
@@ -231,11 +240,11 @@ impl Pair<'_, '_> {
         }
     }
 
-    fn show(&mut self, state: JobState) {
+    fn set_job_state(&mut self, state: JobState) {
         self.status.job_status.state = Some(state);
     }
 
-    /// Whether the Ingress is known to lead to `side`, or nothing has to.
+    /// Points the Ingress at `side`. Returns whether that is done, or no Ingress is needed.
     fn route_to(&mut self, side: &Side<'_>) -> Result<bool, Need> {
         if !self.pass.options.get(&options::MANAGE_INGRESS) {
             return Ok(true);

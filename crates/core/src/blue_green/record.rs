@@ -5,21 +5,24 @@ use drey_api::spec::BlueGreenSpec;
 use drey_api::status::{BlueGreenStatus, JobState};
 use serde::{Deserialize, Serialize};
 
+/// What the parent has decided. It is stored before the effects that it announces, so a transition
+/// continues with the same spec and the same savepoint after a restart of the operator.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Record {
-    /// What the incoming side gets, or the serving side has, or else the edit that failed.
+    /// The new side's spec during a transition, the failed spec after an abort, and else the serving side's.
     pub(super) spec: BlueGreenSpec,
     #[serde(default, rename = "drey", skip_serializing_if = "Option::is_none")]
     pub(super) note: Option<Note>,
-    /// The uid of a side that was given `spec`, and whose own spec admission has made different.
+    /// The uid of a side that was given `spec`, and whose stored spec admission has altered.
     #[serde(default, rename = "dreyAltered", skip_serializing_if = "Option::is_none")]
     pub(super) altered: Option<String>,
 }
 
+/// How far the transition to the record's spec has come.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "transition", rename_all = "camelCase")]
 pub(super) enum Note {
-    /// The incoming side has not been seen started.
+    /// Drey has not yet observed that the new side has started.
     Starting {
         from: Origin,
     },
@@ -31,7 +34,7 @@ pub(super) enum Note {
     },
 }
 
-/// What the incoming side starts from.
+/// What the new side starts from.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) enum Origin {
@@ -51,7 +54,10 @@ impl Record {
     pub(super) fn of(status: &BlueGreenStatus) -> Option<Self> {
         let mut record: Self = serde_json::from_str(status.last_reconciled_spec.as_deref()?).ok()?;
         let was_given_up_by_java = status.job_status.state == Some(JobState::Failing)
-            && status.error.as_ref().is_some_and(|error| JAVAS_FAILURES.iter().any(|start| error.starts_with(start)));
+            && status
+                .error
+                .as_ref()
+                .is_some_and(|error| JAVA_ABORT_PREFIXES.iter().any(|start| error.starts_with(start)));
         if record.note.is_none() && was_given_up_by_java {
             record.note = status.error.as_ref().map(|why| Note::Aborted { why: format!("{why}.") });
         }
@@ -63,7 +69,7 @@ impl Record {
     }
 }
 
-/// The state that the incoming side takes from the serving one.
+/// The state that the new side takes from the serving one.
 pub fn hand_over_path(status: &BlueGreenStatus) -> Option<String> {
     let (Note::Starting { from } | Note::Started { from }) = Record::of(status)?.note? else { return None };
     match from {
@@ -72,8 +78,8 @@ pub fn hand_over_path(status: &BlueGreenStatus) -> Option<String> {
     }
 }
 
-/// The errors with which the Java operator records an edit and never applies it.
-const JAVAS_FAILURES: [&str; 3] = ["Aborting deployment", "Transition to", "Could not start"];
+/// How the Java operator's errors begin when it has recorded an edit that it will never apply.
+const JAVA_ABORT_PREFIXES: [&str; 3] = ["Aborting deployment", "Transition to", "Could not start"];
 
 /// The Java operator clears a time by setting it to the epoch.
 pub(super) fn time(text: Option<&str>) -> Option<Time> {
@@ -84,7 +90,7 @@ pub(super) fn time(text: Option<&str>) -> Option<Time> {
 mod tests {
     use super::*;
 
-    /// Stored formats are promises: these texts must open in every later release.
+    /// Every later release must be able to read these texts.
     #[test]
     fn notes_keep_their_stored_form() {
         for note in [

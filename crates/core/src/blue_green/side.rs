@@ -19,7 +19,7 @@ use crate::pass::{Flow, Interruption, Pass, Receipt};
 use crate::{AnyResource, Component, Effect, Event, Freshness, Target};
 
 const KIND: ObjectKind = ObjectKind::Flink(Kind::Deployment);
-/// How often a side that has no checkpoint yet is asked for one.
+/// How often Drey triggers a checkpoint of a side that has completed none.
 const CHECKPOINT_PAUSE_MILLIS: i64 = 10_000;
 
 wire_enum! {
@@ -30,7 +30,7 @@ wire_enum! {
 }
 
 impl Colour {
-    /// The side that has the job, until a transition ends.
+    /// The side that serves in `state`. During a transition, that is the old side.
     pub fn serving(state: BlueGreenState) -> Self {
         use BlueGreenState as State;
         match state {
@@ -88,30 +88,34 @@ impl Colour {
     }
 }
 
-/// How far a side has taken the spec that it is given.
+/// Whether a side has the spec that Drey has sent it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Uptake {
+pub(super) enum SpecUpdate {
     Pending,
     Exact,
-    /// The API server accepted the spec and stored another. Sending it again would not help.
+    /// The API server accepted the spec and stored a different one, so sending it again would not help.
     Altered,
 }
 
-/// A side is judged without its conditions, which the CRDs of the Java operator 1.14 do not store.
+/// A FlinkDeployment that the parent owns, from a fresh read.
+///
+/// Methods that take no [`Pass`] go by the side's status, which can lag behind its job. A decision that
+/// could stop a job also asks Flink, through [`Side::running_job`] or [`Side::may_run`]. No method reads
+/// the side's conditions, since the CRDs of the Java operator 1.14 do not store them.
 pub(super) struct Side<'a> {
     pub(super) colour: Colour,
     pub(super) resource: &'a FlinkDeployment,
     pub(super) spec: &'a DeploymentSpec,
-    /// The spec of its current run.
+    /// The spec of the side's current run.
     pub(super) deployed: Option<DeploymentSpec>,
     pub(super) config: Config,
     pub(super) job: JobStatus,
-    /// Whether it has had the readiness timeout to recover from an error.
+    /// Whether the readiness timeout has passed since the side or its parent last changed.
     is_overdue: bool,
 }
 
 impl<'a> Side<'a> {
-    /// Always from a fresh read, since nearly every decision here starts or stops a job.
+    /// Bypasses the cache, since nearly every decision about a side starts or stops a job.
     pub(super) fn find(pass: &Pass<'a>, colour: Colour) -> Flow<Option<Self>> {
         let name = colour.name(pass);
         let Some(AnyResource::Deployment(resource)) = pass.resource(JobKind::Deployment, &name, Freshness::Fresh)?
@@ -120,7 +124,7 @@ impl<'a> Side<'a> {
         };
         let unusable = |why: &str| Interruption::Unknown(format!("FlinkDeployment {name} {why}"));
         if !resource.metadata.owner_references.iter().any(|owner| owner.uid == pass.metadata.uid) {
-            return Err(unusable("is not this resource's. Wait until it has gone, or delete it"));
+            return Err(unusable("belongs to another resource. Wait until it is gone, or delete it"));
         }
         let spec = resource.spec.as_ref().map_err(|_| unusable("has a spec that cannot be read"))?;
         let status = resource.stored_status().map(|status| status.common.clone()).unwrap_or_default();
@@ -137,7 +141,7 @@ impl<'a> Side<'a> {
         &self.resource.metadata.name
     }
 
-    pub(super) fn is_leaving(&self) -> bool {
+    pub(super) fn is_deleting(&self) -> bool {
         self.resource.metadata.is_deleting()
     }
 
@@ -146,7 +150,7 @@ impl<'a> Side<'a> {
         is_suspended(self.spec) && self.deployed.is_none()
     }
 
-    /// `None` until its status describes its current generation.
+    /// `None` until the side's status describes its current generation.
     fn lifecycle(&self) -> Option<LifecycleState> {
         let status = &self.resource.stored_status()?.common;
         (status.observed_generation == Some(self.resource.metadata.generation)).then_some(status.lifecycle_state)
@@ -160,7 +164,8 @@ impl<'a> Side<'a> {
         self.stored_error().is_some_and(|error| types.iter().any(|it| it.as_str() == error.error_type))
     }
 
-    /// Whether the side's current generation runs. While an edit is refused, the status describes the run before that edit.
+    /// Whether the side's current generation runs. While the side refuses an edit, its status describes
+    /// the run before that edit.
     pub(super) fn is_ready(&self) -> bool {
         self.lifecycle() == Some(LifecycleState::Stable)
             && self.runs()
@@ -173,36 +178,36 @@ impl<'a> Side<'a> {
         let (Some(lifecycle), Some(error)) = (self.lifecycle(), self.error()) else { return false };
         let stays_failed = self.job.state == Some(JobState::Failed) && !self.config.get(&options::RESTART_FAILED);
         lifecycle == LifecycleState::RolledBack
-            || lifecycle == LifecycleState::Failed && stays_failed
+            || (lifecycle == LifecycleState::Failed && stays_failed)
             || asks_for_manual_restore(&error)
             || self.has_error_of(&[ErrorType::Validation, ErrorType::MissingJobManager])
-            || self.is_overdue && !self.is_ready() && !self.has_come_to_rest()
+            || (self.is_overdue && !self.is_ready() && !self.is_suspended_or_ended())
     }
 
-    /// Whether some generation of the side runs, as far as its status knows.
+    /// Whether some generation of the side runs, according to its status.
     pub(super) fn runs(&self) -> bool {
-        self.job.state == Some(JobState::Running) && !self.is_leaving()
+        self.job.state == Some(JobState::Running) && !self.is_deleting()
     }
 
-    /// Whether the side's JobManager is up and does not answer. Its job may then well run.
-    pub(super) fn is_unheard(&self) -> bool {
+    /// Whether the side's JobManager is up and does not answer. The job may still be running.
+    pub(super) fn is_unreachable(&self) -> bool {
         self.job_manager() == Some(JobManagerState::DeployedNotReady)
     }
 
     /// Whether the side runs, or did when its JobManager last answered.
     pub(super) fn may_serve(&self) -> bool {
-        !self.is_down() && self.runs() || self.is_alive() && self.is_unheard()
+        (!self.is_down() && self.runs()) || (self.is_alive() && self.is_unreachable())
     }
 
     /// Whether the side's job has begun, and is at worst restarting.
     pub(super) fn is_alive(&self) -> bool {
-        self.job.start_time.is_some() && !self.is_down() && !self.is_leaving()
+        self.job.start_time.is_some() && !self.is_down() && !self.is_deleting()
     }
 
-    /// Whether the side's job is known not to run, and not just for a moment.
+    /// Whether the side's job is down, and is not merely restarting.
     pub(super) fn is_down(&self) -> bool {
         let has_no_job_manager = matches!(self.job_manager(), Some(JobManagerState::Missing | JobManagerState::Error));
-        self.job.has_ended() || has_no_job_manager || self.is_stalled() && !self.runs() && !self.is_unheard()
+        self.job.has_ended() || has_no_job_manager || (self.is_stalled() && !self.runs() && !self.is_unreachable())
     }
 
     fn job_manager(&self) -> Option<JobManagerState> {
@@ -216,11 +221,11 @@ impl<'a> Side<'a> {
     }
 
     /// Whether the side is suspended or finished, at its current generation.
-    pub(super) fn rests(&self) -> bool {
-        self.has_come_to_rest() && !self.is_stalled()
+    pub(super) fn is_idle(&self) -> bool {
+        self.is_suspended_or_ended() && !self.is_stalled()
     }
 
-    fn has_come_to_rest(&self) -> bool {
+    fn is_suspended_or_ended(&self) -> bool {
         match self.lifecycle() {
             Some(LifecycleState::Suspended) => true,
             Some(LifecycleState::Stable | LifecycleState::Deployed) => self.job.has_ended(),
@@ -232,15 +237,18 @@ impl<'a> Side<'a> {
         self.stored_error().map(|error| error.message)
     }
 
-    /// How it stands: its error, or else its states.
-    pub(super) fn account(&self) -> String {
-        let words = self.error().unwrap_or_else(|| match (self.lifecycle(), self.job_manager(), self.job.state) {
-            (None, ..) => "It has not been reconciled yet".into(),
-            (_, Some(JobManagerState::Ready), Some(job)) => format!("Its job is {job}"),
-            (_, Some(job_manager), _) => format!("Its JobManager is {job_manager}"),
-            (Some(lifecycle), None, _) => format!("It is {lifecycle}"),
-        });
-        format!("{}: {}.", self.name(), words.trim_end_matches('.'))
+    /// A sentence for the parent's status: the side's error, or else its state.
+    pub(super) fn describe(&self) -> String {
+        let name = self.name();
+        if let Some(error) = self.error() {
+            return format!("{name}: {}.", error.trim_end_matches('.'));
+        }
+        match (self.lifecycle(), self.job_manager(), self.job.state) {
+            (None, ..) => format!("{name} has not been reconciled yet."),
+            (_, Some(JobManagerState::Ready), Some(job)) => format!("The job of {name} is {job}."),
+            (_, Some(job_manager), _) => format!("The JobManager of {name} is {job_manager}."),
+            (Some(lifecycle), None, _) => format!("{name} is {lifecycle}."),
+        }
     }
 
     pub(super) fn endpoint(&self) -> Endpoint {
@@ -256,7 +264,7 @@ impl<'a> Side<'a> {
     /// Whether the side's job may run now. The status can lag by a reconcile interval or more, so a job
     /// counts as not running only if Flink says so, or if no JobManager is up.
     pub(super) fn may_run(&self, pass: &Pass<'_>) -> Flow<bool> {
-        if self.is_leaving() || is_suspended(self.spec) || self.job.job_id.is_none() || self.job.has_ended() {
+        if self.is_deleting() || is_suspended(self.spec) || self.job.job_id.is_none() || self.job.has_ended() {
             return Ok(false);
         }
         if let Some(state) = self.state_in_flink(pass)? {
@@ -271,14 +279,15 @@ impl<'a> Side<'a> {
 
     /// `None` if the side has no job, or if Flink does not answer or does not list the job.
     fn state_in_flink(&self, pass: &Pass<'_>) -> Flow<Option<JobState>> {
-        let Some(id) = self.job.job_id.filter(|_| !self.is_leaving() && !self.job.has_ended()) else { return Ok(None) };
+        let Some(id) = self.job.job_id.filter(|_| !self.is_deleting() && !self.job.has_ended()) else {
+            return Ok(None);
+        };
         let jobs = pass.flink(&self.endpoint(), read::jobs())?.map(|listed| listed.jobs).unwrap_or_default();
-        let Some(job) = jobs.iter().find(|job| job.jid == id) else { return Ok(None) };
-        Ok(Some(job.state()))
+        Ok(jobs.into_iter().find(|job| job.jid == id).map(|job| job.state()))
     }
 
-    /// Whether its job has completed a checkpoint, or takes none. It is asked for one, since both
-    /// sides run until then.
+    /// Whether the side's job has completed a checkpoint, or takes none. Triggers a checkpoint if there
+    /// is none yet, to shorten the time in which both sides run.
     pub(super) fn has_checkpointed(&self, pass: &mut Pass<'_>, job: JobId) -> Flow<bool> {
         match pass.flink(&self.endpoint(), read::checkpoint_settings(job))? {
             Err(error) if error.is_checkpointing_off() => return Ok(true),
@@ -300,14 +309,14 @@ impl<'a> Side<'a> {
     }
 
     /// Gives the side this spec, and the parent's labels.
-    pub(super) fn converge(&self, pass: &mut Pass<'_>, parent: &BlueGreenSpec, spec: &DeploymentSpec) -> Uptake {
+    pub(super) fn converge(&self, pass: &mut Pass<'_>, parent: &BlueGreenSpec, spec: &DeploymentSpec) -> SpecUpdate {
         let labels = self.colour.labels(pass, parent);
         let has_labels = labels.iter().all(|(key, value)| self.resource.metadata.label(key) == Some(value));
         let sent = Digest::derive(&[&self.resource.metadata.uid, &pass.metadata.generation, &json!(spec)]);
         if self.spec == spec && has_labels {
-            // A later difference is somebody's edit of the side, which is to be undone.
+            // A later difference is a manual edit of the side. Without the receipt, Drey undoes that edit.
             pass.memory.receipts.retain(|receipt| *receipt != sent);
-            return Uptake::Exact;
+            return SpecUpdate::Exact;
         }
         let update = || {
             let change = Change::UpdateSide {
@@ -318,26 +327,26 @@ impl<'a> Side<'a> {
             vec![Effect::Patch { target, change }]
         };
         if pass.perform_once(sent, update) == Receipt::Pending {
-            return Uptake::Pending;
+            return SpecUpdate::Pending;
         }
         pass.emit_once(&format_args!("altered {sent}"), || {
             let fields: Vec<_> = spec.diff(self.spec).changes().iter().map(|it| format!("`{}`", it.path)).collect();
             let what = if fields.is_empty() { "labels or operator options".into() } else { fields.join(", ") };
             let message = format!(
-                "{} differs from the template in {what}, probably because of an admission policy. Drey leaves it so.",
+                "{} differs from the template in {what}, probably because of an admission policy. Drey accepts the difference.",
                 self.name()
             );
             Event::warning(Component::Operator, Reason::SideAltered, message)
         });
-        Uptake::Altered
+        SpecUpdate::Altered
     }
 
-    /// The job goes on elsewhere, so this side must neither wait for a savepoint nor be drained.
+    /// Deletes the side with no savepoint and no drain, since the job continues on the other side.
     pub(super) fn delete(&self, pass: &mut Pass<'_>) {
         if config_of(pass, self.spec).get(&options::SAVEPOINT_ON_DELETION) {
             pass.perform(Effect::Patch { target: self.target(), change: Change::WaiveSavepoint });
         }
-        if !self.is_leaving() {
+        if !self.is_deleting() {
             pass.perform(Effect::Delete { target: self.target(), propagation: Propagation::Background });
         }
     }

@@ -1,4 +1,4 @@
-//! From the template to a side's spec, and what differs between them.
+//! Derives a side's spec from the template, and compares specs.
 
 use drey_api::config::Config;
 use drey_api::spec::{DeploymentSpec, DesiredState, FlinkConfiguration};
@@ -28,7 +28,8 @@ pub(super) fn with_state(mut spec: DeploymentSpec, state: DesiredState) -> Deplo
     spec
 }
 
-/// How strong the edit is, suspension aside. Where the autoscaler is on, the overrides are its own.
+/// The class of the edit from `old` to `new`. It ignores `job.state` and, if the autoscaler is on, the
+/// parallelism overrides.
 pub(super) fn class_of_edit(old: &DeploymentSpec, new: &DeploymentSpec, options: &Config) -> Class {
     let scaled = format!("flinkConfiguration.{}", keys::PARALLELISM_OVERRIDES.key());
     let counts = |path: &str| path != "job.state" && !(path == scaled && options.get(&options::AUTOSCALER));
@@ -41,7 +42,7 @@ pub(super) fn class_of_edit(old: &DeploymentSpec, new: &DeploymentSpec, options:
         .unwrap_or(Class::Ignore)
 }
 
-/// `side` with what has changed from `old` to `new`, and with nothing else of either.
+/// Applies only the difference between `old` and `new` to `side`.
 pub(super) fn with_change(side: &DeploymentSpec, old: &DeploymentSpec, new: &DeploymentSpec) -> Option<DeploymentSpec> {
     let flat = |spec: &DeploymentSpec| {
         let flink_configuration = FlinkConfiguration::from(&spec.flink_configuration.flatten());

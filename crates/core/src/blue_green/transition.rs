@@ -1,4 +1,5 @@
-//! Both sides exist. The old one serves until the new one is proved.
+//! The `TRANSITIONING` states. The old side serves until the new side is proved: it runs, has completed a
+//! checkpoint, and has the Ingress.
 
 use crate::Reason;
 use std::time::Duration;
@@ -9,21 +10,23 @@ use drey_api::status::JobState;
 
 use super::Pair;
 use super::record::{self, Note, Origin, Record};
-use super::side::{Colour, Side, Uptake, keep_scaling};
+use super::side::{Colour, Side, SpecUpdate, keep_scaling};
 use super::template::{child_spec, class_of_edit, is_suspended, with_state};
 use crate::diff::Class;
 use crate::pass::{Flow, Receipt};
 use crate::progress::{Activity, Pace, Progress, Trouble};
 use crate::{Component, Event};
 
-const DOUBT_PATIENCE: Duration = Duration::from_secs(30);
+/// How long past the deletion delay a proved side stays proved while Flink does not answer.
+const PROOF_GRACE: Duration = Duration::from_secs(30);
 
 impl Pair<'_, '_> {
-    /// The write-ahead. No side of the incoming colour exists that has ever been started.
+    /// Records the transition before any of its effects. The caller has made sure that no started side
+    /// has the incoming colour.
     pub(super) fn begin(&mut self, incoming: Colour, from: Origin) -> Progress {
         self.enter(incoming.incoming());
         self.set_deadline();
-        self.show(JobState::Reconciling);
+        self.set_job_state(JobState::Reconciling);
         let state = match &from {
             Origin::Template => String::new(),
             Origin::Savepoint(path) | Origin::Fallback(path) => format!(" from {path}"),
@@ -40,33 +43,35 @@ impl Pair<'_, '_> {
 
     pub(super) fn transition(&mut self, colour: Colour) -> Flow<Progress> {
         let new = Side::find(self.pass, colour)?;
-        // The Java operator also comes here to edit one side in place, beside one that it has aborted.
-        let old = Side::find(self.pass, colour.other())?.filter(|old| !old.is_leaving() && !is_suspended(old.spec));
+        // The Java operator also uses these states to edit one side in place, beside a side that it has aborted.
+        let old = Side::find(self.pass, colour.other())?.filter(|old| !old.is_deleting() && !is_suspended(old.spec));
         let record = self.record.get_or_insert_with(|| Record::new(self.spec, None)).clone();
         let template = record.spec.deployment().unwrap_or(self.template);
-        self.show(JobState::Reconciling);
+        self.set_job_state(JobState::Reconciling);
         if let Some(Note::Starting { from: Origin::Fallback(path) } | Note::Started { from: Origin::Fallback(path) }) =
             &record.note
         {
-            let message =
-                format!("The serving side could take no savepoint, so the new one starts from its last state, {path}.");
+            let message = format!(
+                "The serving side could take no savepoint, so the new side starts from its last state, {path}."
+            );
             self.pass.report_also(Trouble::upgrade(Reason::SavepointSkipped, message));
         }
 
         let is_outlived =
-            |old: &Side<'_>| new.as_ref().is_some_and(|new| new.may_serve() || old.is_down() && new.is_alive());
-        let way_back = match &old {
+            |old: &Side<'_>| new.as_ref().is_some_and(|new| new.may_serve() || (old.is_down() && new.is_alive()));
+        // The old side, unless only the new side is alive.
+        let abort_to = match &old {
             Some(old) if old.may_serve() || !is_outlived(old) || old.running_job(self.pass)?.is_some() => Some(old),
             _ => None,
         };
         let is_edited = class_of_edit(template, self.template, &self.pass.options) > Class::Ignore;
-        if let Some(old) = way_back.filter(|_| is_edited) {
+        if let Some(old) = abort_to.filter(|_| is_edited) {
             return Ok(self.abandon(old, "the spec has changed again"));
         }
-        let new = match (new.filter(|new| !new.is_leaving()), &record.note, way_back) {
+        let new = match (new.filter(|new| !new.is_deleting()), &record.note, abort_to) {
             (new, Some(Note::Starting { from }), _) if new.as_ref().is_none_or(Side::is_staged) => {
                 // The savepoint has grown old while the operator was down.
-                if let Some(old) = way_back
+                if let Some(old) = abort_to
                     && self.is_past_deadline()
                 {
                     return Ok(self.abandon(old, "it was not started in time"));
@@ -75,15 +80,15 @@ impl Pair<'_, '_> {
                 return Ok(self.start(colour, new.as_ref(), old.as_ref(), template, from));
             }
             (Some(new), ..) => new,
-            (None, _, Some(old)) => return Ok(self.abort(colour, old, "It was deleted.")),
+            (None, _, Some(old)) => return Ok(self.abort(colour, old, "The new side was deleted.")),
             (None, _, None) => return Ok(self.finish(colour)),
         };
         if let Some(Note::Starting { from: Origin::Savepoint(path) | Origin::Fallback(path) }) = &record.note
             && new.spec.job.as_ref().and_then(|job| job.initial_savepoint()) != Some(path)
             && let Some(old) = &old
         {
-            let why = "It started without the old side's state. Check that no admission policy changes its \
-                       `job.state` or `job.initialSavepointPath`.";
+            let why = "The new side started without the old side's state. Check that no admission policy changes \
+                       its `job.state` or `job.initialSavepointPath`.";
             return Ok(self.abort(colour, old, why));
         }
         if let Some(Note::Starting { from }) = &record.note {
@@ -96,24 +101,24 @@ impl Pair<'_, '_> {
             && !is_suspended(self.template)
             && class_of_edit(new.spec, template, &self.pass.options) > Class::Ignore;
         if differs_from_template {
-            let is_applied = self.pass_on(&new);
+            let is_applied = self.apply_in_place(&new);
             if !is_applied {
                 let message = format!("Passing the spec on to {}.", new.name());
                 return Ok(Activity::new(Pace::GoOn, Reason::Updating, message).into());
             }
         }
         let is_unproved = self.is_past_deadline() && self.status.deployment_ready_timestamp.is_none();
-        let Some(old) = &old else { return Ok(self.alone(&new)) };
+        let Some(old) = &old else { return Ok(self.start_without_old_side(&new)) };
         // With an edit pending, only the new side is alive here. The edit normally waits for its take-over.
         if is_edited && (is_unproved || !new.may_serve()) {
             if !new.may_run(self.pass)? {
                 return Ok(self.upgrade_new_side(&new));
             }
-            if new.runs() && new.running_job(self.pass)?.is_some() && self.has_had_its_chance(&new) {
+            if new.runs() && new.running_job(self.pass)?.is_some() && self.has_had_grace_period(&new) {
                 return Ok(self.finish(colour));
             }
         }
-        self.prove(&new, old, way_back.is_some())
+        self.prove(&new, old, abort_to.is_some())
     }
 
     /// Records that the new side has started, once the hand-over's savepoint has its FlinkStateSnapshot.
@@ -130,13 +135,14 @@ impl Pair<'_, '_> {
     /// Neither side runs, so the new side takes the pending edit in place.
     fn upgrade_new_side(&mut self, new: &Side<'_>) -> Progress {
         let spec = with_state(self.spec_in_place(new), DesiredState::Running);
-        if new.converge(self.pass, self.spec, &spec) != Uptake::Pending {
+        if new.converge(self.pass, self.spec, &spec) != SpecUpdate::Pending {
             *self.record = Some(Record::new(self.spec, self.record.take().and_then(|record| record.note)));
             self.set_deadline();
         }
         Activity::new(Pace::GoOn, Reason::Updating, format!("Passing the edit on to {}.", new.name())).into()
     }
 
+    /// Creates the new side suspended, and in a later step resumes it from `from`.
     fn start(
         &mut self,
         colour: Colour,
@@ -159,7 +165,8 @@ impl Pair<'_, '_> {
                 self.enter(drey_api::status::BlueGreenState::InitializingBlue);
             }
             Some(side) => {
-                if side.converge(self.pass, self.spec, &with_state(spec, DesiredState::Running)) == Uptake::Altered {
+                if side.converge(self.pass, self.spec, &with_state(spec, DesiredState::Running)) == SpecUpdate::Altered
+                {
                     let why = format!(
                         "{} stays suspended. Check that no admission policy changes its `job.state`.",
                         side.name()
@@ -167,61 +174,63 @@ impl Pair<'_, '_> {
                     if let Some(old) = old {
                         return self.abort(colour, old, &why);
                     }
-                    // The next reconciliation tries again, since the policy may be gone by then.
+                    // The next reconcile tries again, since the policy may be gone by then.
                     self.pass.memory.receipts.clear();
                     return Progress::Stalled(Trouble::other(Reason::SideAltered, why));
                 }
             }
             None => {
                 colour.create(self.pass, self.spec, template);
-                // The new side's name may still be taken by a side that is leaving.
+                // The new side's name may still be taken by a side that is being deleted.
                 return Activity { pace: Pace::Poll, ..starting }.into();
             }
         }
         starting.into()
     }
 
-    /// There is no other side to go back to, so every edit is made in place until this one has run.
-    fn alone(&mut self, new: &Side<'_>) -> Progress {
+    /// No old side exists, so every edit is made in place until the new side has run.
+    fn start_without_old_side(&mut self, new: &Side<'_>) -> Progress {
         let is_edited = class_of_edit(new.spec, self.template, &self.pass.options) > Class::Ignore;
         if new.runs() || (is_edited && new.has_ever_run() && new.error().is_none()) {
             return self.finish(new.colour);
         }
-        let markers = self.status.clone();
+        let before = self.status.clone();
         let progress = self.edit_in_place(new);
         if matches!(progress, Progress::Ready | Progress::Idle(_)) {
             return self.finish(new.colour);
         }
-        self.status.blue_green_state = markers.blue_green_state;
-        self.status.abort_timestamp = markers.abort_timestamp;
+        self.status.blue_green_state = before.blue_green_state;
+        self.status.abort_timestamp = before.abort_timestamp;
         if self.is_past_deadline() {
-            self.show(JobState::Failing);
+            self.set_job_state(JobState::Failing);
         }
         progress
     }
 
-    fn prove(&mut self, new: &Side<'_>, old: &Side<'_>, can_go_back: bool) -> Flow<Progress> {
+    /// Finishes the transition once the new side is proved, or aborts it at the deadline.
+    fn prove(&mut self, new: &Side<'_>, old: &Side<'_>, can_abort: bool) -> Flow<Progress> {
         let running_job = if new.is_ready() { new.running_job(self.pass)? } else { None };
-        let lack = match running_job {
+        let missing_proof = match running_job {
             None if new.is_ready() => {
                 Some((Pace::Poll, format!("Flink does not confirm that the job of {} runs.", new.name())))
             }
-            None => Some((Pace::Watch, new.account())),
+            None => Some((Pace::Watch, new.describe())),
             Some(job) if !new.has_checkpointed(self.pass, job)? => {
                 Some((Pace::Poll, format!("{} has completed no checkpoint.", new.name())))
             }
             Some(_) => None,
         };
-        // A call that fails does not undo the proof.
-        if let (Some((_, why)), Some(since)) = (&lack, record::time(self.status.deployment_ready_timestamp.as_deref()))
-            && (new.runs() || new.is_unheard())
-            && !self.pass.timer_expired(since + self.pass.options.get(&options::DELETION_DELAY) + DOUBT_PATIENCE)
+        // A failed call to Flink does not undo the proof.
+        if let (Some((_, why)), Some(since)) =
+            (&missing_proof, record::time(self.status.deployment_ready_timestamp.as_deref()))
+            && (new.runs() || new.is_unreachable())
+            && !self.pass.timer_expired(since + self.pass.options.get(&options::DELETION_DELAY) + PROOF_GRACE)
         {
             return Ok(Activity::new(Pace::Poll, Reason::Transitioning, why.clone()).into());
         }
-        let is_routed = self.route_to(if lack.is_none() { new } else { old })?;
+        let is_routed = self.route_to(if missing_proof.is_none() { new } else { old })?;
         let Some((pace, why)) =
-            lack.or_else(|| (!is_routed).then(|| (Pace::Poll, "The Ingress has not moved.".into())))
+            missing_proof.or_else(|| (!is_routed).then(|| (Pace::Poll, "The Ingress has not moved.".into())))
         else {
             let since = record::time(self.status.deployment_ready_timestamp.as_deref()).unwrap_or(self.pass.now);
             self.status.deployment_ready_timestamp = Some(since.to_string());
@@ -235,30 +244,30 @@ impl Pair<'_, '_> {
             )
             .into());
         };
-        // An operator that has just started has only to move the Ingress once more.
+        // After a restart, the operator writes the Ingress once more. That does not undo the proof.
         let is_moving_ingress = !is_routed && self.pass.memory.retries.actions.is_empty() && new.is_ready();
         if !is_moving_ingress {
             self.status.deployment_ready_timestamp = None;
-            if self.is_past_deadline() && can_go_back && self.has_had_its_chance(new) {
+            if self.is_past_deadline() && can_abort && self.has_had_grace_period(new) {
                 return Ok(self.abort(new.colour, old, &why));
             }
         }
         for side in [new, old].into_iter().filter(|side| side.error().is_some()) {
-            self.pass.report_also(Trouble::other(Reason::SideFailing, side.account()));
+            self.pass.report_also(Trouble::other(Reason::SideFailing, side.describe()));
         }
         let waiting = Activity::new(pace, Reason::Transitioning, why);
         let deadline = record::time(self.status.abort_timestamp.as_deref()).unwrap_or(self.pass.now);
-        Ok(if can_go_back {
+        Ok(if can_abort {
             waiting
         } else {
-            waiting.overdue_at(deadline, "The old side does not run, so this one stays.")
+            waiting.overdue_at(deadline, "The old side does not run, so Drey keeps the new side.")
         }
         .into())
     }
 
     /// A side makes no progress while the operator is down. So after a restart of the operator, a side
     /// that is not stalled gets the whole grace period again.
-    fn has_had_its_chance(&mut self, new: &Side<'_>) -> bool {
+    fn has_had_grace_period(&mut self, new: &Side<'_>) -> bool {
         let since = self.pass.memory.first_reconciled.unwrap_or(self.pass.now);
         new.is_stalled() || self.pass.timer_expired(since + self.pass.options.get(&options::ABORT_GRACE))
     }
@@ -270,6 +279,7 @@ impl Pair<'_, '_> {
         Activity::new(Pace::GoOn, Reason::Transitioning, "The new side serves.").into()
     }
 
+    /// Returns to the old side. Drey does not try the same spec again.
     fn abort(&mut self, colour: Colour, old: &Side<'_>, why: &str) -> Progress {
         self.enter(old.colour.active());
         let why: String = why.chars().take(1024).collect();
@@ -278,7 +288,7 @@ impl Pair<'_, '_> {
         Activity::new(Pace::GoOn, Reason::Transitioning, why).into()
     }
 
-    /// The edit is still pending, so the record must not claim it.
+    /// Drops the new side and starts over. The record gets the old side's spec, since the edit is still pending.
     fn abandon(&mut self, old: &Side<'_>, why: &str) -> Progress {
         self.enter(old.colour.active());
         let mut spec = self.spec.clone();

@@ -1,5 +1,5 @@
-//! The deletion of a snapshot. It always ends: files that cannot be erased safely in time are left,
-//! with a warning.
+//! The deletion of a snapshot. The deletion always ends: if Drey cannot erase the files safely in time,
+//! it leaves them and gives a warning.
 
 use crate::Reason;
 use drey_api::status::{SnapshotState, TriggerType};
@@ -9,12 +9,13 @@ use drey_flink::ha::HaMode;
 use drey_flink::rest::{Command, read};
 
 use super::Snapshot;
-use super::target::{Condition, Target};
+use super::target::{JobPhase, ReferencedJob};
 use crate::lifecycle::{LABEL_TRIGGER, claims_savepoints};
 use crate::pass::{Flow, Interruption};
 use crate::progress::{Activity, Pace, Progress};
 use crate::{Component, Effect, Event, Freshness};
 
+/// Whether a savepoint's files may be erased. The texts complete a sentence that ends in "because".
 enum Safety {
     Safe,
     NotYet(&'static str),
@@ -27,7 +28,7 @@ impl Snapshot<'_, '_> {
             return Ok(self.pass.remove_finalizer());
         }
         if self.status.state == SnapshotState::InProgress {
-            let progress = self.follow()?;
+            let progress = self.observe_attempt()?;
             let has_ended = self.status.state != SnapshotState::InProgress;
             return Ok(if has_ended {
                 Activity::new(Pace::GoOn, Reason::Deleting, "The attempt has ended.").into()
@@ -45,19 +46,19 @@ impl Snapshot<'_, '_> {
 
         let deadline = self.pass.metadata.deletion_timestamp.unwrap_or_default()
             + self.pass.options.get(&options::CLEANUP_TIMEOUT);
-        let target = Target::find(self.pass, self.spec, Freshness::Fresh)?;
+        let target = ReferencedJob::find(self.pass, self.spec, Freshness::Fresh)?;
         let safety = match &target {
             Some(target) => self.safety(target, &path)?,
             None => Safety::Never("no job is left that could erase them"),
         };
         let why = match (safety, target) {
-            (Safety::Safe, Some(Target { endpoint, .. })) => {
+            (Safety::Safe, Some(ReferencedJob { endpoint, .. })) => {
                 let effect = Effect::Flink { endpoint, command: Command::Dispose { path: path.clone() } };
                 if !self.pass.keeps_failing(&effect) || !self.pass.timer_expired(deadline) {
                     self.pass.attempt(receipt, || effect);
                     return Ok(Activity::new(Pace::Watch, Reason::Erasing, "Asking Flink to erase the files.").into());
                 }
-                "Flink did not take the request"
+                "Flink did not accept the request"
             }
             (Safety::NotYet(why), _) if !self.pass.timer_expired(deadline) => {
                 let message = format!("The files are not erased yet, because {why}.");
@@ -65,7 +66,7 @@ impl Snapshot<'_, '_> {
                 return Ok(Activity::new(Pace::Poll, Reason::Erasing, message).into());
             }
             (Safety::NotYet(why) | Safety::Never(why), _) => why,
-            (Safety::Safe, None) => unreachable!("only a target makes it safe"),
+            (Safety::Safe, None) => unreachable!("erasing is safe only if the job exists"),
         };
         let message = format!("The files at {path} are left in place, because {why}.");
         self.pass.emit_once(&"left in place", || Event::warning(Component::Snapshot, Reason::CleanupFailed, message));
@@ -73,8 +74,8 @@ impl Snapshot<'_, '_> {
     }
 
     /// Whether the job can do without the savepoint at `path`.
-    fn safety(&self, target: &Target, path: &str) -> Flow<Safety> {
-        let Condition::Running(job) = target.condition else {
+    fn safety(&self, target: &ReferencedJob, path: &str) -> Flow<Safety> {
+        let JobPhase::Running(job) = target.phase else {
             return Ok(Safety::NotYet("the job is not running"));
         };
         let is_origin = target.restore_path.as_deref() == Some(path);
@@ -96,7 +97,7 @@ impl Snapshot<'_, '_> {
     }
 
     /// Whether the job would be restored from `path` if it failed now. `None` if it takes no checkpoints.
-    fn is_newest_state(&self, target: &Target, job: JobId, path: &str) -> Flow<Option<bool>> {
+    fn is_newest_state(&self, target: &ReferencedJob, job: JobId, path: &str) -> Flow<Option<bool>> {
         match self.pass.flink(&target.endpoint, read::checkpoint_settings(job))? {
             Err(error) if error.is_checkpointing_off() => return Ok(None),
             Ok(settings) if !settings.are_periodic() => return Ok(None),

@@ -1,7 +1,5 @@
-//! The planner of a FlinkStateSnapshot.
-//!
-//! The trigger id is stored before Flink has it, so a crash or a failed poll never takes a second
-//! snapshot. Each attempt has a deadline.
+//! The planner of a FlinkStateSnapshot. It triggers the snapshot, observes the outcome, and retries
+//! after a failure.
 
 mod disposal;
 mod target;
@@ -15,7 +13,7 @@ use drey_api::status::{CheckpointType, ErrorType, SnapshotState, SnapshotStatus,
 use drey_api::{FlinkStateSnapshot, FlinkVersion, JobId, Problems, TriggerId, options};
 use drey_flink::keys;
 use drey_flink::rest::{Command, read};
-use target::{Condition, Target};
+use target::{JobPhase, ReferencedJob};
 
 use crate::facts::SnapshotSummary;
 use crate::lifecycle::LABEL_TRIGGER;
@@ -53,6 +51,14 @@ impl SnapshotSummary {
     }
 }
 
+/// One reconcile of a FlinkStateSnapshot. It changes `status`, and queues effects in `pass`.
+///
+/// # Guarantees
+///
+/// - Each attempt has one trigger id, which is stored before Flink gets it. A repeated request therefore
+///   takes no second snapshot.
+/// - Each attempt ends, at the latest [`OUTCOME_MARGIN`] after Flink's checkpoint timeout.
+/// - A deletion erases a savepoint only if the job would not be restored from it.
 struct Snapshot<'p, 'a> {
     pass: &'p mut Pass<'a>,
     spec: &'a SnapshotSpec,
@@ -81,7 +87,7 @@ pub(crate) fn decide<'a>(situation: Situation<'a>, resource: &'a FlinkStateSnaps
     };
     let progress = pass.settle(outcome)?;
     let report = pass.report(progress, status.error.as_deref());
-    // The error of a failed attempt stays until one succeeds.
+    // The error of a failed attempt stays until an attempt succeeds.
     if report.error.is_some() && !status.state.is_final() {
         status.error = report.error;
     }
@@ -98,8 +104,8 @@ impl Snapshot<'_, '_> {
             return self.delete();
         }
         let progress = match self.status.state {
-            SnapshotState::TriggerPending => self.begin()?,
-            SnapshotState::InProgress => self.follow()?,
+            SnapshotState::TriggerPending => self.begin_attempt()?,
+            SnapshotState::InProgress => self.observe_attempt()?,
             _ => DONE,
         };
         self.label();
@@ -123,26 +129,27 @@ impl Snapshot<'_, '_> {
         }
     }
 
-    fn begin(&mut self) -> Flow<Progress> {
+    /// Starts an attempt, once the pause after the last failure is over.
+    fn begin_attempt(&mut self) -> Flow<Progress> {
         if let Some(existing) = self.spec.savepoint.as_ref().filter(|savepoint| savepoint.already_exists) {
             self.status.trigger_timestamp = Some(self.pass.now);
             return Ok(self.complete(existing.path.clone().unwrap_or_default()));
         }
         if let Some(failed_at) = self.status.result_timestamp
-            && !self.pass.timer_expired(failed_at + self.pause())
+            && !self.pass.timer_expired(failed_at + self.retry_pause())
         {
             return Ok(Activity::new(Pace::Watch, Reason::Retrying, "Waiting to try again.").into());
         }
-        let Some(target) = Target::find(self.pass, self.spec, Freshness::Fresh)? else {
+        let Some(target) = ReferencedJob::find(self.pass, self.spec, Freshness::Fresh)? else {
             if self.status.failures > 0 {
                 return Ok(self.abandon("its job has been deleted"));
             }
             let message = "spec.jobReference: no such resource is in this namespace; create it, or correct the name.";
             return Ok(Progress::Stalled(Trouble::new(ErrorType::Validation, Reason::ValidationError, message)));
         };
-        let job = match target.condition {
-            Condition::Running(job) => job,
-            Condition::Unknown(_) if !self.pass.timer_expired(self.pass.readiness_deadline()) => {
+        let job = match target.phase {
+            JobPhase::Running(job) => job,
+            JobPhase::Unknown(_) if !self.pass.timer_expired(self.pass.readiness_deadline()) => {
                 return Ok(
                     Activity::new(Pace::Poll, Reason::JobUnknown, "Waiting to learn whether the job runs.").into()
                 );
@@ -153,19 +160,19 @@ impl Snapshot<'_, '_> {
         self.status.trigger_id = Some(trigger);
         self.status.trigger_timestamp = Some(self.pass.now);
         self.status.state = SnapshotState::InProgress;
-        Ok(self.send(&target, job, trigger))
+        Ok(self.trigger(&target, job, trigger))
     }
 
     fn attempt_id(&self, job: JobId) -> TriggerId {
         TriggerId::derive(&[&self.pass.metadata.uid, &job, &self.status.failures])
     }
 
-    fn pause(&self) -> Duration {
+    fn retry_pause(&self) -> Duration {
         let doublings = u32::try_from(self.status.failures.saturating_sub(1)).unwrap_or(0).min(20);
         (FIRST_PAUSE * 2_u32.pow(doublings)).min(self.pass.options.get(&options::RETRY_MAX).0)
     }
 
-    fn send(&mut self, target: &Target, job: JobId, trigger: TriggerId) -> Progress {
+    fn trigger(&mut self, target: &ReferencedJob, job: JobId, trigger: TriggerId) -> Progress {
         let command = match &self.spec.savepoint {
             Some(savepoint) => match savepoint.path.clone().or_else(|| target.savepoint_directory.clone()) {
                 Some(directory) => Command::Savepoint { job, trigger, directory, format: savepoint.format_type },
@@ -185,15 +192,16 @@ impl Snapshot<'_, '_> {
         under_way()
     }
 
-    fn follow(&mut self) -> Flow<Progress> {
-        let mut target = Target::find(self.pass, self.spec, Freshness::Cached)?;
-        if !target.as_ref().is_some_and(|target| matches!(target.condition, Condition::Running(_))) {
-            target = Target::find(self.pass, self.spec, Freshness::Fresh)?;
+    /// Asks Flink for the outcome of the attempt in progress.
+    fn observe_attempt(&mut self) -> Flow<Progress> {
+        let mut target = ReferencedJob::find(self.pass, self.spec, Freshness::Cached)?;
+        if !target.as_ref().is_some_and(|target| matches!(target.phase, JobPhase::Running(_))) {
+            target = ReferencedJob::find(self.pass, self.spec, Freshness::Fresh)?;
         }
         let (Some(target), Some(trigger)) = (target, self.status.trigger_id) else {
             return Ok(self.abandon("its job has been deleted"));
         };
-        let Some(job) = target.condition.job() else {
+        let Some(job) = target.phase.job() else {
             return Ok(self.abandon("its job has stopped"));
         };
         let answer = match self.spec.snapshot_type() {
@@ -218,28 +226,28 @@ impl Snapshot<'_, '_> {
         Ok(match answer {
             Ok(Some(Ok(path))) => self.complete(path),
             Ok(Some(Err(failure))) => self.fail(&failure.summary()),
-            _ if matches!(target.condition, Condition::Ended(_)) => self.abandon("its job has ended"),
+            _ if matches!(target.phase, JobPhase::Ended(_)) => self.abandon("its job has ended"),
             _ if self.pass.timer_expired(deadline) => self.fail("Flink gave no outcome in time"),
             Err(error)
                 if error.is_unknown_trigger()
                     && trigger == self.attempt_id(job)
                     && !self.pass.metadata.is_deleting() =>
             {
-                self.send(&target, job, trigger)
+                self.trigger(&target, job, trigger)
             }
             Err(error) if error.is_unknown_trigger() => self.fail("Flink no longer knows the request"),
             Ok(None) | Err(_) => under_way(),
         })
     }
 
-    /// Flink's details lag behind the outcome by a few seconds.
-    fn checkpoint_path(&mut self, target: &Target, job: JobId, id: u64) -> Flow<String> {
+    /// Flink's checkpoint details lag behind the outcome by a few seconds.
+    fn checkpoint_path(&mut self, target: &ReferencedJob, job: JobId, id: u64) -> Flow<String> {
         let details = self.pass.flink(&target.endpoint, read::checkpoint_details(job, id))?;
         if let Some(path) = details.ok().and_then(|details| details.external_path) {
             return Ok(path);
         }
-        let patience = target.config.get(&keys::STATISTICS_CACHE_TIME).saturating_mul(3);
-        if self.pass.now < self.pass.waiting_since(Reason::Unobserved) + patience {
+        let timeout = target.config.get(&keys::STATISTICS_CACHE_TIME).saturating_mul(3);
+        if self.pass.now < self.pass.waiting_since(Reason::Unobserved) + timeout {
             return Err(crate::pass::Interruption::Unknown("Flink does not show the checkpoint's path yet".into()));
         }
         let message = format!("Checkpoint {id} completed, but Flink did not give its path.");
@@ -268,7 +276,8 @@ impl Snapshot<'_, '_> {
         self.pass.emit(trouble.event());
         let error = trouble.to_error(&[], &self.pass.options, &self.pass.redactor);
         self.status.failures = self.status.failures.saturating_add(1);
-        let gives_up = (0..self.status.failures).contains(&self.spec.backoff_limit);
+        // A negative limit allows any number of retries.
+        let gives_up = self.spec.backoff_limit >= 0 && self.status.failures > self.spec.backoff_limit;
         self.end_attempt(if gives_up { SnapshotState::Failed } else { SnapshotState::TriggerPending }, Some(error));
         if gives_up { DONE } else { Activity::new(Pace::GoOn, Reason::Retrying, "Waiting to try again.").into() }
     }

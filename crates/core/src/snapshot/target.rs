@@ -13,30 +13,33 @@ use crate::pass::{Flow, Pass};
 use crate::session_job::SessionCluster;
 use crate::{AnyResource, Freshness};
 
-pub(super) struct Target {
-    pub(super) condition: Condition,
+/// The application or session job that `spec.jobReference` names.
+pub(super) struct ReferencedJob {
+    pub(super) phase: JobPhase,
     pub(super) endpoint: Endpoint,
     pub(super) config: Config,
     pub(super) version: FlinkVersion,
     pub(super) savepoint_directory: Option<String>,
-    /// What the job was restored from, or will be.
+    /// The path that the job was restored from, or will be restored from.
     pub(super) restore_path: Option<String>,
 }
 
+/// The job's state, as far as a snapshot depends on it.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Condition {
+pub(super) enum JobPhase {
     Running(JobId),
     /// The job may be running. Its status does not say, because its JobManager does not answer.
     Unknown(JobId),
-    Unwell(JobId),
+    /// The job is starting, restarting or stopping.
+    Transitional(JobId),
     Ended(JobId),
     NotDeployed,
 }
 
-impl Condition {
+impl JobPhase {
     pub(super) fn job(self) -> Option<JobId> {
         match self {
-            Self::Running(job) | Self::Unknown(job) | Self::Unwell(job) | Self::Ended(job) => Some(job),
+            Self::Running(job) | Self::Unknown(job) | Self::Transitional(job) | Self::Ended(job) => Some(job),
             Self::NotDeployed => None,
         }
     }
@@ -49,7 +52,7 @@ impl Condition {
             Some(JobState::Running) => Self::Running(job),
             Some(JobState::Reconciling) | None => Self::Unknown(job),
             Some(state) if state.is_terminal() => Self::Ended(job),
-            Some(_) => Self::Unwell(job),
+            Some(_) => Self::Transitional(job),
         }
     }
 }
@@ -59,7 +62,7 @@ fn ledger_of<Spec: FlinkSpec>(status: Option<&CommonStatus>) -> Option<Ledger<Sp
     Ledger::open(status?.clone()).ok()
 }
 
-impl Target {
+impl ReferencedJob {
     pub(super) fn find(pass: &mut Pass<'_>, spec: &SnapshotSpec, freshness: Freshness) -> Flow<Option<Self>> {
         let Some((kind, name)) = spec.job_reference.as_ref().and_then(|job| job.kind.zip(job.name.as_deref())) else {
             return Ok(None);
@@ -99,7 +102,7 @@ impl Target {
             pass.keep_secrets_of(spec);
         }
         Self {
-            condition: ledger.map_or(Condition::NotDeployed, Condition::of),
+            phase: ledger.map_or(JobPhase::NotDeployed, JobPhase::of),
             savepoint_directory: current
                 .flatten()
                 .get(&keys::SAVEPOINT_DIR)
