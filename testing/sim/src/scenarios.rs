@@ -220,6 +220,8 @@ scenarios! {
     blue_green_only_side_does_not_answer: Pair, Savepoint, [], [(20, JobFails), (70, Edit(Code)), (1, SILENCE), (8, Edit(Code)), (20, Weather(CALM))] => Running;
     blue_green_only_side_is_edited_past_the_deadline: Pair, Savepoint, [], [(20, JobFails), (70, Edit(Code)), (1, LONG_AWAY), (0, Edit(Code))] => Running;
     blue_green_side_recovers_behind_its_status: Pair, Savepoint, [], [(20, NO_SLOTS), (70, Edit(Code)), (5, REFUSALS), (90, Weather(CALM))] => Running;
+    blue_green_silent_side_loses_its_node: PairWithHa, LastState, [], [(20, SILENCE), (70, Edit(Code)), (70, NodeIsLost), (20, Weather(CALM))] => Running;
+    blue_green_adopted_side_does_not_answer: Pair, Stateless, [], [(20, NO_SLOTS), (2, Edit(Code)), (8, SILENCE), (9, Edit(Code)), (0, TaskFails), (0, TaskFails), (40, DeploymentIsDeleted), (20, Weather(CALM))] => Running;
     session_savepoint_upgrade: Session, Savepoint, [], [(20, Edit(Code))] => Running;
     session_last_state_upgrade: SessionWithHa, LastState, [], [(20, Edit(Code)), (20, Edit(Suspend)), (15, Edit(Resume))] => Running;
     session_redeploy: Session, Stateless, [], [(20, RequestSavepoint), (10, Edit(Redeploy))] => Running;
@@ -312,6 +314,20 @@ mod tests {
         if let Err(failure) = (Plan::Scripted { scenario: &SCENARIO, mishap: None }).run() {
             panic!("{failure}");
         }
+    }
+
+    /// It is not run with every mishap: any delay makes the new side miss its deadline.
+    #[test]
+    fn a_failed_call_at_the_deadline_aborts_no_transition() {
+        static SCENARIO: Scenario = Scenario {
+            name: "silence_at_the_deadline",
+            setting: Setting::Pair,
+            mode: Savepoint,
+            options: &[],
+            story: &[(20, Edit(Code)), (2, NO_SLOTS), (42, Weather(CALM)), (5, SILENCE), (8, Weather(CALM))],
+            ending: Running,
+        };
+        trace_of(&SCENARIO);
     }
 
     #[test]

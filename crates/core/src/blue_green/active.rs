@@ -66,9 +66,11 @@ impl Pair<'_, '_> {
             self.enter(colour.active());
             return Ok(self.hold_failed_edit(&side, &why));
         }
-        let has_nothing_to_protect =
-            is_suspended(side.spec) || is_suspended(self.template) || (!side.has_ever_run() && !side.runs());
-        if class == Class::Ignore || has_nothing_to_protect {
+        if class == Class::Ignore || is_suspended(side.spec) || is_suspended(self.template) {
+            return Ok(self.edit_in_place(&side));
+        }
+        let has_never_run = !side.has_ever_run() && !side.runs() && !side.may_run(self.pass)?;
+        if has_never_run {
             return Ok(self.edit_in_place(&side));
         }
         self.set_job_state(JobState::Reconciling);

@@ -94,7 +94,7 @@ impl Pair<'_, '_> {
         let has_checkpoints = is_overdue && side.job.state != Some(JobState::Reconciling) && !side.job.has_ended();
         let needs_own_upgrade = (side.is_stalled() && side.is_down()) || side.is_idle();
         // The side's status may not show yet that its job has recovered.
-        if (has_checkpoints || needs_own_upgrade) && side.running_job(self.pass)?.is_some() {
+        if (has_checkpoints || needs_own_upgrade) && side.may_run(self.pass)? {
             return Ok(self.wait_for_recovery(side));
         }
         let path = match side.job.job_id {
@@ -117,9 +117,10 @@ impl Pair<'_, '_> {
     }
 
     fn wait_for_recovery(&self, side: &Side<'_>) -> Progress {
-        let message = format!("The edit waits for a savepoint, but the job does not run. {}", side.describe());
+        let message = format!("The edit waits for a savepoint, but the job is not known to run. {}", side.describe());
         let deadline = self.pass.waiting_since(Reason::SideNotRunning) + RECOVERY_TIMEOUT;
-        Activity::new(Pace::Watch, Reason::SideNotRunning, message).overdue_at(deadline, "Drey keeps trying.").into()
+        let advice = "Drey keeps trying. To upgrade that side in place, suspend the job and resume it.";
+        Activity::new(Pace::Watch, Reason::SideNotRunning, message).overdue_at(deadline, advice).into()
     }
 
     /// Creates a FlinkStateSnapshot for the savepoint, so that the new side's history limits apply to it.

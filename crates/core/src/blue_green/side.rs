@@ -270,6 +270,11 @@ impl<'a> Side<'a> {
         if let Some(state) = self.state_in_flink(pass)? {
             return Ok(state == JobState::Running);
         }
+        // The side's own planner has found that the JobManager answers and does not have the job.
+        let error = self.resource.stored_status().and_then(|status| status.common.error.as_deref());
+        if error.and_then(Reason::of_error) == Some(Reason::Missing) {
+            return Ok(false);
+        }
         let cluster = pass.cluster(self.name(), self.spec.mode(), Freshness::Fresh)?;
         Ok(cluster
             .pods
@@ -278,7 +283,7 @@ impl<'a> Side<'a> {
     }
 
     /// `None` if the side has no job, or if Flink does not answer or does not list the job.
-    fn state_in_flink(&self, pass: &Pass<'_>) -> Flow<Option<JobState>> {
+    pub(super) fn state_in_flink(&self, pass: &Pass<'_>) -> Flow<Option<JobState>> {
         let Some(id) = self.job.job_id.filter(|_| !self.is_deleting() && !self.job.has_ended()) else {
             return Ok(None);
         };
@@ -287,15 +292,15 @@ impl<'a> Side<'a> {
     }
 
     /// Whether the side's job has completed a checkpoint, or takes none. Triggers a checkpoint if there
-    /// is none yet, to shorten the time in which both sides run.
-    pub(super) fn has_checkpointed(&self, pass: &mut Pass<'_>, job: JobId) -> Flow<bool> {
+    /// is none yet, to shorten the time in which both sides run. `None` if Flink does not answer.
+    pub(super) fn has_checkpointed(&self, pass: &mut Pass<'_>, job: JobId) -> Flow<Option<bool>> {
         match pass.flink(&self.endpoint(), read::checkpoint_settings(job))? {
-            Err(error) if error.is_checkpointing_off() => return Ok(true),
-            Ok(settings) if !settings.are_periodic() => return Ok(true),
+            Err(error) if error.is_checkpointing_off() => return Ok(Some(true)),
+            Ok(settings) if !settings.are_periodic() => return Ok(Some(true)),
             Ok(_) => {}
-            Err(_) => return Ok(false),
+            Err(_) => return Ok(None),
         }
-        let Ok(statistics) = pass.flink(&self.endpoint(), read::checkpoints(job))? else { return Ok(false) };
+        let Ok(statistics) = pass.flink(&self.endpoint(), read::checkpoints(job))? else { return Ok(None) };
         let has_one = statistics.newest_checkpoint().is_some();
         if !has_one && statistics.in_progress_since().is_none() && self.spec.flink_version >= Some(FlinkVersion::V1_17)
         {
@@ -305,7 +310,7 @@ impl<'a> Side<'a> {
             let command = Command::Checkpoint { job, trigger, checkpoint_type };
             pass.attempt(Digest::derive(&[&trigger]), || Effect::Flink { endpoint: self.endpoint(), command });
         }
-        Ok(has_one)
+        Ok(Some(has_one))
     }
 
     /// Gives the side this spec, and the parent's labels.

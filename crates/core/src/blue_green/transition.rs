@@ -4,21 +4,59 @@
 use crate::Reason;
 use std::time::Duration;
 
-use drey_api::options;
 use drey_api::spec::{DeploymentSpec, DesiredState};
 use drey_api::status::JobState;
+use drey_api::{Time, options};
 
 use super::Pair;
 use super::record::{self, Note, Origin, Record};
 use super::side::{Colour, Side, SpecUpdate, keep_scaling};
 use super::template::{child_spec, class_of_edit, is_suspended, with_state};
 use crate::diff::Class;
-use crate::pass::{Flow, Receipt};
+use crate::pass::{Flow, Pass, Receipt};
 use crate::progress::{Activity, Pace, Progress, Trouble};
 use crate::{Component, Event};
 
-/// How long past the deletion delay a proved side stays proved while Flink does not answer.
+/// How long past the deletion delay, or past the abort deadline, Drey waits for the new side's Flink to answer.
 const PROOF_GRACE: Duration = Duration::from_secs(30);
+
+/// How much of its proof the new side has, the Ingress aside.
+#[derive(PartialEq, Eq)]
+enum Proof {
+    /// The side's status does not say that its current spec runs.
+    NotReady,
+    /// The status says so, and Flink does not answer.
+    Unanswered,
+    NotRunning(JobState),
+    NoCheckpoint,
+    Complete,
+}
+
+impl Proof {
+    fn of(new: &Side<'_>, pass: &mut Pass<'_>) -> Flow<Self> {
+        let Some(job) = new.job.job_id.filter(|_| new.is_ready()) else { return Ok(Self::NotReady) };
+        Ok(match new.state_in_flink(pass)? {
+            Some(JobState::Running) => match new.has_checkpointed(pass, job)? {
+                Some(true) => Self::Complete,
+                Some(false) => Self::NoCheckpoint,
+                None => Self::Unanswered,
+            },
+            Some(state) => Self::NotRunning(state),
+            None => Self::Unanswered,
+        })
+    }
+
+    fn what_is_missing(&self, new: &Side<'_>) -> String {
+        let name = new.name();
+        match self {
+            Self::NotReady => new.describe(),
+            Self::Unanswered => format!("Flink gives no answer about the job of {name}."),
+            Self::NotRunning(state) => format!("The job of {name} is {state}."),
+            Self::NoCheckpoint => format!("{name} has completed no checkpoint."),
+            Self::Complete => "The Ingress has not moved.".into(),
+        }
+    }
+}
 
 impl Pair<'_, '_> {
     /// Records the transition before any of its effects. The caller has made sure that no started side
@@ -108,7 +146,7 @@ impl Pair<'_, '_> {
             }
         }
         let is_unproved = self.is_past_deadline() && self.status.deployment_ready_timestamp.is_none();
-        let Some(old) = &old else { return Ok(self.start_without_old_side(&new)) };
+        let Some(old) = &old else { return self.start_without_old_side(&new) };
         // With an edit pending, only the new side is alive here. The edit normally waits for its take-over.
         if is_edited && (is_unproved || !new.may_serve()) {
             if !new.may_run(self.pass)? {
@@ -189,63 +227,39 @@ impl Pair<'_, '_> {
     }
 
     /// No old side exists, so every edit is made in place until the new side has run.
-    fn start_without_old_side(&mut self, new: &Side<'_>) -> Progress {
+    fn start_without_old_side(&mut self, new: &Side<'_>) -> Flow<Progress> {
         let is_edited = class_of_edit(new.spec, self.template, &self.pass.options) > Class::Ignore;
-        if new.runs() || (is_edited && new.has_ever_run() && new.error().is_none()) {
-            return self.finish(new.colour);
+        let needs_transition = is_edited && new.has_ever_run() && (new.error().is_none() || new.may_run(self.pass)?);
+        if new.runs() || needs_transition {
+            return Ok(self.finish(new.colour));
         }
         let before = self.status.clone();
         let progress = self.edit_in_place(new);
         if matches!(progress, Progress::Ready | Progress::Idle(_)) {
-            return self.finish(new.colour);
+            return Ok(self.finish(new.colour));
         }
         self.status.blue_green_state = before.blue_green_state;
         self.status.abort_timestamp = before.abort_timestamp;
         if self.is_past_deadline() {
             self.set_job_state(JobState::Failing);
         }
-        progress
+        Ok(progress)
     }
 
     /// Finishes the transition once the new side is proved, or aborts it at the deadline.
     fn prove(&mut self, new: &Side<'_>, old: &Side<'_>, can_abort: bool) -> Flow<Progress> {
-        let running_job = if new.is_ready() { new.running_job(self.pass)? } else { None };
-        let missing_proof = match running_job {
-            None if new.is_ready() => {
-                Some((Pace::Poll, format!("Flink does not confirm that the job of {} runs.", new.name())))
-            }
-            None => Some((Pace::Watch, new.describe())),
-            Some(job) if !new.has_checkpointed(self.pass, job)? => {
-                Some((Pace::Poll, format!("{} has completed no checkpoint.", new.name())))
-            }
-            Some(_) => None,
-        };
-        // A failed call to Flink does not undo the proof.
-        if let (Some((_, why)), Some(since)) =
-            (&missing_proof, record::time(self.status.deployment_ready_timestamp.as_deref()))
-            && (new.runs() || new.is_unreachable())
-            && !self.pass.timer_expired(since + self.pass.options.get(&options::DELETION_DELAY) + PROOF_GRACE)
-        {
-            return Ok(Activity::new(Pace::Poll, Reason::Transitioning, why.clone()).into());
+        let proof = Proof::of(new, self.pass)?;
+        if self.is_in_doubt(&proof, new) {
+            return Ok(Activity::new(Pace::Poll, Reason::Transitioning, proof.what_is_missing(new)).into());
         }
-        let is_routed = self.route_to(if missing_proof.is_none() { new } else { old })?;
-        let Some((pace, why)) =
-            missing_proof.or_else(|| (!is_routed).then(|| (Pace::Poll, "The Ingress has not moved.".into())))
-        else {
-            let since = record::time(self.status.deployment_ready_timestamp.as_deref()).unwrap_or(self.pass.now);
-            self.status.deployment_ready_timestamp = Some(since.to_string());
-            if self.pass.timer_expired(since + self.pass.options.get(&options::DELETION_DELAY)) {
-                return Ok(self.finish(new.colour));
-            }
-            return Ok(Activity::new(
-                Pace::Watch,
-                Reason::Overlapping,
-                "Both sides run until the deletion delay is over.",
-            )
-            .into());
-        };
+        let is_complete = proof == Proof::Complete;
+        let is_routed = self.route_to(if is_complete { new } else { old })?;
+        if is_complete && is_routed {
+            return Ok(self.take_over(new));
+        }
+        let why = proof.what_is_missing(new);
         // After a restart, the operator writes the Ingress once more. That does not undo the proof.
-        let is_moving_ingress = !is_routed && self.pass.memory.retries.actions.is_empty() && new.is_ready();
+        let is_moving_ingress = is_complete && self.pass.memory.retries.actions.is_empty();
         if !is_moving_ingress {
             self.status.deployment_ready_timestamp = None;
             if self.is_past_deadline() && can_abort && self.has_had_grace_period(new) {
@@ -255,6 +269,7 @@ impl Pair<'_, '_> {
         for side in [new, old].into_iter().filter(|side| side.error().is_some()) {
             self.pass.report_also(Trouble::other(Reason::SideFailing, side.describe()));
         }
+        let pace = if proof == Proof::NotReady { Pace::Watch } else { Pace::Poll };
         let waiting = Activity::new(pace, Reason::Transitioning, why);
         let deadline = record::time(self.status.abort_timestamp.as_deref()).unwrap_or(self.pass.now);
         Ok(if can_abort {
@@ -265,11 +280,43 @@ impl Pair<'_, '_> {
         .into())
     }
 
+    /// Whether Drey should ask again before it moves the Ingress back or aborts. A failed call to Flink
+    /// neither undoes a proof nor fails one, for up to [`PROOF_GRACE`].
+    fn is_in_doubt(&mut self, proof: &Proof, new: &Side<'_>) -> bool {
+        let grace_begins = match record::time(self.status.deployment_ready_timestamp.as_deref()) {
+            Some(proved_at) if *proof != Proof::Complete && (new.runs() || new.is_unreachable()) => {
+                proved_at + self.pass.options.get(&options::DELETION_DELAY)
+            }
+            None if *proof == Proof::Unanswered => {
+                record::time(self.status.abort_timestamp.as_deref()).unwrap_or_default().max(self.end_of_grace_period())
+            }
+            _ => return false,
+        };
+        !self.pass.timer_expired(grace_begins + PROOF_GRACE)
+    }
+
+    /// The proof is stored in a step of its own. Drey clears it before it moves the Ingress back, so a
+    /// write of the take-over that arrives late meets a conflict.
+    fn take_over(&mut self, new: &Side<'_>) -> Progress {
+        let Some(proved_at) = record::time(self.status.deployment_ready_timestamp.as_deref()) else {
+            self.status.deployment_ready_timestamp = Some(self.pass.now.to_string());
+            return Activity::new(Pace::GoOn, Reason::Transitioning, "The new side is proved.").into();
+        };
+        if self.pass.timer_expired(proved_at + self.pass.options.get(&options::DELETION_DELAY)) {
+            return self.finish(new.colour);
+        }
+        Activity::new(Pace::Watch, Reason::Overlapping, "Both sides run until the deletion delay is over.").into()
+    }
+
     /// A side makes no progress while the operator is down. So after a restart of the operator, a side
     /// that is not stalled gets the whole grace period again.
     fn has_had_grace_period(&mut self, new: &Side<'_>) -> bool {
-        let since = self.pass.memory.first_reconciled.unwrap_or(self.pass.now);
-        new.is_stalled() || self.pass.timer_expired(since + self.pass.options.get(&options::ABORT_GRACE))
+        new.is_stalled() || self.pass.timer_expired(self.end_of_grace_period())
+    }
+
+    /// Counted from this process's first reconcile of the resource.
+    fn end_of_grace_period(&self) -> Time {
+        self.pass.memory.first_reconciled.unwrap_or(self.pass.now) + self.pass.options.get(&options::ABORT_GRACE)
     }
 
     fn finish(&mut self, colour: Colour) -> Progress {

@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 
 use super::request::essence_of;
 use super::{History, Rule};
-use crate::flink::{Happening, SavepointLuck};
+use crate::flink::{Happening, JobManager, SavepointLuck};
 use crate::kube::Weather;
 use crate::settle::Ending;
 use crate::simulation::Simulation;
@@ -121,13 +121,15 @@ impl Simulation {
     }
 
     /// Whether the side's job truly runs, and neither the side nor its cluster is being removed or suspended.
+    /// Without HA, a terminating pod may run a copy of the job, which its replacement has superseded.
     fn side_runs(&self, name: &str) -> bool {
         let site = self.sites.get(name);
         let is_wanted = |side: &FlinkDeployment| {
             let job = side.spec.as_ref().ok().and_then(|spec| spec.job.as_ref());
             !side.metadata.is_deleting() && job.is_some_and(|job| job.state == DesiredState::Running)
         };
-        self.running_code(name).is_some()
+        let mut jobs = site.process().into_iter().flat_map(JobManager::live_jobs);
+        jobs.any(|job| job.state == JobState::Running)
             && site.activity() == Some(Activity::Active)
             && self.side(name).is_some_and(is_wanted)
     }
