@@ -3,8 +3,9 @@
 use std::fmt::{Display, Write as _};
 use std::io::{IsTerminal, Write};
 
-use anstyle::{AnsiColor, Style};
+use anstyle::{AnsiColor, Effects, Style};
 use anyhow::{Context, Result};
+use comfy_table::{Attribute, Cell, Color, ColumnConstraint, Width, presets};
 use drey_core::Standing;
 use serde::Serialize;
 
@@ -17,6 +18,7 @@ pub(crate) const BAD: Style = AnsiColor::Red.on_default().bold();
 
 const WIDTH: usize = 100;
 const LABEL_WIDTH: usize = 9;
+const COLUMN_GAP: u16 = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub(crate) enum Format {
@@ -80,8 +82,12 @@ pub(crate) fn ask(question: &str) -> Result<String> {
 }
 
 /// Every text from a cluster or a file passes through here, so that none can steer the terminal.
+fn printable(text: &str) -> String {
+    text.replace(char::is_control, " ")
+}
+
 pub(crate) fn paint(style: Style, text: impl Display) -> String {
-    format!("{style}{}{style:#}", text.to_string().replace(char::is_control, " "))
+    format!("{style}{}{style:#}", printable(&text.to_string()))
 }
 
 pub(crate) fn style_of(standing: Standing) -> Style {
@@ -126,7 +132,7 @@ impl Sheet {
 /// Columns only ever widen, so that rows which are printed later line up with the first.
 #[derive(Default)]
 pub(crate) struct Table {
-    widths: Vec<usize>,
+    widths: Vec<u16>,
 }
 
 pub(crate) type Row = Vec<(Style, String)>;
@@ -137,21 +143,36 @@ impl Table {
     }
 
     pub(crate) fn format(&mut self, rows: &[Row]) -> String {
-        for row in rows {
-            self.widths.resize(self.widths.len().max(row.len()), 0);
-            for (width, (_, text)) in self.widths.iter_mut().zip(row) {
-                *width = text.chars().count().max(*width);
-            }
+        let mut table = comfy_table::Table::new();
+        // `print` strips the styles if the output is not a terminal.
+        table.load_style(presets::NOTHING).force_no_tty().enforce_styling().style_text_only();
+        table.add_rows(rows.iter().map(|row| row.iter().map(|(style, text)| cell(*style, text))));
+        for column in table.column_iter_mut() {
+            column.set_padding((0, COLUMN_GAP));
         }
-        let line = |row: &Row| {
-            let last = row.iter().rposition(|(_, text)| !text.is_empty()).unwrap_or(0);
-            let cell = |(index, (style, text)): (usize, &(Style, String))| {
-                let width = if index == last { 0 } else { self.widths[index] + 3 };
-                paint(*style, format!("{text:width$}", width = width.min(u16::MAX.into())))
-            };
-            row.iter().enumerate().take(last + 1).map(cell).collect::<String>() + "\n"
-        };
-        rows.iter().map(line).collect()
+        let at_least = |width: &u16| ColumnConstraint::LowerBoundary(Width::Fixed(width.saturating_add(COLUMN_GAP)));
+        table.set_constraints(self.widths.iter().map(at_least));
+        let widths = table.column_max_content_widths();
+        self.widths.resize(self.widths.len().max(widths.len()), 0);
+        for (widest, width) in self.widths.iter_mut().zip(widths) {
+            *widest = width.max(*widest);
+        }
+        table.lines().map(|line| line.trim_end().to_owned() + "\n").collect()
+    }
+}
+
+fn cell(style: Style, text: &str) -> Cell {
+    let cell = Cell::new(printable(text));
+    if text.is_empty() {
+        // Escape codes would keep the padding before this cell from being trimmed.
+        return cell;
+    }
+    let effects = [(Effects::BOLD, Attribute::Bold), (Effects::DIMMED, Attribute::Dim)];
+    let effects = effects.into_iter().filter(|(effect, _)| style.get_effects().contains(*effect));
+    let cell = cell.add_attributes(effects.map(|(_, attribute)| attribute).collect());
+    match style.get_fg_color() {
+        Some(anstyle::Color::Ansi(color)) => cell.fg(Color::AnsiValue(anstyle::Ansi256Color::from_ansi(color).0)),
+        _ => cell,
     }
 }
 
@@ -162,5 +183,22 @@ mod tests {
     #[test]
     fn text_from_a_cluster_cannot_steer_the_terminal() {
         assert_eq!(paint(PLAIN, "a\u{1b}[2Jb\rc"), "a [2Jb c");
+    }
+
+    #[test]
+    fn later_rows_line_up_with_earlier_ones() {
+        let row = |name: &str, state: &str| vec![(GOOD, name.into()), (BAD, state.into())];
+        let mut table = Table::default();
+        let first = table.format(&[Table::heading(&["NAME", "STATE"]), row("a-long\nname", "x"), row("b", "")]);
+        let text = first + &table.format(&[]) + &table.format(&[row("c", "y")]);
+        assert!(text.contains("\u{1b}[1mNAME"), "{text:?}");
+        let plain = anstream::adapter::strip_str(&text).to_string();
+        assert_eq!(plain, "NAME          STATE\na-long name   x\nb\nc             y\n");
+    }
+
+    #[test]
+    fn a_huge_cell_loses_no_text() {
+        let text = Table::default().format(&[vec![(PLAIN, "x".repeat(70_000)), (PLAIN, "y".into())]]);
+        assert_eq!(text.matches(['x', 'y']).count(), 70_001);
     }
 }

@@ -103,18 +103,25 @@ fn read_text(file: &Path) -> Result<String> {
     let mut bytes = Vec::new();
     source.take(yaml::MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
     ensure!(bytes.len() <= yaml::MAX_BYTES, "it is larger than the limit of {} MiB", yaml::MAX_BYTES >> 20);
-    let (text, _, is_damaged) = encoding_rs::UTF_8.decode(&bytes);
-    if let Some(index) = text.lines().position(|line| is_damaged && line.contains(char::REPLACEMENT_CHARACTER)) {
-        bail!("line {} is not UTF-8; save the file as UTF-8", index + 1);
+    // As for kubectl, a byte-order mark selects the encoding. PowerShell's `>` writes UTF-16.
+    match &bytes[..] {
+        [0xff, 0xfe, text @ ..] => utf16(text, u16::from_le_bytes),
+        [0xfe, 0xff, text @ ..] => utf16(text, u16::from_be_bytes),
+        [0xef, 0xbb, 0xbf, text @ ..] | text => str::from_utf8(text).map(Into::into).map_err(|error| {
+            let line = text[..error.valid_up_to()].split(|byte| *byte == b'\n').count();
+            anyhow!("line {line} is not UTF-8; save the file as UTF-8")
+        }),
     }
-    Ok(text.into_owned())
+}
+
+fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String> {
+    let (pairs, rest) = bytes.as_chunks();
+    let text: Result<String, _> = char::decode_utf16(pairs.iter().copied().map(unit)).collect();
+    text.ok().filter(|_| rest.is_empty()).context("it is not valid UTF-16; save the file as UTF-8")
 }
 
 pub(crate) fn parse(file: &str, text: &str) -> Result<Vec<Manifest>> {
-    let documents: Vec<Value> = yaml::manifests(text).map_err(|cause| {
-        let is_template = text.lines().any(|line| line.contains("{{-") || line.contains("{{ ."));
-        anyhow!("{cause}{}", if is_template { "; if it is a template, render it and use `-f -`" } else { "" })
-    })?;
+    let documents: Vec<Value> = yaml::manifests(text).map_err(anyhow::Error::msg)?;
     let outlines = yaml::manifests::<Outline>(text).unwrap_or_default().into_iter();
     let mut found = Vec::new();
     for (json, outline) in documents.into_iter().zip(outlines.chain(std::iter::repeat_with(Outline::default))) {
