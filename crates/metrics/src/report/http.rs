@@ -1,7 +1,7 @@
 //! HTTP for the reporters. It follows no redirect, which could carry a credential elsewhere.
 //!
-//! It uses hyper's client and not reqwest, because only that lets a report own the tasks of its
-//! connections, and because gRPC needs trailers.
+//! The reporters use hyper's client, because reqwest spawns connection tasks that a report cannot end,
+//! and shows a plain HTTP request, with its API key, to a proxy instead of tunnelling it.
 
 use std::convert::Infallible;
 use std::sync::Arc;

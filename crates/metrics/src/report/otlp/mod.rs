@@ -1,8 +1,7 @@
-//! OpenTelemetry's protocol, over gRPC or HTTP. No SDK is involved, since an SDK keeps every series
-//! that it has seen.
+//! OpenTelemetry's protocol, over gRPC or HTTP. Drey uses only the generated messages, because the
+//! SDK keeps every series that it has seen.
 
 mod convert;
-mod messages;
 
 use std::io::Write;
 
@@ -11,7 +10,10 @@ use drey_api::config::Pause;
 use drey_api::{Problem, Time, wire_enum};
 use flate2::write::GzEncoder;
 use http::{HeaderValue, Method};
-use messages::{ExportRequest, ExportResponse, Resource, ResourceMetrics, ScopeMetrics, Text};
+use opentelemetry_proto::tonic::collector::metrics::v1::{ExportMetricsServiceRequest, ExportMetricsServiceResponse};
+use opentelemetry_proto::tonic::common::v1::InstrumentationScope;
+use opentelemetry_proto::tonic::metrics::v1::{ResourceMetrics, ScopeMetrics};
+use opentelemetry_proto::tonic::resource::v1::Resource;
 use percent_encoding::percent_decode_str;
 use prost::Message;
 
@@ -62,14 +64,14 @@ impl Otlp {
         let compression = section.or("exporter.compression", Compression::Plain)?;
         let name = section.or("service.name", identity.name().to_owned())?;
         let version = section.or("service.version", env!("CARGO_PKG_VERSION").to_owned())?;
-        let attributes = [("service.name", &*name), ("service.version", &*version)].map(Into::into).into();
+        let attributes = [("service.name", &*name), ("service.version", &*version)].map(convert::attribute).into();
         let batch_size = usize::try_from(section.or("batch.size", 0_i64)?).ok().filter(|size| *size > 0);
         Ok(Self {
             endpoint: endpoint(section, protocol, compression)?,
             protocol,
             compression,
             batch_size: batch_size.unwrap_or(DEFAULT_BATCH_SIZE),
-            resource: Resource { attributes },
+            resource: Resource { attributes, ..Resource::default() },
             deltas: Deltas::default(),
             last_report: None,
         })
@@ -97,9 +99,13 @@ impl Otlp {
         std::iter::from_fn(move || {
             let metrics: Vec<_> = remaining.by_ref().take(self.batch_size).collect();
             (!metrics.is_empty()).then(|| {
-                let scope_metrics = ScopeMetrics { scope: Text { text: "drey".into() }, metrics };
-                let resource_metrics = ResourceMetrics { resource: self.resource.clone(), scope_metrics };
-                ExportRequest { resource_metrics }.encode_to_vec()
+                let scope = Some(InstrumentationScope { name: "drey".into(), ..InstrumentationScope::default() });
+                let resource_metrics = vec![ResourceMetrics {
+                    resource: Some(self.resource.clone()),
+                    scope_metrics: vec![ScopeMetrics { scope, metrics, ..ScopeMetrics::default() }],
+                    ..ResourceMetrics::default()
+                }];
+                ExportMetricsServiceRequest { resource_metrics }.encode_to_vec()
             })
         })
     }
@@ -128,7 +134,7 @@ impl Otlp {
             }
             (Protocol::Grpc, None) => return Err(Failure::Refused("the receiver's answer is not gRPC".into())),
         };
-        let response = ExportResponse::decode(message).unwrap_or_default();
+        let response = ExportMetricsServiceResponse::decode(message).unwrap_or_default();
         Ok(response.partial_success.map_or(0, |partial| partial.rejected_data_points))
     }
 }
