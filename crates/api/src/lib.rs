@@ -14,6 +14,7 @@ mod quantity;
 pub mod record;
 mod resource;
 mod schedule;
+mod selector;
 pub mod size;
 pub mod spec;
 pub mod status;
@@ -30,6 +31,7 @@ pub use resource::{
     FlinkBlueGreenDeployment, FlinkDeployment, FlinkSessionJob, FlinkStateSnapshot, Resource, Undecodable,
 };
 pub use schedule::Schedule;
+pub use selector::selector_keys;
 pub use time::Time;
 pub use version::FlinkVersion;
 

@@ -1,8 +1,12 @@
 //! YAML in and out, by way of JSON values.
+//!
+//! An error points out a no-break space, because the character is invisible and the parser blames another line.
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use serde_saphyr::granit_parser::ErrorKind;
+use serde_saphyr::{Error, ExternalMessageSource};
 
 /// The most YAML that Drey reads from one file.
 pub const MAX_BYTES: usize = 16 << 20;
@@ -41,15 +45,24 @@ fn read<T: DeserializeOwned>(
     serde_saphyr::from_multiple_with_options(text, options).map_err(|error| explain(&error, text))
 }
 
-fn explain(error: &serde_saphyr::Error, text: &str) -> String {
-    let error = error.to_string();
-    if error.contains("budget breached") || error.contains("recursion limit") {
+fn exceeds_a_limit(error: &Error) -> bool {
+    match error {
+        Error::Budget { .. } => true,
+        Error::AliasError { error, .. } => exceeds_a_limit(error),
+        Error::ExternalMessage { source, .. } => {
+            matches!(&**source, ExternalMessageSource::Parser(error) if matches!(error.kind(), ErrorKind::RecursionLimitExceeded))
+        }
+        _ => false,
+    }
+}
+
+fn explain(error: &Error, text: &str) -> String {
+    if exceeds_a_limit(error) {
         return format!("it is nested too deeply, or too large once its aliases are expanded ({error})");
     }
-    // Text that was copied from a web page looks right, and the parser blames some later line.
     match text.lines().position(|line| line.starts_with('\u{a0}') || line.contains(":\u{a0}")) {
         Some(index) => format!("{error} (line {} has a no-break space where YAML needs a plain one)", index + 1),
-        None => error,
+        None => error.to_string(),
     }
 }
 

@@ -245,7 +245,7 @@ impl<'a> Pass<'a> {
     /// The labels that the operator selects by. Without them, it would never see a resource that it made.
     pub(crate) fn selected_labels(&self) -> StringMap {
         let selector = self.options.get(&LABEL_SELECTOR).unwrap_or_default();
-        let is_selected = |key: &str| selector.split(|c| "=!,() ".contains(c)).any(|word| word == key);
+        let is_selected = |key: &str| drey_api::selector_keys(&selector).any(|selected| selected == key);
         self.metadata.labels.clone().into_iter().filter(|(key, _)| is_selected(key)).collect()
     }
 

@@ -76,23 +76,41 @@ pub enum RestError {
     Malformed(String),
 }
 
+/// What a 404 from Flink says is missing. Flink has no error codes, so only the message tells.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Missing {
+    Trigger,
+    Checkpointing,
+    JobToCancel,
+    Job,
+}
+
 impl RestError {
-    /// Whether this is Flink's own 404 with `text` in it. A proxy's 404 proves nothing.
-    pub fn is_not_found(&self, text: &str) -> bool {
-        matches!(self, Self::Refused { status: 404, failure } if failure.stack_trace.contains(text))
+    /// `None` for a proxy's 404, which proves nothing.
+    fn missing(&self) -> Option<Missing> {
+        const WORDS: [(&str, Missing); 6] = [
+            ("operation with triggerId=", Missing::Trigger),
+            ("Checkpointing has not been enabled", Missing::Checkpointing),
+            ("Checkpointing is not enabled", Missing::Checkpointing),
+            ("Job could not be found", Missing::JobToCancel),
+            ("NotFoundException", Missing::Job),
+            (" not found", Missing::Job),
+        ];
+        let Self::Refused { status: 404, failure } = self else { return None };
+        WORDS.into_iter().find(|(words, _)| failure.stack_trace.contains(words)).map(|(_, missing)| missing)
     }
 
     /// Flink has no record of the trigger id: it never arrived, expired, or died with a JobManager.
     pub fn is_unknown_trigger(&self) -> bool {
-        self.is_not_found("operation with triggerId=")
+        self.missing() == Some(Missing::Trigger)
     }
 
     pub fn is_unknown_job(&self) -> bool {
-        self.is_not_found("NotFoundException") || self.is_not_found(" not found")
+        matches!(self.missing(), Some(Missing::Job | Missing::JobToCancel))
     }
 
     pub fn is_checkpointing_off(&self) -> bool {
-        self.is_not_found("Checkpointing has not been enabled") || self.is_not_found("Checkpointing is not enabled")
+        self.missing() == Some(Missing::Checkpointing)
     }
 
     /// Whether a refusal of `POST /jars/:id/run` shows that `main` is over or never began.
@@ -107,7 +125,7 @@ impl RestError {
 
     /// A cancel came too late.
     pub fn is_job_over(&self) -> bool {
-        matches!(self, Self::Refused { status: 409, .. }) || self.is_not_found("Job could not be found")
+        matches!(self, Self::Refused { status: 409, .. }) || self.missing() == Some(Missing::JobToCancel)
     }
 }
 
