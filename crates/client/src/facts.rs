@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use crate::api::{Api, Detail};
 use crate::decode::{self, ConfigMap, DeploymentObject, PodObject};
-use crate::error::ApiError;
+use crate::error::{ApiError, Refusal};
 use crate::location::Location;
 
 /// Enough for more than 10,000 pods, or jobs with HA metadata, in one cluster.
@@ -155,7 +155,7 @@ pub fn presence(object: &decode::Object, resource: &AnyResource) -> Presence {
 pub fn admission(reply: Result<Value, ApiError>, object: &Object) -> Result<Admission, ApiError> {
     match reply {
         Ok(stored) => Ok(Admission::of_reply(object, &stored)),
-        Err(error) if error.is_already_exists() => Ok(Admission::Accepted),
+        Err(error) if error.is(Refusal::AlreadyExists) => Ok(Admission::Accepted),
         Err(error) => {
             error.code().and_then(|code| Admission::of_refusal(code, &error.to_string(), object)).ok_or(error)
         }

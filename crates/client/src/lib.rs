@@ -15,7 +15,7 @@ mod location;
 mod policy;
 
 pub use api::{Api, Detail};
-pub use error::ApiError;
+pub use error::{ApiError, Refusal};
 pub use list::{MAX_OBJECT_BYTES, Splitter};
 pub use location::Location;
 pub use policy::{Failure, Limits, Policy};

@@ -5,12 +5,16 @@ use std::time::Duration;
 use drey_api::config::Config;
 use drey_api::options::{RETRY_INITIAL, RETRY_MAX, RETRY_MULTIPLIER};
 
+/// `first`, multiplied `steps` times by `factor`, and at most `cap`.
+pub fn exponential(first: Duration, factor: f64, steps: u32, cap: Duration) -> Duration {
+    Duration::try_from_secs_f64(first.as_secs_f64() * factor.powf(steps.into())).unwrap_or(Duration::MAX).min(cap)
+}
+
 /// The pause after `failures` failures in a row.
 pub(crate) fn pause(options: &Config, failures: u32) -> Duration {
     let Some(earlier) = failures.checked_sub(1) else { return Duration::ZERO };
-    let growth = options.get(&RETRY_MULTIPLIER).max(1.0).powf(earlier.into());
-    let pause = Duration::try_from_secs_f64(options.get(&RETRY_INITIAL).0.as_secs_f64() * growth);
-    pause.unwrap_or(Duration::MAX).min(options.get(&RETRY_MAX).0)
+    let factor = options.get(&RETRY_MULTIPLIER).max(1.0);
+    exponential(options.get(&RETRY_INITIAL).0, factor, earlier, options.get(&RETRY_MAX).0)
 }
 
 #[cfg(test)]

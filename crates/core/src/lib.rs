@@ -12,7 +12,7 @@
 //! Start with `lifecycle/mod.rs`, which lists the states of a job and every transition between them.
 
 mod autoscaling;
-mod backoff;
+pub mod backoff;
 mod blue_green;
 mod companion;
 mod deployment;

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use drey_api::config::Config;
 use drey_api::options;
 use drey_autoscaler_standalone::Standalone;
-use drey_process::logging::{self, LevelSwitch};
+use drey_process::logging;
 use drey_process::{Environment, Settings};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
@@ -34,8 +34,8 @@ fn run(arguments: &Arguments) -> Result<(), Box<dyn Error>> {
     }
     config.overlay(&given);
 
-    let level = LevelSwitch::new(config.try_get(&options::LOG_LEVEL)?.unwrap_or(settings.log_level));
-    tracing::subscriber::set_global_default(logging::subscriber(config.try_get(&options::LOG_FORMAT)?, level))?;
+    let level = config.try_get(&options::LOG_LEVEL)?.unwrap_or(settings.log_level);
+    logging::init(config.try_get(&options::LOG_FORMAT)?, level)?;
     settings.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     let password = std::env::var(config.get(&options::JDBC_PASSWORD_VARIABLE)).ok();
 

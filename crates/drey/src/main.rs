@@ -2,7 +2,6 @@
 
 mod autoscaler;
 mod plugins;
-mod proxy;
 mod service;
 mod webhook;
 

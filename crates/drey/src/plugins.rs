@@ -2,17 +2,16 @@
 //! Drey does not go on without one until the administrator has said that it may.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use drey_api::options::IGNORED_PLUGINS;
+use rawzip::{RECOMMENDED_BUFFER_SIZE, ZipArchive};
 
 const POLICY_SERVICES: [&str; 2] = [
     "META-INF/services/org.apache.flink.kubernetes.operator.validation.FlinkResourceValidator",
     "META-INF/services/org.apache.flink.kubernetes.operator.mutator.FlinkResourceMutator",
 ];
-/// A jar ends with the plain names of its files. This holds those of a hundred thousand.
-const INDEX_BYTES: u64 = 16 << 20;
 
 pub(crate) fn directory() -> PathBuf {
     std::env::var_os("FLINK_PLUGINS_DIR").map_or_else(|| "/opt/flink/plugins".into(), PathBuf::from)
@@ -56,11 +55,23 @@ fn entries(directory: &Path) -> io::Result<Vec<PathBuf>> {
 
 fn is_policy(plugin: &Path) -> io::Result<bool> {
     for jar in entries(plugin)?.iter().filter(|path| path.extension().is_some_and(|it| it == "jar") && path.is_file()) {
-        let (mut file, mut index) = (File::open(jar)?, Vec::new());
-        file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(INDEX_BYTES)))?;
-        file.read_to_end(&mut index)?;
-        let declares = |service: &&str| index.windows(service.len()).any(|window| window == service.as_bytes());
-        if POLICY_SERVICES.iter().any(declares) {
+        if declares_policy(File::open(jar)?).map_err(io::Error::other)? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+fn declares_policy(jar: File) -> Result<bool, rawzip::Error> {
+    let mut buffer = vec![0; RECOMMENDED_BUFFER_SIZE];
+    let archive = match ZipArchive::from_file(jar, &mut buffer) {
+        // The file is not a zip archive, so a JVM would load nothing from it either.
+        Err(error) if matches!(error.kind(), rawzip::ErrorKind::MissingEndOfCentralDirectory) => return Ok(false),
+        archive => archive?,
+    };
+    let mut entries = archive.entries(&mut buffer);
+    while let Some(entry) = entries.next_entry()? {
+        if POLICY_SERVICES.iter().any(|service| service.as_bytes() == entry.file_path().as_bytes()) {
             return Ok(true);
         }
     }
@@ -69,7 +80,19 @@ fn is_policy(plugin: &Path) -> io::Result<bool> {
 
 #[cfg(test)]
 mod tests {
+    use std::io::Write;
+
     use super::*;
+
+    fn jar(file: &str, content: &str) -> Vec<u8> {
+        let mut archive = rawzip::ZipArchiveWriter::new(Vec::new());
+        let (mut entry, config) = archive.new_file(file).start().unwrap();
+        let mut writer = config.wrap(&mut entry);
+        writer.write_all(content.as_bytes()).unwrap();
+        let (_, descriptor) = writer.finish().unwrap();
+        entry.finish(descriptor).unwrap();
+        archive.finish().unwrap()
+    }
 
     #[test]
     fn each_policy_has_to_be_waived_by_name() {
@@ -77,8 +100,9 @@ mod tests {
         let [validator, mutator] = POLICY_SERVICES;
         for (name, service) in [("quota", validator), ("labels", mutator), ("s3", "META-INF/services/FileSystem")] {
             fs::create_dir(directory.path().join(name)).unwrap();
-            fs::write(directory.path().join(name).join("a.jar"), format!("PK\x01\x02{service}PK\x05\x06")).unwrap();
+            fs::write(directory.path().join(name).join("a.jar"), jar(service, validator)).unwrap();
         }
+        fs::write(directory.path().join("s3/empty.jar"), "").unwrap();
         let error = check(directory.path(), &["quota".into()]).unwrap_err();
         assert!(error.ends_with("`drey.plugins.ignored: quota;labels`"), "{error}");
         assert_eq!(check(directory.path(), &["quota".into(), "labels".into()]).unwrap().len(), 3);

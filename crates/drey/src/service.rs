@@ -12,7 +12,7 @@ use drey_process::{Environment, Settings};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use crate::{plugins, proxy};
+use crate::plugins;
 
 /// The work is mostly waiting, and each thread has a stack and an arena of its own.
 const MAX_THREADS: usize = 4;
@@ -33,17 +33,12 @@ pub(crate) fn main<Fatal: Error + 'static>(
 fn run<Fatal: Error + 'static>(
     service: impl AsyncFnOnce(Environment, Settings, LevelSwitch, CancellationToken) -> Result<(), Fatal>,
 ) -> Result<(), Box<dyn Error>> {
-    let proxy_warnings = proxy::adopt()?;
     let environment = Environment::of_process();
     let settings = Settings::load(&environment)?;
-    let level = LevelSwitch::new(settings.log_level);
-    tracing::subscriber::set_global_default(logging::subscriber(
-        settings.defaults.base().get(&LOG_FORMAT),
-        level.clone(),
-    ))?;
+    let level = logging::init(settings.defaults.base().get(&LOG_FORMAT), settings.log_level)?;
     std::panic::set_hook(Box::new(|panic| tracing::error!("A fault in Drey: {panic}")));
     let plugin_warnings = plugins::check(&plugins::directory(), &settings.defaults.base().get(&IGNORED_PLUGINS))?;
-    for warning in proxy_warnings.iter().chain(&plugin_warnings) {
+    for warning in plugin_warnings {
         tracing::warn!("{warning}");
     }
 

@@ -5,7 +5,7 @@ use tokio::fs::{self, File};
 use tokio_util::io::ReaderStream;
 use url::Url;
 
-use crate::{Download, FetchError};
+use crate::download::{Download, FetchError};
 
 const CHUNK_BYTES: usize = 64 << 10;
 

@@ -3,13 +3,15 @@
 use drey_api::config::StringMap;
 use drey_flink::artifact;
 use reqwest::{Response, StatusCode};
-use rustls::ClientConfig;
 use url::Url;
 
+use crate::download::{Download, FetchError, Given, Network};
 use crate::transport::{self, Reach};
-use crate::{Download, FetchError, Given};
 
-pub(crate) async fn open(uri: &Url, Given { options, environment, tls }: Given<'_>) -> Result<Download, FetchError> {
+pub(crate) async fn open(
+    uri: &Url,
+    Given { options, environment, network }: Given<'_>,
+) -> Result<Download, FetchError> {
     // The DataNodes of a NameNode that the administrator named are as private as it is.
     let (namenodes, reach) = match artifact::namenodes(uri, options) {
         Ok(named) => (named, Reach::Anywhere),
@@ -18,16 +20,16 @@ pub(crate) async fn open(uri: &Url, Given { options, environment, tls }: Given<'
     // A standby refuses every read, and it is the active one's answer that explains a failure.
     let mut failure = None;
     for namenode in namenodes {
-        match get(file_at(namenode, uri, environment), reach, tls).await {
+        match get(file_at(namenode, uri, environment), reach, network).await {
             Ok(response) if response.status() == StatusCode::FORBIDDEN => failure = Some(forbidden()),
-            Ok(response) => return read(response, reach, tls).await,
+            Ok(response) => return read(response, reach, network).await,
             Err(error) => failure = failure.or(Some(error)),
         }
     }
     Err(failure.unwrap_or_else(forbidden))
 }
 
-async fn read(response: Response, reach: Reach, tls: &ClientConfig) -> Result<Download, FetchError> {
+async fn read(response: Response, reach: Reach, network: &Network) -> Result<Download, FetchError> {
     if response.status() == StatusCode::UNAUTHORIZED {
         let words = "HDFS asks for authentication, and Drey has no Kerberos; set HADOOP_USER_NAME for the operator if \
                      that is enough, or serve the jar over https, as through a Knox gateway";
@@ -39,14 +41,15 @@ async fn read(response: Response, reach: Reach, tls: &ClientConfig) -> Result<Do
         Some(datanode) if response.url().scheme() == "https" && datanode.scheme() != "https" => {
             Err(FetchError::Failed("the NameNode redirects from https to http".into()))
         }
-        Some(datanode) => {
-            transport::download(get(datanode, reach, tls).await.map_err(transport::after_redirect)?, transport::failed)
-        }
+        Some(datanode) => transport::download(
+            get(datanode, reach, network).await.map_err(transport::after_redirect)?,
+            transport::failed,
+        ),
     }
 }
 
-async fn get(url: Url, reach: Reach, tls: &ClientConfig) -> Result<Response, FetchError> {
-    transport::client_for(&url, reach, tls).await?.get(url).send().await.map_err(transport::failed)
+async fn get(url: Url, reach: Reach, network: &Network) -> Result<Response, FetchError> {
+    transport::client_for(&url, reach, network).await?.get(url).send().await.map_err(transport::failed)
 }
 
 fn own_address(uri: &Url) -> Result<Url, FetchError> {

@@ -3,6 +3,7 @@
 //! The URI and the headers are a tenant's, and the options are the administrator's. Errors never
 //! repeat a URI, which may hold a signature or a password.
 
+mod download;
 mod file;
 mod hdfs;
 mod store;
@@ -13,49 +14,11 @@ use std::ffi::OsString;
 use std::time::Duration;
 
 use bytes::Bytes;
+use download::Download;
+pub use download::{Chunks, FetchError, Given, Network};
 use drey_api::config::{Config, StringMap};
-use drey_api::{Problem, options};
-use futures_util::stream::BoxStream;
+use drey_api::options;
 use futures_util::{StreamExt, stream};
-use rustls::ClientConfig;
-
-pub type Chunks = BoxStream<'static, Result<Bytes, FetchError>>;
-
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum FetchError {
-    #[error("{0}")]
-    NotAllowed(Problem),
-    #[error("the jar is larger than the limit of {limit} bytes; have the administrator raise `{option}`")]
-    TooLarge { limit: u64, option: &'static str },
-    #[error("the jar could not be fetched: {0}")]
-    Failed(String),
-}
-
-impl FetchError {
-    fn of(error: &dyn std::error::Error) -> Self {
-        Self::Failed(drey_api::describe(error))
-    }
-
-    fn bad_uri(cause: &str, fix: &str) -> Self {
-        Self::NotAllowed(drey_flink::artifact::problem(cause, fix))
-    }
-}
-
-/// A jar whose transfer has begun.
-struct Download {
-    announced_size: Option<u64>,
-    chunks: Chunks,
-}
-
-/// What the administrator has given the operator.
-#[derive(Clone, Copy)]
-pub struct Given<'a> {
-    pub options: &'a Config,
-    /// A store's credentials are here, or in the options.
-    pub environment: &'a StringMap,
-    /// Which servers are believed.
-    pub tls: &'a ClientConfig,
-}
 
 /// The process's environment variables, for [`Given`].
 pub fn environment() -> StringMap {

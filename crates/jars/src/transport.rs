@@ -7,10 +7,9 @@ use drey_api::config::Config;
 use drey_flink::artifact;
 use futures_util::{StreamExt, TryStreamExt};
 use reqwest::{Client, ClientBuilder, Response, header, redirect};
-use rustls::ClientConfig;
 use url::{Host, Url};
 
-use crate::{Download, FetchError};
+use crate::download::{Download, FetchError, Network};
 
 /// Leaves time to try the next NameNode, and to say why nothing came.
 const CONNECT_DEADLINE: Duration = Duration::from_secs(15);
@@ -31,8 +30,8 @@ impl Reach {
 }
 
 /// A client for `url` alone. It follows no redirect, and does not look the name up a second time.
-pub(crate) async fn client_for(url: &Url, reach: Reach, tls: &ClientConfig) -> Result<Client, FetchError> {
-    client_from(Client::builder().connect_timeout(CONNECT_DEADLINE), url, reach, tls).await
+pub(crate) async fn client_for(url: &Url, reach: Reach, network: &Network) -> Result<Client, FetchError> {
+    client_from(Client::builder().connect_timeout(CONNECT_DEADLINE), url, reach, network).await
 }
 
 /// The same, with the timeouts of `builder`.
@@ -40,7 +39,7 @@ pub(crate) async fn client_from(
     builder: ClientBuilder,
     url: &Url,
     reach: Reach,
-    tls: &ClientConfig,
+    network: &Network,
 ) -> Result<Client, FetchError> {
     let mut builder = builder.redirect(redirect::Policy::none());
     if reach == Reach::Public {
@@ -57,7 +56,7 @@ pub(crate) async fn client_from(
             return Err(FetchError::NotAllowed(artifact::restricted_host()));
         }
     }
-    builder.tls_backend_preconfigured(tls.clone()).build().map_err(failed)
+    network.client(builder).map_err(failed)
 }
 
 /// Where `response` redirects to, if it does.

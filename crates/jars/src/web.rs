@@ -6,8 +6,8 @@ use drey_flink::artifact;
 use reqwest::{Client, Response};
 use url::Url;
 
+use crate::download::{Download, FetchError, Given};
 use crate::transport::{self, Reach};
-use crate::{Download, FetchError, Given};
 
 const MAX_REDIRECTS: usize = 10;
 
@@ -26,7 +26,7 @@ async fn client_for(url: &Url, written: &str, given: Given<'_>) -> Result<Client
     if !timeout.is_zero() {
         builder = builder.connect_timeout(timeout).read_timeout(timeout);
     }
-    transport::client_from(builder, url, Reach::of_tenant(written, given.options), given.tls).await
+    transport::client_from(builder, url, Reach::of_tenant(written, given.options), given.network).await
 }
 
 fn failed(error: reqwest::Error) -> FetchError {
@@ -82,11 +82,11 @@ mod tests {
         tokio::spawn(axum::serve(listener, routes).into_future());
 
         let options = Config::from_iter([(options::ARTIFACT_SCHEMES.key(), "http")]);
-        let (nothing, tls) = (StringMap::new(), drey_tls::web_client_config(&[]));
-        let given = Given { options: &options, environment: &nothing, tls: &tls };
+        let (nothing, network) = (StringMap::new(), drey_tls::web_client_config(&[]).into());
+        let given = Given { options: &options, environment: &nothing, network: &network };
         for host in ["localhost", "127.0.0.1"] {
             let url = format!("http://127.0.0.1:{port}/{host}").parse().unwrap();
-            let client = transport::client_for(&url, Reach::Anywhere, &tls).await.unwrap();
+            let client = transport::client_for(&url, Reach::Anywhere, &network).await.unwrap();
             let error = follow(client, url, &nothing, given).await.err().unwrap().to_string();
             assert!(error.contains("it redirects, and there its host is a restricted address"), "{error}");
         }

@@ -10,8 +10,9 @@ use drey_client::Api;
 use drey_client::flink::{proxy_location, url};
 use drey_flink::rest::{Command, Endpoint, Method, Reply};
 use drey_jars::Chunks;
-use futures_util::{StreamExt, stream};
+use futures_util::StreamExt;
 use http_body_util::BodyExt;
+use reqwest::multipart::{Form, Part};
 use reqwest::{header, redirect};
 use serde_json::Value;
 
@@ -105,14 +106,10 @@ impl FlinkClient {
 
     /// The caller sets the deadline.
     pub(crate) async fn upload(&self, endpoint: &Endpoint, jar: Chunks) -> Result<Reply, String> {
-        let boundary = format!("{:032x}", fastrand::u128(..));
-        let head = format!(
-            "--{boundary}\r\nContent-Disposition: form-data; name=\"jarfile\"; filename=\"job.jar\"\r\n\
-             Content-Type: application/java-archive\r\n\r\n"
-        );
-        let text = |text: String| stream::iter([Ok(Bytes::from(text))]);
-        let parts = text(head).chain(jar).chain(text(format!("\r\n--{boundary}--\r\n"))).boxed();
-        Ok(self.exchange(endpoint, http::Method::POST, "/jars/upload", Payload::Form { boundary, parts }).await?.0)
+        let part = Part::stream(reqwest::Body::wrap_stream(jar)).file_name("job.jar");
+        let part = part.mime_str("application/java-archive").map_err(|error| describe(&error))?;
+        let form = Payload::Form(Form::new().part("jarfile", part));
+        Ok(self.exchange(endpoint, http::Method::POST, "/jars/upload", form).await?.0)
     }
 
     async fn exchange(
@@ -135,7 +132,7 @@ impl FlinkClient {
                 let request = match payload {
                     Payload::Nothing => request,
                     Payload::Json(text) => request.body(text),
-                    Payload::Form { parts, .. } => request.body(reqwest::Body::wrap_stream(parts)),
+                    Payload::Form(form) => request.body(reqwest::Body::wrap_stream(form.into_stream())),
                 };
                 // The URL names the job and the trigger, which would make every failure look like a new one.
                 let failure = |error: reqwest::Error| {
@@ -161,14 +158,14 @@ fn builder() -> reqwest::ClientBuilder {
 enum Payload {
     Nothing,
     Json(String),
-    Form { boundary: String, parts: Chunks },
+    Form(Form),
 }
 
 impl Payload {
     fn content_type(&self) -> String {
         match self {
             Self::Nothing | Self::Json(_) => "application/json".into(),
-            Self::Form { boundary, .. } => format!("multipart/form-data; boundary={boundary}"),
+            Self::Form(form) => format!("multipart/form-data; boundary={}", form.boundary()),
         }
     }
 
@@ -177,11 +174,11 @@ impl Payload {
         let mut parts = match self {
             Self::Nothing => return Ok(Vec::new()),
             Self::Json(text) => return Ok(text.into_bytes()),
-            Self::Form { parts, .. } => parts,
+            Self::Form(form) => form.into_stream().boxed(),
         };
         let mut bytes = Vec::new();
         while let Some(part) = parts.next().await {
-            bytes.extend(part.map_err(|error| error.to_string())?);
+            bytes.extend(part.map_err(|error| describe(&error))?);
             if bytes.len() > MAX_RELAYED_BYTES {
                 return Err(format!("at most {} MiB can be sent through the API server", MAX_RELAYED_BYTES >> 20));
             }

@@ -20,6 +20,7 @@ mod health;
 mod leader;
 mod metrics;
 mod open_files;
+mod proxy;
 mod queue;
 mod reloader;
 mod server;

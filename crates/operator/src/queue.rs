@@ -9,9 +9,11 @@ use std::time::{Duration, Instant};
 
 use drey_api::config::Config;
 use drey_api::{ResourceRef, options};
+use drey_core::backoff;
 
 /// Caps every configured pause, so that adding it to an `Instant` cannot overflow.
 pub(crate) const LONGEST_SLEEP: Duration = Duration::from_hours(24);
+const MAX_RETRY_PAUSE: Duration = Duration::from_millis(51_200);
 /// Routine reconciles may be this late, so that several share the cost of waking the threads.
 const ROUTINE_SLACK: Duration = Duration::from_millis(100);
 
@@ -135,7 +137,8 @@ impl Queue {
             }
             (_, Next::OnChange) => Some(State::Resting),
             (_, Next::Retry) => {
-                Some(State::Waiting(Lane::Routine, now + Duration::from_millis(100) * 2_u32.pow(entry.failures.min(9))))
+                let pause = backoff::exponential(Duration::from_millis(100), 2.0, entry.failures, MAX_RETRY_PAUSE);
+                Some(State::Waiting(Lane::Routine, now + pause))
             }
         };
         self.set(resource, state);

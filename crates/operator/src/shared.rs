@@ -27,7 +27,7 @@ pub(crate) struct Shared {
     /// The memory of the large resources that are being reconciled.
     pub(crate) large_resources: Budget,
     /// For the servers that hold jars.
-    pub(crate) web_tls: rustls::ClientConfig,
+    pub(crate) network: drey_jars::Network,
     pub(crate) fence: Fence,
     pub(crate) recorder: Recorder,
     pub(crate) store: Mutex<Store>,

@@ -7,6 +7,7 @@ use std::time::Duration;
 use drey_api::{Kind, Problem, options};
 use drey_client::{Api, ApiError, Location};
 use drey_flink::ObjectKind;
+use drey_jars::Network;
 use drey_metrics::{Identity, Reporters, SystemMetrics};
 use drey_process::logging::LevelSwitch;
 use drey_process::{Environment, Settings, listen, listen_on_any};
@@ -28,7 +29,7 @@ use crate::reloader::Reloader;
 use crate::shared::Shared;
 use crate::tls::{Tls, in_sentence};
 use crate::watch::{Store, WatchFailure, WatchSet};
-use crate::{controller, health, lock, metrics, server, zookeeper};
+use crate::{controller, health, lock, metrics, proxy, server, zookeeper};
 
 /// How long the API server may take to give its first answer.
 const CONTACT_DEADLINE: Duration = Duration::from_secs(8);
@@ -51,6 +52,8 @@ pub enum Fatal {
     Option { key: String, cause: String },
     #[error("{}", in_sentence(.0))]
     Setting(Problem),
+    #[error("{0}")]
+    Proxy(String),
     #[error("cannot use the Lease: {0}; grant `get`, `create` and `patch` on leases in the operator's namespace")]
     Lease(String),
     #[error("lost the Lease: {0}; after a restart this operator is a candidate again")]
@@ -130,7 +133,9 @@ impl Operator {
         let options = settings.defaults.base();
         let fence = if options.get(&options::LEADER_ELECTION) { Fence::closed() } else { Fence::open() };
         let extra_roots = drey_tls::jvm_roots(&environment.jvm_properties).map_err(Fatal::Setting)?;
-        let web_tls = drey_tls::web_client_config(&extra_roots);
+        let proxies =
+            proxy::proxies(&environment.jvm_properties, |name| std::env::var(name).ok()).map_err(Fatal::Proxy)?;
+        let network = Network { tls: drey_tls::web_client_config(&extra_roots), proxies };
         let tls = Tls::new(&environment, &settings.defaults, &extra_roots).map_err(Fatal::Setting)?;
         let Environment { hostname: host, operator_namespace: namespace, operator_name: name, .. } =
             environment.clone();
@@ -139,7 +144,7 @@ impl Operator {
         let metrics = Arc::new(Mutex::new(SystemMetrics::new(options)));
         let Clients { general: api, lease } =
             api_policy::connect(&environment, fence.clone(), &metrics).await.map_err(Fatal::Credentials)?;
-        let sink = options.get(&options::EVENT_SINK).map(|url| Sink::new(&url, &web_tls)).transpose();
+        let sink = options.get(&options::EVENT_SINK).map(|url| Sink::new(&url, &network)).transpose();
         let sink = sink.map_err(|cause| Fatal::Option { key: options::EVENT_SINK.key().into(), cause })?;
         let kinds = installed_kinds(&api).await?;
 
@@ -148,7 +153,7 @@ impl Operator {
             flink: FlinkClient::new(&api, options, tls).map_err(Fatal::Credentials)?,
             zookeeper_calls: Budget::new(zookeeper::CALLS_AT_ONCE),
             large_resources: Budget::new(controller::LARGE_RESOURCE_BYTES),
-            web_tls,
+            network,
             store: Mutex::new(Store::new(metrics.clone())),
             metrics,
             nodes: NodeView::default(),

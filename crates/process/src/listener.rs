@@ -35,7 +35,7 @@ pub async fn listen_on_any(ports: impl Iterator<Item = u16>) -> Result<TcpListen
 
 /// A server's connections. When there are too many, the one that has been quiet the longest is closed, so
 /// idle and slow clients keep nobody out.
-pub struct Connections {
+pub(crate) struct Connections {
     tasks: JoinSet<()>,
     open: HashMap<Id, (AbortHandle, Activity)>,
     most: usize,
@@ -45,21 +45,21 @@ pub struct Connections {
 
 /// When a connection was accepted, or last brought a request.
 #[derive(Clone)]
-pub struct Activity(Arc<Mutex<Instant>>);
+pub(crate) struct Activity(Arc<Mutex<Instant>>);
 
 impl Activity {
-    pub fn note(&self) {
+    pub(crate) fn note(&self) {
         *lock(&self.0) = Instant::now();
     }
 }
 
 impl Connections {
-    pub fn new(most: usize, grace: Duration) -> Self {
+    pub(crate) fn new(most: usize, grace: Duration) -> Self {
         Self { tasks: JoinSet::new(), open: HashMap::new(), most, grace }
     }
 
     /// Accepts connections until it is dropped, and runs `serve` on each.
-    pub async fn accept<F>(&mut self, listener: &TcpListener, serve: impl Fn(TcpStream, Activity) -> F) -> !
+    pub(crate) async fn accept<F>(&mut self, listener: &TcpListener, serve: impl Fn(TcpStream, Activity) -> F) -> !
     where
         F: Future<Output = ()> + Send + 'static,
     {
@@ -95,7 +95,7 @@ impl Connections {
     }
 
     /// Lets the connections end by themselves until `deadline`, and then closes them.
-    pub async fn close(mut self, deadline: Duration) {
+    pub(crate) async fn close(mut self, deadline: Duration) {
         let _ = tokio::time::timeout(deadline, async { while self.tasks.join_next().await.is_some() {} }).await;
         self.tasks.shutdown().await;
     }

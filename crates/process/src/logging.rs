@@ -1,42 +1,65 @@
 //! Log lines, as text or JSON. A line that is about a resource names it.
 
 use std::fmt::{self, Write as _};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU8, Ordering};
 
 use drey_api::options::{LogFormat, LogLevel};
 use serde_json::{Map, Value};
 use tracing::field::{Field, Visit};
-use tracing::{Event, Level, Metadata, Subscriber, span};
-use tracing_subscriber::Layer;
-use tracing_subscriber::layer::{Context, SubscriberExt};
+use tracing::subscriber::SetGlobalDefaultError;
+use tracing::{Event, Level, Subscriber};
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::fmt::format::{JsonFields, Writer};
+use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormattedFields, MakeWriter};
+use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::registry::LookupSpan;
+use tracing_subscriber::{Registry, reload};
 
-/// Changes the level while the operator runs.
-#[derive(Clone, Debug)]
-pub struct LevelSwitch(Arc<AtomicU8>);
+/// Changes the level while the operator runs. The default one belongs to no log, and does nothing.
+#[derive(Clone, Debug, Default)]
+pub struct LevelSwitch(Option<reload::Handle<Targets, Registry>>);
 
 impl LevelSwitch {
-    pub fn new(level: LogLevel) -> Self {
-        Self(Arc::new(AtomicU8::new(level as u8)))
-    }
-
     pub fn set(&self, level: LogLevel) {
-        self.0.store(level as u8, Ordering::Relaxed);
+        if let Some(handle) = &self.0 {
+            // This fails only if the subscriber has been dropped.
+            let _ = handle.reload(filter(level));
+        }
     }
 }
 
-/// Writes to standard output.
-pub fn subscriber(format: LogFormat, level: LevelSwitch) -> impl Subscriber + Send + Sync {
-    tracing_subscriber::registry().with(Lines { format, level })
+/// Sends the process's log to standard output. The filter applies to spans too, so a span that names a
+/// resource must be an `error_span!`.
+pub fn init(format: LogFormat, level: LogLevel) -> Result<LevelSwitch, SetGlobalDefaultError> {
+    let (subscriber, switch) = subscriber(format, level, std::io::stdout);
+    tracing::subscriber::set_global_default(subscriber).map(|()| switch)
 }
 
-struct Lines {
-    format: LogFormat,
-    level: LevelSwitch,
+fn subscriber<W>(format: LogFormat, level: LogLevel, writer: W) -> (impl Subscriber + Send + Sync, LevelSwitch)
+where
+    W: for<'a> MakeWriter<'a> + Send + Sync + 'static,
+{
+    let (filter, handle) = reload::Layer::new(filter(level));
+    let lines = tracing_subscriber::fmt::layer()
+        // Reporting a closed pipe on standard error could panic.
+        .log_internal_errors(false)
+        .fmt_fields(JsonFields::new())
+        .event_format(Lines(format))
+        .with_writer(writer);
+    (tracing_subscriber::registry().with(filter).with(lines), LevelSwitch(Some(handle)))
 }
 
-#[derive(Clone, Default)]
+/// Only Drey's own crates log. Libraries log request bodies at their finer levels, and those hold users' secrets.
+fn filter(level: LogLevel) -> Targets {
+    let level = match level {
+        LogLevel::Error => Level::ERROR,
+        LogLevel::Warn => Level::WARN,
+        LogLevel::Info => Level::INFO,
+        LogLevel::Debug => Level::DEBUG,
+        LogLevel::Trace => Level::TRACE,
+    };
+    Targets::new().with_target("drey", level)
+}
+
 struct Fields(Map<String, Value>);
 
 impl Visit for Fields {
@@ -49,42 +72,21 @@ impl Visit for Fields {
     }
 }
 
-impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Lines {
-    fn register_callsite(&self, metadata: &'static Metadata<'static>) -> tracing::subscriber::Interest {
-        // Libraries log request bodies at their finer levels, and those hold users' secrets.
-        if metadata.target().starts_with("drey") {
-            tracing::subscriber::Interest::sometimes()
-        } else {
-            tracing::subscriber::Interest::never()
-        }
-    }
+struct Lines(LogFormat);
 
-    fn enabled(&self, metadata: &Metadata<'_>, _: Context<'_, S>) -> bool {
-        let level = match *metadata.level() {
-            Level::ERROR => LogLevel::Error,
-            Level::WARN => LogLevel::Warn,
-            Level::INFO => LogLevel::Info,
-            Level::DEBUG => LogLevel::Debug,
-            Level::TRACE => LogLevel::Trace,
-        };
-        metadata.is_span() || level as u8 <= self.level.0.load(Ordering::Relaxed)
-    }
-
-    fn on_new_span(&self, attributes: &span::Attributes<'_>, id: &span::Id, context: Context<'_, S>) {
-        let mut fields = Fields::default();
-        attributes.record(&mut fields);
-        if let Some(span) = context.span(id) {
-            span.extensions_mut().insert(fields);
-        }
-    }
-
-    fn on_event(&self, event: &Event<'_>, context: Context<'_, S>) {
-        let inherited = context.event_span(event).and_then(|span| span.extensions().get::<Fields>().cloned());
-        let mut fields = inherited.unwrap_or_default();
+impl<S: Subscriber + for<'a> LookupSpan<'a>> FormatEvent<S, JsonFields> for Lines {
+    fn format_event(
+        &self,
+        context: &FmtContext<'_, S, JsonFields>,
+        mut out: Writer<'_>,
+        event: &Event<'_>,
+    ) -> fmt::Result {
+        let inherited = context
+            .parent_span()
+            .and_then(|span| serde_json::from_str(span.extensions().get::<FormattedFields<JsonFields>>()?).ok());
+        let mut fields = Fields(inherited.unwrap_or_default());
         event.record(&mut fields);
-        let line = line(self.format, *event.metadata().level(), fields.0);
-        // A closed pipe must not take the operator down.
-        let _ = std::io::Write::write_all(&mut std::io::stdout(), line.as_bytes());
+        out.write_str(&line(self.0, *event.metadata().level(), fields.0))
     }
 }
 
@@ -116,5 +118,24 @@ mod tests {
         assert!(line(LogFormat::Text, Level::INFO, fields.clone()).ends_with(" [INFO ][a/b] x\\ny\n"));
         let json: Value = serde_json::from_str(&line(LogFormat::Json, Level::WARN, fields)).unwrap();
         assert_eq!([&json["level"], &json["name"], &json["message"]], ["WARN", "b", "x\ny"]);
+    }
+
+    #[test]
+    fn the_level_changes_at_run_time_and_libraries_never_log() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let (subscriber, switch) = subscriber(LogFormat::Text, LogLevel::Warn, file.reopen().unwrap());
+        tracing::subscriber::with_default(subscriber, || {
+            let _span = tracing::error_span!("reconcile", namespace = "a", name = "b").entered();
+            for level in [LogLevel::Debug, LogLevel::Error] {
+                tracing::warn!("one\u{1b}");
+                tracing::debug!("two");
+                tracing::error!(target: "hyper", "a secret");
+                switch.set(level);
+            }
+            tracing::warn!("three");
+        });
+        let log = std::fs::read_to_string(file.path()).unwrap();
+        let lines: Vec<_> = log.lines().map(|line| line.split_once(' ').unwrap().1).collect();
+        assert_eq!(lines, ["[WARN ][a/b] one\\u{1b}", "[WARN ][a/b] one\\u{1b}", "[DEBUG][a/b] two"]);
     }
 }

@@ -1,4 +1,7 @@
 //! Reads the administrator's files.
+//!
+//! The log level is also read from `log4j-operator.properties`, because that is where values written for the
+//! Java operator's chart set it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::ErrorKind;

@@ -1,5 +1,8 @@
 //! `AdmissionReview` of `admission.k8s.io/v1`. Objects stay JSON text, so one that does not fit
 //! Drey's types is refused with its field named, like any other bad spec.
+//!
+//! Drey does not use `kube::core::admission`, which decodes a request's `options` and `userInfo` with no
+//! bound on their memory, and writes a patch as an array of numbers instead of Base64.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;

@@ -37,7 +37,7 @@ impl Webhook {
         };
         let webhook = WebhookEnvironment::read(variable).expect("good variables");
         let settings = Settings::load(&environment).expect("good options");
-        let (level, shutdown) = (LevelSwitch::new(settings.log_level), CancellationToken::new());
+        let (level, shutdown) = (LevelSwitch::default(), CancellationToken::new());
         let task = tokio::spawn(drey_webhook::run(webhook, environment, settings, level, shutdown.clone()));
         while !task.is_finished() && TcpStream::connect(("127.0.0.1", port)).await.is_err() {
             tokio::task::yield_now().await;

@@ -102,8 +102,12 @@ pub(super) async fn proxy_carries_jars_and_no_call_to_flink(stage: &mut Stage) -
 pub(super) async fn policy_plugin_stops_the_start_until_waived(stage: &mut Stage) -> Result<()> {
     let plugins = tempfile::tempdir()?;
     std::fs::create_dir(plugins.path().join("quota"))?;
-    let index = "META-INF/services/org.apache.flink.kubernetes.operator.validation.FlinkResourceValidator";
-    std::fs::write(plugins.path().join("quota/quota.jar"), index)?;
+    let service = "META-INF/services/org.apache.flink.kubernetes.operator.validation.FlinkResourceValidator";
+    let mut jar = rawzip::ZipArchiveWriter::new(std::fs::File::create(plugins.path().join("quota/quota.jar"))?);
+    let (mut entry, config) = jar.new_file(service).start()?;
+    let (_, descriptor) = config.wrap(&mut entry).finish()?;
+    entry.finish(descriptor)?;
+    jar.finish()?;
     let mounted = ("FLINK_PLUGINS_DIR", &*plugins.path().to_string_lossy());
 
     let mut refusing = Operator::spawn(stage.kubeconfig.path(), &stage.cluster.namespace, &[mounted])?;

@@ -6,7 +6,6 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use drey_api::options::LogLevel;
 use drey_flink::ObjectKind;
 use drey_process::logging::LevelSwitch;
 use drey_process::{Environment, Settings};
@@ -133,7 +132,7 @@ pub(super) async fn hundred_starts_leave_nothing(stage: &mut Stage) -> Result<()
             let selection = [("kubernetes.operator.label.selector", selector)];
             let options = [&election(namespace)[..], &selection, &super::metrics::prometheus(&metrics_port)].concat();
             write_options(directory.path(), port, namespace, &options)?;
-            let (stop, level) = (CancellationToken::new(), LevelSwitch::new(LogLevel::Error));
+            let (stop, level) = (CancellationToken::new(), LevelSwitch::default());
             let run = drey_operator::run(environment.clone(), Settings::load(&environment)?, level, stop.clone());
             let operator = runtime.spawn(run);
             let is_healthy = async || Ok(http_get(health_port, "/").await.ok().filter(|(code, _)| *code == 200));

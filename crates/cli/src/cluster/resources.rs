@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail};
 use drey_api::{Kind, Metadata, ResourceRef, crd};
-use drey_client::{ApiError, Location};
+use drey_client::{ApiError, Location, Refusal};
 use drey_core::AnyResource;
 use drey_flink::ObjectKind;
 use serde_json::Value;
@@ -76,7 +76,7 @@ impl Cluster {
             Err(error) if error.is_not_found() && kind != Kind::Deployment => Ok(Vec::new()),
             Err(error) if error.is_not_found() => {
                 let message = "this cluster has no FlinkDeployment CRD; check the context, or install the operator";
-                Err(ApiError::Status { code: 404, reason: "NotFound".into(), message: message.into() })
+                Err(ApiError::Status { code: 404, refusal: Refusal::Other, message: message.into() })
             }
             items => items?.into_iter().map(|json| Ok(Stored::new(kind, json)?)).collect(),
         }

@@ -3,7 +3,7 @@
 use drey_api::config::Defaults;
 use drey_api::status::JobStatus;
 use drey_api::{Kind, ResourceRef, Time};
-use drey_client::{ApiError, Location, facts};
+use drey_client::{ApiError, Location, Refusal, facts};
 use drey_core::driver::{self, World};
 use drey_core::facts::{Admission, HaEntry, HaMetadata, Presence, SnapshotSummary, SubmissionState};
 use drey_core::{ActionError, AnyResource, AnyStatus, Effect, Event, Fact, Memory, Query, Step, Unknown};
@@ -145,10 +145,10 @@ impl ReadOnly<'_> {
 
     async fn dry_run(&mut self, namespace: &str, object: &Object) -> Result<Admission, ApiError> {
         let location = Location::collection(object.kind, Some(namespace)).with("dryRun", "All");
-        let admission = match facts::admission(self.cluster.send(Method::POST, location, &object.body).await, object)? {
-            // Setting an owner that waits for the object takes a right that the operator has and a person may lack.
-            Admission::Rejected(why) if why.contains("cannot set blockOwnerDeletion") => Admission::NotAllowed,
-            admission => admission,
+        let admission = match self.cluster.send(Method::POST, location, &object.body).await {
+            // The operator has the right to set `blockOwnerDeletion`, and a person may lack it.
+            Err(error) if error.is(Refusal::BlockOwnerDeletionForbidden) => Admission::NotAllowed,
+            reply => facts::admission(reply, object)?,
         };
         if admission == Admission::NotAllowed {
             self.note(Gap::Check("that the API server would accept the new pods"));

@@ -7,8 +7,8 @@ use object_store::azure::{AzureConfigKey as Key, AzureCredential, MicrosoftAzure
 use url::Url;
 
 use super::{Access, Store, Wire, malformed, name, retries, unusable};
+use crate::download::{FetchError, Given};
 use crate::transport::Reach;
-use crate::{FetchError, Given};
 
 /// The operator's token is good for every account, so it goes to no host but Azure's own.
 const CLOUDS: [&str; 3] = ["core.windows.net", "core.chinacloudapi.cn", "core.usgovcloudapi.net"];
@@ -49,7 +49,7 @@ pub(super) fn store(uri: &Url, given: Given) -> Result<Store, FetchError> {
     }
     // An account behind a private endpoint has a private address.
     let is_guarded = !is_named && key.is_none() && Reach::of_tenant(uri.as_str(), given.options) == Reach::Public;
-    let wire = Wire::new(given.tls, is_guarded.then_some(blobs));
+    let wire = Wire::new(given.network, is_guarded.then_some(blobs));
     let builder = builder.with_account(account).with_container_name(container).with_retry(retries());
     let store = builder.with_http_connector(wire.clone()).build().map_err(|error| unusable(&error))?;
     Ok(Store { objects: Box::new(store), access, wire })

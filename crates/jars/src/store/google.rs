@@ -7,7 +7,7 @@ use object_store::gcp::{GcpCredential, GoogleCloudStorageBuilder, GoogleConfigKe
 use url::Url;
 
 use super::{Access, Store, Wire, bucket, retries, unusable};
-use crate::{FetchError, Given};
+use crate::download::{FetchError, Given};
 
 pub(super) fn store(uri: &Url, given: Given) -> Result<Store, FetchError> {
     let variables = given.variables("GOOGLE_");
@@ -31,7 +31,7 @@ pub(super) fn store(uri: &Url, given: Given) -> Result<Store, FetchError> {
         let none = StaticCredentialProvider::new(GcpCredential { bearer: String::new() });
         builder = builder.with_skip_signature(true).with_credentials(Arc::new(none));
     }
-    let wire = Wire::new(given.tls, None);
+    let wire = Wire::new(given.network, None);
     let store = builder.with_bucket_name(bucket(uri)?).with_retry(retries()).with_http_connector(wire.clone()).build();
     Ok(Store { objects: Box::new(store.map_err(|error| unusable(&error))?), access, wire })
 }

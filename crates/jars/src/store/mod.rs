@@ -18,7 +18,7 @@ use object_store::{GetOptions, ObjectStore, RetryConfig};
 use url::Url;
 use wire::{Failure, Wire};
 
-use crate::{Download, FetchError, Given};
+use crate::download::{Download, FetchError, Given};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Access {
@@ -144,8 +144,9 @@ mod tests {
 
     fn store(uri: &str, may_ask_the_node: &str) -> Store {
         let options = Config::from_iter([(options::INSTANCE_CREDENTIALS.key(), may_ask_the_node)]);
-        let (environment, tls) = (StringMap::new(), drey_tls::web_client_config(&[]));
-        Store::of(&uri.parse().unwrap(), Given { options: &options, environment: &environment, tls: &tls }).unwrap()
+        let (environment, network) = (StringMap::new(), drey_tls::web_client_config(&[]).into());
+        Store::of(&uri.parse().unwrap(), Given { options: &options, environment: &environment, network: &network })
+            .unwrap()
     }
 
     #[test]

@@ -7,7 +7,7 @@ use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey as Key, AwsCredential
 use url::Url;
 
 use super::{Access, Store, Wire, bucket, retries, unusable};
-use crate::{FetchError, Given};
+use crate::download::{FetchError, Given};
 
 /// Flink's options beat the environment, as they do in Flink.
 pub(super) fn amazon(uri: &Url, given: Given, region: Option<&str>) -> Result<Store, FetchError> {
@@ -109,7 +109,7 @@ fn build(mut builder: AmazonS3Builder, uri: &Url, given: Given, access: Access) 
         let none = AwsCredential { key_id: String::new(), secret_key: String::new(), token: None };
         builder = builder.with_skip_signature(true).with_credentials(Arc::new(StaticCredentialProvider::new(none)));
     }
-    let wire = Wire::new(given.tls, None);
+    let wire = Wire::new(given.network, None);
     let store = builder.with_bucket_name(bucket(uri)?).with_retry(retries()).with_http_connector(wire.clone()).build();
     Ok(Store { objects: Box::new(store.map_err(|error| unusable(&error))?), access, wire })
 }

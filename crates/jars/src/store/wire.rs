@@ -11,10 +11,9 @@ use object_store::ClientOptions;
 use object_store::client::{
     HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpResponse, HttpResponseBody, HttpService,
 };
-use rustls::ClientConfig;
 use url::Url;
 
-use crate::FetchError;
+use crate::download::{FetchError, Network};
 use crate::transport::{self, Reach};
 
 #[derive(Clone, Debug)]
@@ -32,13 +31,13 @@ pub(super) enum Failure {
 pub(super) struct Wire {
     /// A host that the tenant chose, and that must be public. All others are the administrator's choice.
     guarded_host: Option<String>,
-    tls: ClientConfig,
+    network: Network,
     last: Arc<Mutex<Option<Failure>>>,
 }
 
 impl Wire {
-    pub(super) fn new(tls: &ClientConfig, guarded_host: Option<String>) -> Self {
-        Self { guarded_host, tls: tls.clone(), last: Arc::default() }
+    pub(super) fn new(network: &Network, guarded_host: Option<String>) -> Self {
+        Self { guarded_host, network: network.clone(), last: Arc::default() }
     }
 
     pub(super) fn failure(&self) -> Option<Failure> {
@@ -54,7 +53,7 @@ impl Wire {
         let url = Url::parse(&head.uri.to_string()).map_err(|error| FetchError::of(&error))?;
         let reach = if url.host_str() == self.guarded_host.as_deref() { Reach::Public } else { Reach::Anywhere };
         let request =
-            transport::client_for(&url, reach, &self.tls).await?.request(head.method, url).headers(head.headers);
+            transport::client_for(&url, reach, &self.network).await?.request(head.method, url).headers(head.headers);
         // Only a request for a token has a body.
         let request = if body.is_empty() { request } else { request.body(reqwest::Body::wrap(body)) };
         request.send().await.map_err(transport::failed)

@@ -5,14 +5,13 @@ use drey_api::config::{Config, StringMap};
 use drey_api::options;
 use drey_jars::{Chunks, Given};
 use futures_util::TryStreamExt;
-use rustls::ClientConfig;
 
 /// What an administrator has set up. All schemes are allowed.
 #[derive(Clone)]
 pub(crate) struct Operator {
     options: Config,
     environment: StringMap,
-    tls: ClientConfig,
+    network: drey_jars::Network,
     pub(crate) headers: StringMap,
 }
 
@@ -20,8 +19,8 @@ impl Operator {
     pub(crate) fn new() -> Self {
         let schemes = "http;file;s3;s3a;gs;abfss;wasbs;oss;hdfs;webhdfs";
         let options = Config::from_iter([(options::ARTIFACT_SCHEMES.key(), schemes)]);
-        let tls = drey_tls::web_client_config(&[]);
-        Self { options, environment: StringMap::new(), tls, headers: StringMap::new() }
+        let network = drey_tls::web_client_config(&[]).into();
+        Self { options, environment: StringMap::new(), network, headers: StringMap::new() }
     }
 
     pub(crate) fn option(mut self, key: &str, value: &str) -> Self {
@@ -35,7 +34,7 @@ impl Operator {
     }
 
     pub(crate) async fn open(&self, uri: &str) -> Result<Chunks, String> {
-        let given = Given { options: &self.options, environment: &self.environment, tls: &self.tls };
+        let given = Given { options: &self.options, environment: &self.environment, network: &self.network };
         drey_jars::fetch(uri, &self.headers, given).await.map_err(|error| error.to_string())
     }
 

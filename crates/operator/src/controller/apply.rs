@@ -5,7 +5,7 @@
 
 use drey_api::options::Propagation;
 use drey_api::{Kind, json};
-use drey_client::{ApiError, Location, decode};
+use drey_client::{ApiError, Location, Refusal, decode};
 use drey_core::facts::belongs_to;
 use drey_core::{ActionError, AnyResource, Target};
 use drey_flink::{Object, ObjectKind};
@@ -52,13 +52,13 @@ impl LiveWorld<'_> {
         }
         match self.shared.api.send(Method::PUT, &location, &body).await {
             // The role lacks `delete`. Without an owner the object serves as well, and outlives the cluster.
-            Err(error) if error.is_owner_reference_forbidden() && metadata.owner_references.is_empty() => {
+            Err(error) if error.is(Refusal::OwnerReferenceForbidden) && metadata.owner_references.is_empty() => {
                 tracing::warn!("{} {} stays without an owner: {error}", object.kind, object.name());
                 body["metadata"]["ownerReferences"] = Value::Null;
                 Ok(self.shared.api.send(Method::PUT, &location, &body).await.map(drop)?)
             }
             // Such as a leftover Service that has an address, where a headless one is wanted.
-            Err(error) if error.is_immutable_field() && object.kind != ObjectKind::Ingress => {
+            Err(error) if error.is(Refusal::ImmutableField) && object.kind != ObjectKind::Ingress => {
                 let resource_version = Some(metadata.resource_version);
                 let target = Target { kind: object.kind, name: metadata.name, uid: metadata.uid, resource_version };
                 self.delete(namespace, &target, Propagation::Background).await?;

@@ -1,7 +1,7 @@
 //! Carries out a step's effects.
 
 use drey_api::options::Propagation;
-use drey_client::{ApiError, Location, decode};
+use drey_client::{ApiError, Location, Refusal, decode};
 use drey_core::facts::{Admission, Alteration, belongs_to, undone_field};
 use drey_core::{ActionError, AnyResource, Effect, Target};
 use drey_flink::cluster::Reference;
@@ -70,7 +70,7 @@ impl LiveWorld<'_> {
     pub(super) async fn create(&self, namespace: &str, object: &Object) -> Result<bool, ActionError> {
         let location = Location::collection(object.kind, Some(namespace));
         let reply = match self.shared.api.send(Method::POST, &location, &object.body).await {
-            Err(error) if error.is_already_exists() => return Ok(false),
+            Err(error) if error.is(Refusal::AlreadyExists) => return Ok(false),
             reply => reply?,
         };
         // A dry run came first, but a policy may treat one differently. As a failure, this gets growing pauses.
@@ -91,7 +91,7 @@ impl LiveWorld<'_> {
         }
         let location = Location::object(target.kind, namespace, &target.name);
         let reply = match self.shared.api.send(Method::PATCH, &location, &body).await {
-            Err(error) if error.is_not_found() || error.is_uid_mismatch() => {
+            Err(error) if error.is_not_found() || error.is(Refusal::UidMismatch) => {
                 return Err(ActionError::Conflict);
             }
             reply => reply?,

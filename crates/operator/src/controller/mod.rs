@@ -47,7 +47,7 @@ pub(crate) async fn run(shared: Arc<Shared>, stop: CancellationToken) {
         while let Ok(permit) = permits.clone().try_acquire_owned()
             && let Some(resource) = lock(&shared.queue).start(now)
         {
-            let span = tracing::info_span!(
+            let span = tracing::error_span!(
                 "reconcile",
                 kind = resource.kind.as_str(),
                 namespace = resource.namespace,

@@ -74,7 +74,7 @@ async fn upload(shared: &Shared, endpoint: &Endpoint, submission: &Submission) -
     let jar = match &submission.jar {
         Some(uri) => {
             let (defaults, environment) = (shared.defaults(), drey_jars::environment());
-            let given = Given { options: defaults.base(), environment: &environment, tls: &shared.web_tls };
+            let given = Given { options: defaults.base(), environment: &environment, network: &shared.network };
             drey_jars::fetch(uri, &submission.jar_headers, given).await
         }
         None => Ok(drey_jars::empty()),

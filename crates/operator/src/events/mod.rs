@@ -10,7 +10,7 @@ use std::sync::Mutex;
 use std::time::Instant;
 
 use drey_api::{API_VERSION, Time};
-use drey_client::{Api, ApiError, Location};
+use drey_client::{Api, ApiError, Location, Refusal};
 use drey_core::{AnyResource, AnyStatus, Event};
 use drey_flink::ObjectKind;
 use futures_util::future::{OptionFuture, join_all};
@@ -132,7 +132,7 @@ async fn write(api: &Api, (namespace, name): &(String, String), pending: &Pendin
         "count": count,
     });
     match api.send(Method::POST, &Location::collection(ObjectKind::Event, Some(namespace)), &body).await {
-        Err(error) if error.is_already_exists() => {}
+        Err(error) if error.is(Refusal::AlreadyExists) => {}
         reply => return reply.map(drop),
     }
     let location = Location::object(ObjectKind::Event, namespace, name);

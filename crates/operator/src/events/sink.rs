@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use drey_api::API_VERSION;
 use drey_core::AnyResource;
+use drey_jars::Network;
 use reqwest::header::CONTENT_TYPE;
-use rustls::ClientConfig;
 use serde_json::{Value, json};
 use tokio::sync::{Mutex, mpsc};
 use tokio_util::sync::CancellationToken;
@@ -24,13 +24,12 @@ pub(crate) struct Sink {
 }
 
 impl Sink {
-    pub(crate) fn new(url: &str, tls: &ClientConfig) -> Result<Self, String> {
+    pub(crate) fn new(url: &str, network: &Network) -> Result<Self, String> {
         let url = Url::parse(url)
             .ok()
             .filter(|url| ["http", "https"].contains(&url.scheme()))
             .ok_or("it is not an http or https URL")?;
-        let builder = reqwest::Client::builder().tls_backend_preconfigured(tls.clone()).timeout(DEADLINE);
-        let http = builder.build().map_err(|error| describe(&error))?;
+        let http = network.client(reqwest::Client::builder().timeout(DEADLINE)).map_err(|error| describe(&error))?;
         let (sender, receiver) = mpsc::channel(CAPACITY);
         Ok(Self { url, http, sender, receiver: Mutex::new(receiver) })
     }

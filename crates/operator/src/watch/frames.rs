@@ -1,11 +1,13 @@
 //! The lines of a watch's stream.
 
+use bytes::BytesMut;
 use drey_api::size::rename_reserved_keys;
 use drey_client::{ApiError, MAX_OBJECT_BYTES};
 use http_body_util::BodyExt;
 use kube::client::Body;
 use serde::Deserialize;
 use serde_json::value::RawValue;
+use tokio_util::codec::{AnyDelimiterCodec, Decoder};
 
 use crate::describe;
 
@@ -28,27 +30,25 @@ pub(super) enum FrameType {
 
 pub struct Frames {
     body: Body,
-    buffer: Vec<u8>,
-    /// This much of the buffer is known to hold no end of a line.
-    searched: usize,
+    buffer: BytesMut,
+    /// Unlike `LinesCodec`, this codec lets a line with invalid UTF-8 through.
+    lines: AnyDelimiterCodec,
 }
 
 impl Frames {
     pub fn new(body: impl Into<Body>) -> Self {
-        Self { body: body.into(), buffer: Vec::new(), searched: 0 }
+        let lines = AnyDelimiterCodec::new_with_max_length(vec![b'\n'], Vec::new(), MAX_OBJECT_BYTES);
+        Self { body: body.into(), buffer: BytesMut::new(), lines }
     }
 
     /// `None` when the server ends the stream. Nothing is lost if the future is dropped.
     pub async fn next(&mut self) -> Result<Option<Frame>, ApiError> {
         loop {
-            if let Some(offset) = self.buffer[self.searched..].iter().position(|byte| *byte == b'\n') {
-                let rest = self.buffer.split_off(std::mem::take(&mut self.searched) + offset + 1);
-                let line = std::mem::replace(&mut self.buffer, rest);
+            let line = self.lines.decode(&mut self.buffer);
+            if let Some(line) = line.map_err(|_| ApiError::Unanswered("a line of the watch has no end".into()))? {
+                // A `FramedRead` would hold the memory of its longest line for as long as the watch lasts.
+                self.buffer = BytesMut::from(&self.buffer[..]);
                 return Ok(Some(serde_json::from_str(&rename_reserved_keys(&String::from_utf8_lossy(&line)))?));
-            }
-            self.searched = self.buffer.len();
-            if self.buffer.len() > MAX_OBJECT_BYTES {
-                return Err(ApiError::Unanswered("a line of the watch has no end".into()));
             }
             let Some(frame) = self.body.frame().await else { return Ok(None) };
             if let Ok(data) = frame.map_err(|error| ApiError::Unanswered(describe(&error)))?.into_data() {

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use drey_api::options;
 use drey_client::{ApiError, Detail, Location, decode};
+use drey_core::backoff;
 use drey_flink::{ObjectKind, names};
 use futures_util::FutureExt;
 use futures_util::future::Fuse;
@@ -126,7 +127,7 @@ impl Watcher {
             }
             failures += 1;
             let pause =
-                (Duration::from_millis(100) * 2_u32.pow(failures.min(10))).min(MAX_PAUSE).min(self.longest_stream);
+                backoff::exponential(Duration::from_millis(100), 2.0, failures, MAX_PAUSE.min(self.longest_stream));
             sleep(pause.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
         }
     }

@@ -1,10 +1,8 @@
-//! The proxy in `JVM_ARGS`, as the variables that Drey's HTTP clients read. A variable that is set
-//! already wins.
-
-use std::os::unix::process::CommandExt;
-use std::process::Command;
+//! The proxy in `JVM_ARGS`, for jars and the event sink. Each property corresponds to one of the usual
+//! environment variables, and a variable that is set takes precedence.
 
 use drey_api::config::Config;
+use reqwest::{NoProxy, Proxy};
 use url::Url;
 
 const EXCEPTIONS: &str = "http.nonProxyHosts";
@@ -17,20 +15,27 @@ struct Translation {
     warnings: Vec<String>,
 }
 
-/// A process cannot safely change its own environment, so with a variable to add this starts the
-/// program again in place. Returns what to tell the administrator.
-pub(crate) fn adopt() -> Result<Vec<String>, String> {
-    let properties = drey_tls::jvm_properties(&std::env::var("JVM_ARGS").unwrap_or_default());
-    let Translation { mut variables, warnings } = translate(&properties)?;
-    variables.retain(|(name, _)| [*name, &name.to_lowercase()].iter().all(|name| std::env::var_os(name).is_none()));
-    if variables.is_empty() {
-        return Ok(warnings);
+/// Empty if `JVM_ARGS` names no proxy. The HTTP client then reads the environment itself.
+pub(crate) fn proxies(properties: &Config, environment: impl Fn(&str) -> Option<String>) -> Result<Vec<Proxy>, String> {
+    let Translation { variables, warnings } = translate(properties)?;
+    for warning in warnings {
+        tracing::warn!("{warning}");
     }
-    let error = match std::env::current_exe() {
-        Ok(program) => Command::new(program).args(std::env::args_os().skip(1)).envs(variables).exec(),
-        Err(error) => error,
+    if variables.is_empty() {
+        return Ok(Vec::new());
+    }
+    let value = |name: &str| {
+        let translated = || variables.iter().find(|(other, _)| *other == name).map(|(_, value)| value.clone());
+        environment(name).or_else(|| environment(&name.to_lowercase())).or_else(translated)
     };
-    Err(format!("cannot apply the proxy in JVM_ARGS: {error}; set HTTPS_PROXY and NO_PROXY in its place"))
+    let direct = value("NO_PROXY").and_then(|hosts| NoProxy::from_string(&hosts));
+    let proxies = [
+        value("HTTP_PROXY").map(Proxy::http),
+        value("HTTPS_PROXY").map(Proxy::https),
+        value("ALL_PROXY").map(Proxy::all),
+    ];
+    // reqwest, too, ignores a variable that is empty or not a URL.
+    Ok(proxies.into_iter().filter_map(|proxy| Some(proxy?.ok()?.no_proxy(direct.clone()))).collect())
 }
 
 fn translate(properties: &Config) -> Result<Translation, String> {
@@ -112,5 +117,38 @@ mod tests {
     fn a_bad_address_names_its_property() {
         assert!(of("-Dhttp.proxyHost=http://a").unwrap_err().contains("`-Dhttp.proxyHost`"));
         assert!(of("-Dhttp.proxyHost=a -Dhttp.proxyPort=x").unwrap_err().contains("`-Dhttp.proxyPort`"));
+    }
+
+    /// A server on loopback that answers every request with `name`, and the credentials meant for a proxy.
+    async fn server(name: &'static str) -> u16 {
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let port = listener.local_addr().unwrap().port();
+        let answer = async move |headers: http::HeaderMap| {
+            format!("{name}{}", headers.get("proxy-authorization").map_or("", |login| login.to_str().unwrap()))
+        };
+        tokio::spawn(axum::serve(listener, axum::Router::new().fallback(answer)).into_future());
+        port
+    }
+
+    #[tokio::test]
+    async fn a_request_takes_the_jvms_proxy_unless_a_variable_says_otherwise() {
+        let (origin, jvm, other) = (server("origin").await, server("jvm: ").await, server("other").await);
+        let properties = drey_tls::jvm_properties(&format!(
+            "-Dhttp.proxyHost=127.0.0.1 -Dhttp.proxyPort={jvm} -Dhttp.proxyUser=a -Dhttp.proxyPassword=p@ss"
+        ));
+        let other = format!("127.0.0.1:{other}");
+        for (variables, expected) in [
+            (&[][..], "origin"),
+            (&[("NO_PROXY", "")], "jvm: Basic YTpwQHNz"),
+            (&[("NO_PROXY", ""), ("http_proxy", &other)], "other"),
+            (&[("NO_PROXY", ""), ("HTTP_PROXY", ""), ("ALL_PROXY", &other)], "other"),
+        ] {
+            let environment = |name: &str| variables.iter().find(|it| it.0 == name).map(|it| it.1.to_owned());
+            let proxies = proxies(&properties, environment).unwrap();
+            let network = drey_jars::Network { tls: drey_tls::web_client_config(&[]), proxies };
+            let client = network.client(reqwest::Client::builder()).unwrap();
+            let reply = client.get(format!("http://127.0.0.1:{origin}/")).send().await.unwrap();
+            assert_eq!(reply.text().await.unwrap(), expected, "{variables:?}");
+        }
     }
 }
