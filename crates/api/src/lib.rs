@@ -21,6 +21,7 @@ pub mod status;
 mod time;
 mod version;
 mod wire;
+mod wire_enum;
 pub mod yaml;
 
 pub use id::{Digest, JobId, TriggerId};

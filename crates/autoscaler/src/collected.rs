@@ -1,4 +1,4 @@
-//! One look at a running job.
+//! One observation of a running job.
 
 use std::fmt;
 use std::str::FromStr;

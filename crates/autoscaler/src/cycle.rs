@@ -1,8 +1,9 @@
-//! One turn of the autoscaler for one job.
+//! One cycle of the autoscaler for one job.
 
 use drey_api::{Time, options};
 
-use crate::job::{self, Look};
+use crate::context::Context;
+use crate::job;
 use crate::measure::Measures;
 use crate::outcome::Report;
 use crate::window::Fill;
@@ -78,7 +79,7 @@ fn running(
     }
 
     let measures = Measures::of(settings, job, &state.window);
-    let look = Look { settings, job, measures: &measures, fill, room, now };
-    let needs = policy::needs(&look, state);
-    job::decide(&look, &needs, state, report).unwrap_or_else(collecting)
+    let context = Context { settings, job, measures: &measures, fill, room, now };
+    let needs = policy::needs(&context, state);
+    job::decide(&context, &needs, state, report).unwrap_or_else(collecting)
 }

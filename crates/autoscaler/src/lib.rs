@@ -8,6 +8,7 @@
 //! stored state, so that it spoils whatever is computed from it and never passes for zero.
 
 mod collected;
+mod context;
 mod cycle;
 mod delay;
 mod history;
@@ -15,6 +16,7 @@ mod job;
 mod limits;
 mod measure;
 mod memory;
+mod notes;
 mod number;
 mod outcome;
 mod overrides;
@@ -23,6 +25,7 @@ mod policy;
 pub mod rest;
 pub mod room;
 mod settings;
+mod slots;
 mod state;
 mod stored;
 mod vertex;

@@ -5,14 +5,27 @@ use std::collections::{BTreeMap, BTreeSet};
 use drey_api::config::{Config, ConfigValue, MemorySize, StringMap, join_map};
 use drey_api::spec::{QuantityText, TaskManagerSpec};
 use drey_api::{Quantity, options};
-use drey_flink::keys::{PARALLELISM_OVERRIDES, TM_PROCESS_MEMORY};
+use drey_flink::keys::{self, PARALLELISM_OVERRIDES, TM_PROCESS_MEMORY};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::VertexId;
-use crate::memory::{REMOVED_KEYS, TUNED_KEYS};
 use crate::number::{bytes, real};
 use crate::settings::excluded_vertices;
+
+pub(crate) const TUNED_KEYS: [&str; 7] = [
+    keys::TM_PROCESS_MEMORY.key(),
+    keys::TM_FRAMEWORK_HEAP.key(),
+    keys::TM_NETWORK_MIN.key(),
+    keys::TM_NETWORK_MAX.key(),
+    keys::TM_METASPACE.key(),
+    keys::TM_MANAGED_FRACTION.key(),
+    keys::TM_OVERHEAD_FRACTION.key(),
+];
+
+/// Fixed sizes, which would contradict the tuned ones.
+pub(crate) const REMOVED_KEYS: [&str; 4] =
+    [keys::TM_FLINK_MEMORY.key(), keys::TM_TASK_HEAP.key(), keys::TM_MANAGED.key(), "taskmanager.memory.size"];
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Overrides {

@@ -7,7 +7,7 @@ use drey_api::{Digest, Time};
 
 use crate::delay::Delay;
 use crate::history::History;
-use crate::policy::Notes;
+use crate::notes::Notes;
 use crate::window::Window;
 use crate::{Overrides, VertexId};
 

@@ -2,9 +2,9 @@
 
 use drey_api::options;
 
+use crate::context::Context;
 use crate::delay::{Delay, LowerWish};
 use crate::history::History;
-use crate::job::Look;
 use crate::measure::Measure;
 use crate::outcome::Report;
 use crate::policy::{self, Need};
@@ -21,8 +21,9 @@ pub(crate) struct Wish {
     pub(crate) is_outside_band: bool,
 }
 
-pub(crate) fn wish(look: &Look, index: usize, need: &Need, state: &mut State, report: &mut Report) -> Wish {
-    let (settings, vertex, measure) = (look.settings, &look.job.vertices[index], &look.measures.vertices[index]);
+pub(crate) fn wish(context: &Context, index: usize, need: &Need, state: &mut State, report: &mut Report) -> Wish {
+    let (settings, vertex, measure) =
+        (context.settings, &context.job.vertices[index], &context.measures.vertices[index]);
     let (id, current) = (vertex.id, vertex.parallelism);
     let stay = Wish { parallelism: current, is_outside_band: false };
     let is_outside_band = need.capacity < need.up_below || need.capacity > need.down_above;
@@ -30,7 +31,7 @@ pub(crate) fn wish(look: &Look, index: usize, need: &Need, state: &mut State, re
         return stay;
     }
     if need.capacity.is_nan() || need.wanted.is_nan() {
-        if look.fill == Fill::Full {
+        if context.fill == Fill::Full {
             // Time without metrics does not show that the vertex needs less.
             forget_delay(state, vertex);
             report.refuse(Verdict::MetricsMissing, metrics_missing(vertex, need));
@@ -39,7 +40,7 @@ pub(crate) fn wish(look: &Look, index: usize, need: &Need, state: &mut State, re
     }
 
     let sized = policy::size(settings, &state.history, vertex, need);
-    if sized.parallelism < current && look.fill != Fill::Full {
+    if sized.parallelism < current && context.fill != Fill::Full {
         return stay;
     }
     match sized.adjustment {
@@ -52,14 +53,14 @@ pub(crate) fn wish(look: &Look, index: usize, need: &Need, state: &mut State, re
     if sized.parallelism >= current {
         forget_delay(state, vertex);
         let is_blocked = sized.parallelism > current
-            && (is_skewed(look, vertex, measure, is_outside_band, report)
-                || is_held_back(look, &state.history, vertex, need, report));
+            && (is_skewed(context, vertex, measure, is_outside_band, report)
+                || is_held_back(context, &state.history, vertex, need, report));
         return if is_blocked { stay } else { Wish { parallelism: sized.parallelism, is_outside_band } };
     }
 
     let interval = settings.get(&options::SCALE_DOWN_INTERVAL);
-    let delay = state.delays.entry(id).or_insert_with(|| Delay::new(look.now));
-    let lower = LowerWish { at: look.now, parallelism: sized.parallelism, is_outside_band };
+    let delay = state.delays.entry(id).or_insert_with(|| Delay::new(context.now));
+    let lower = LowerWish { at: context.now, parallelism: sized.parallelism, is_outside_band };
     if let Some(highest) = delay.add(lower, interval) {
         // The user may have lowered the parallelism meanwhile.
         return Wish { parallelism: highest.parallelism.min(current), is_outside_band: highest.is_outside_band };
@@ -91,8 +92,8 @@ fn metrics_missing(vertex: &Vertex, need: &Need) -> Event {
     Event::warning("MetricsMissing", words).keyed(format!("MetricsMissing{}", vertex.id))
 }
 
-fn is_skewed(look: &Look, vertex: &Vertex, measure: &Measure, matters: bool, report: &mut Report) -> bool {
-    let threshold = look.settings.get(&options::SKEW_THRESHOLD);
+fn is_skewed(context: &Context, vertex: &Vertex, measure: &Measure, matters: bool, report: &mut Report) -> bool {
+    let threshold = context.settings.get(&options::SKEW_THRESHOLD);
     let is_skewed = threshold > 0.0 && measure.skew >= threshold;
     if is_skewed && matters {
         let words = format!(
@@ -108,8 +109,8 @@ fn is_skewed(look: &Look, vertex: &Vertex, measure: &Measure, matters: bool, rep
 }
 
 /// Whether the last scale-up showed that something other than subtasks limits the vertex.
-fn is_held_back(look: &Look, history: &History, vertex: &Vertex, need: &Need, report: &mut Report) -> bool {
-    let settings = look.settings;
+fn is_held_back(context: &Context, history: &History, vertex: &Vertex, need: &Need, report: &mut Report) -> bool {
+    let settings = context.settings;
     let last = history.of(vertex.id).next_back();
     let Some(last) = last.filter(|last| last.to == vertex.parallelism && last.to > last.from) else { return false };
     let (expected, gained) = (last.expected - last.capacity, need.capacity - last.capacity);
@@ -125,7 +126,7 @@ fn is_held_back(look: &Look, history: &History, vertex: &Vertex, need: &Need, re
     } else {
         std::time::Duration::ZERO
     };
-    let is_held = look.now < last.at + hold;
+    let is_held = context.now < last.at + hold;
     let consequence = if is_held {
         format!("It is not scaled up again before {}", (last.at + hold).whole_seconds())
     } else {
@@ -133,7 +134,7 @@ fn is_held_back(look: &Look, history: &History, vertex: &Vertex, need: &Need, re
     };
     let words = format!(
         "Scaling vertex {} from {} to {} should have added {expected:.0} records a second, but added {gained:.0}. \
-         {consequence}. Look for a limit outside the job, such as a slow sink or service.",
+         {consequence}. Context for a limit outside the job, such as a slow sink or service.",
         vertex.id, last.from, last.to
     );
     let event = Event::normal("IneffectiveScaling", words).keyed(format!("ineffective{}{expected:?}", vertex.id));

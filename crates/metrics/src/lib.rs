@@ -8,11 +8,13 @@
 //! live entries ─ Source::walk ─▶ Reading ─ a reporter's View ─▶ Series ─▶ its wire format
 //! ```
 
+mod collection;
 mod process;
 mod reading;
 mod report;
 mod series;
 mod state;
+mod statistics;
 
 pub use reading::{Reading, Source, Vitals};
 pub use report::{Identity, Page, Prometheus, PushReporter, Reporters};

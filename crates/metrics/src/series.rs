@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::{Display, Write};
 use std::sync::Arc;
 
-use crate::state::Statistics;
+use crate::statistics::Statistics;
 
 /// Flink's scopes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

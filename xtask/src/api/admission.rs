@@ -8,8 +8,8 @@ use drey_flink::ObjectKind;
 use http::Method;
 use serde_json::{Value, json};
 
+use super::fixtures::{Flink, JOB, job, settings};
 use super::proxy::Proxy;
-use super::{Flink, JOB, job, settings};
 use crate::harness::{BLUE_GREEN, DEPLOYMENT, Operator, Stage, error_of, eventually};
 use crate::stand_in::{MISSING_IMAGE, Manner};
 

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use drey_flink::ObjectKind;
 use serde_json::{Value, json};
 
-use super::{JOB, settings};
+use super::fixtures::{JOB, settings};
 use crate::harness::{DEPLOYMENT, Stage};
 
 const OVERRIDE: &str = "e5a72f353fc1e6bbf3bd96a41384998c:3";

@@ -5,7 +5,7 @@ use drey_sim::flink::SavepointLuck;
 use http::Method;
 use serde_json::{Value, json};
 
-use super::{Flink, JOB, settings};
+use super::fixtures::{Flink, JOB, settings};
 use crate::harness::{DEPLOYMENT, SNAPSHOT, Stage, condition, error_of, eventually};
 
 async fn job_that_wants_a_savepoint(stage: &mut Stage) -> Result<Flink> {

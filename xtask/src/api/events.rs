@@ -4,8 +4,8 @@ use anyhow::{Result, ensure};
 use drey_flink::ObjectKind;
 use serde_json::{Value, json};
 
+use super::fixtures::{Flink, JOB, settings};
 use super::proxy::{Fault, Proxy};
-use super::{Flink, JOB, settings};
 use crate::harness::{Inbox, Operator, Stage, error_of};
 
 pub(super) async fn sink_log_and_events_hold_no_secret(stage: &mut Stage) -> Result<()> {

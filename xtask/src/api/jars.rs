@@ -9,7 +9,7 @@ use axum::routing::get;
 use futures_util::{Stream, StreamExt, stream};
 use serde_json::json;
 
-use super::{Flink, JOB};
+use super::fixtures::{Flink, JOB};
 use crate::harness::{SESSION_JOB, Server, Stage, error_of, session_job};
 
 const CLUSTER: &str = "session";

@@ -13,7 +13,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
 
-use super::{Flink, JOB};
+use super::fixtures::{Flink, JOB};
 use crate::harness::{Inbox, Operator, SESSION_JOB, Server, Stage, error_of, eventually, session_job};
 use crate::shell;
 

@@ -7,8 +7,8 @@ use http::Method;
 use rustix::process::Signal;
 use serde_json::json;
 
+use super::fixtures::{Flink, JOB};
 use super::proxy::Proxy;
-use super::{Flink, JOB};
 use crate::harness::{Operator, Stage};
 
 pub(crate) fn election(lease: &str) -> [(&str, &str); 5] {

@@ -15,7 +15,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
-use super::{JOB, job, settings};
+use super::fixtures::{JOB, job, settings};
 use crate::harness::{DEPLOYMENT, Operator, SNAPSHOT, Stage, condition, eventually, free_port, http_get};
 use crate::shell;
 use crate::stand_in::Manner;
@@ -189,7 +189,7 @@ pub(super) async fn limit_on_open_files_is_raised(stage: &mut Stage) -> Result<(
         ("kubernetes.operator.dynamic.namespaces.enabled", "true"),
         ("kubernetes.operator.dynamic.config.check.interval", "100 ms"),
     ];
-    let _flink = super::Flink::start(stage).await?;
+    let _flink = super::fixtures::Flink::start(stage).await?;
     let operator = Operator::start(stage.kubeconfig.path(), "other", &options).await?;
     prlimit(Some(operator.pid()), Resource::Nofile, Rlimit { current: Some(64), ..getrlimit(Resource::Nofile) })?;
     let namespaces: Vec<_> = (0..19).map(|index| format!("other-{index}")).chain([namespace]).collect();

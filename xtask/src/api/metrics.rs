@@ -5,8 +5,8 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use serde_json::json;
 
+use super::fixtures::{Flink, JOB, job, settings};
 use super::proxy::{Fault, Proxy};
-use super::{Flink, JOB, job, settings};
 use crate::harness::{DEPLOYMENT, Inbox, Operator, Stage, eventually, free_port, http_get};
 
 const PREFIX: &str = "flink_k8soperator_namespace_resource_";

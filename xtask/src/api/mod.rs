@@ -4,6 +4,7 @@ mod admission;
 mod autoscaler;
 mod deletion;
 mod events;
+mod fixtures;
 mod jars;
 mod jvm;
 mod leadership;
@@ -20,13 +21,8 @@ mod statuses;
 mod stuck;
 mod watches;
 
-use anyhow::Result;
-use serde_json::{Value, json};
-
-use crate::harness::{DEPLOYMENT, Scenario, Stage, counter_job, merge, scenarios, without_ha};
-use crate::stand_in::{Site, StandIn};
-
-const JOB: &str = "job";
+use crate::harness::{Scenario, scenarios};
+pub(crate) use fixtures::job;
 
 pub(crate) fn scenarios() -> Vec<Scenario> {
     scenarios![
@@ -106,56 +102,4 @@ pub(crate) fn scenarios() -> Vec<Scenario> {
         metrics::metrics_tell_of_each_job,
         metrics::deleted_resources_leave_the_metrics,
     ]
-}
-
-/// A stateful job without HA.
-pub(crate) fn job(name: &str, changes: Value) -> Value {
-    let mut job = counter_job(name, "1.20.3", "savepoint");
-    merge(&mut job["spec"], without_ha());
-    merge(&mut job["spec"], changes);
-    job
-}
-
-fn settings(settings: Value) -> Value {
-    Value::Object([("flinkConfiguration".into(), settings)].into_iter().collect())
-}
-
-/// The stand-in, as one namespace sees it.
-struct Flink {
-    stand_in: StandIn,
-    namespace: String,
-}
-
-impl Flink {
-    async fn start(stage: &Stage) -> Result<Self> {
-        let stand_in = StandIn::start(stage.cluster.client.clone()).await?;
-        Ok(Self { stand_in, namespace: stage.cluster.namespace.clone() })
-    }
-
-    fn site<T>(&self, cluster: &str, act: impl FnOnce(&mut Site) -> T) -> T {
-        self.stand_in.site(&self.namespace, cluster, act)
-    }
-
-    fn starts(&self, cluster: &str) -> Vec<Option<String>> {
-        self.site(cluster, |site| site.starts())
-    }
-}
-
-impl Stage {
-    /// Starts the stand-in and an operator.
-    async fn begin(&mut self, options: &[(&str, &str)]) -> Result<Flink> {
-        let flink = Flink::start(self).await?;
-        self.start_operator(options).await?;
-        Ok(flink)
-    }
-
-    async fn run_job(&self, name: &str, changes: Value) -> Result<Value> {
-        self.cluster.create(DEPLOYMENT, &job(name, changes)).await?;
-        self.ready(name).await
-    }
-
-    async fn restart(&self, name: &str) -> Result<Value> {
-        self.edit(name, json!({"restartNonce": fastrand::u32(..)})).await?;
-        self.ready(name).await
-    }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use super::{Flink, JOB, settings};
+use super::fixtures::{Flink, JOB, settings};
 use crate::harness::{DEPLOYMENT, Stage, error_of, eventually, merge};
 
 const CRD: &str = "flinkdeployments.flink.apache.org";
@@ -21,7 +21,7 @@ const NEWER_FIELDS: [(&str, &str); 5] = [
 
 /// On the newest Flink that those CRDs know.
 fn job(name: &str, changes: Value) -> Value {
-    let mut job = super::job(name, changes);
+    let mut job = super::fixtures::job(name, changes);
     merge(&mut job["spec"], json!({"flinkVersion": "v1_18"}));
     job
 }

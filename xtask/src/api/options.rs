@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use serde_json::json;
 
-use super::{Flink, JOB, job};
+use super::fixtures::{Flink, JOB, job};
 use crate::harness::{DEPLOYMENT, Operator, Stage};
 
 pub(super) async fn namespaces_follow_a_reload(stage: &mut Stage) -> Result<()> {

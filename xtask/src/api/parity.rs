@@ -8,7 +8,7 @@ use axum::routing::get;
 use drey_flink::ObjectKind;
 use serde_json::{Value, json};
 
-use super::{Flink, JOB, settings};
+use super::fixtures::{Flink, JOB, settings};
 use crate::harness::{SESSION_JOB, SNAPSHOT, Server, Stage, error_of, eventually, merge, session_job};
 
 const CLUSTER: &str = "session";

@@ -13,9 +13,9 @@ use rustix::process::Signal;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
+use super::fixtures::{Flink, JOB};
 use super::leadership::election;
 use super::proxy::{Fault, Proxy};
-use super::{Flink, JOB};
 use crate::harness::{Inbox, Operator, Stage, eventually, free_port, http_get, write_options};
 
 const START_LIMIT: Duration = Duration::from_secs(10);

@@ -9,8 +9,8 @@ use http::Method;
 use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind, WatchEvent, WatchParams};
 use serde_json::json;
 
+use super::fixtures::{Flink, JOB, job, settings};
 use super::proxy::Proxy;
-use super::{Flink, JOB, job, settings};
 use crate::harness::{DEPLOYMENT, Operator, SNAPSHOT, Stage, condition, error_of, eventually};
 use crate::stand_in::{MISSING_IMAGE, Manner};
 

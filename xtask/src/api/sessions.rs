@@ -7,7 +7,7 @@ use axum::Router;
 use axum::routing::get;
 use serde_json::{Value, json};
 
-use super::{Flink, JOB};
+use super::fixtures::{Flink, JOB};
 use crate::harness::{DEPLOYMENT, SESSION_JOB, Server, Stage, error_of, session_job};
 
 const CLUSTER: &str = "session";

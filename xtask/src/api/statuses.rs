@@ -6,8 +6,8 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use super::admission::runs_untouched;
+use super::fixtures::{JOB, settings};
 use super::parity::submit_session_job;
-use super::{JOB, settings};
 use crate::harness::{DEPLOYMENT, SESSION_JOB, Stage, error_of};
 
 const REBUILD: &str = "drey.status.rebuild";

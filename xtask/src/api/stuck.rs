@@ -7,7 +7,7 @@ use drey_flink::ObjectKind;
 use drey_sim::flink::SavepointLuck;
 use serde_json::json;
 
-use super::{JOB, job, settings};
+use super::fixtures::{JOB, job, settings};
 use crate::harness::{DEPLOYMENT, Stage, condition, error_of, eventually};
 use crate::stand_in::{MISSING_IMAGE, Manner};
 

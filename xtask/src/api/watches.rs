@@ -6,8 +6,8 @@ use anyhow::{Result, ensure};
 use http::Method;
 use serde_json::json;
 
+use super::fixtures::{Flink, JOB};
 use super::proxy::{Fault, Proxy};
-use super::{Flink, JOB};
 use crate::harness::{DEPLOYMENT, Operator, Stage, eventually, http_get};
 
 const QUICK: [(&str, &str); 2] = [("drey.watch.audit-interval", "1 s"), ("drey.watch.unhealthy-after", "6 s")];

@@ -6,7 +6,7 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
-use super::JOB;
+use super::fixtures::JOB;
 use crate::e2e::Restored::{Everything, Nothing};
 use crate::harness::{DEPLOYMENT, Stage};
 use crate::shell;

@@ -1,6 +1,7 @@
 //! Real clients of the resources, against the real binary and real Flink.
 
 mod airflow;
+mod fixtures;
 mod gitops;
 
 use std::process::Command;
@@ -10,8 +11,6 @@ use anyhow::Result;
 use crate::harness::{self, SuiteOptions, scenarios};
 use crate::lab::{Lab, Shape};
 use crate::{demo, shell};
-
-const JOB: &str = "counter";
 
 pub(crate) fn run(options: &SuiteOptions) -> Result<()> {
     let prepare = || {

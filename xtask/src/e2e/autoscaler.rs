@@ -11,7 +11,7 @@ use drey_api::Quantity;
 use drey_flink::ObjectKind;
 use serde_json::{Value, json};
 
-use super::{JOB, Restored};
+use super::fixtures::{JOB, Restored};
 use crate::harness::{Stage, eventually, merge, session_job};
 use crate::{lab, shell};
 

@@ -9,9 +9,9 @@ use drey_flink::ObjectKind;
 use http::Method;
 use serde_json::{Value, json};
 
-use super::Restored::{Everything, LastCheckpoint};
-use super::{JOB, without_ha};
-use crate::harness::{DEPLOYMENT, SESSION_JOB, Stage, condition, error_of, eventually};
+use super::fixtures::JOB;
+use super::fixtures::Restored::{Everything, LastCheckpoint};
+use crate::harness::{DEPLOYMENT, SESSION_JOB, Stage, condition, error_of, eventually, without_ha};
 
 /// Flink's words for state that no operator claims, in a savepoint or in HA metadata.
 const CAUSES: [&str; 2] = ["Cannot map checkpoint/savepoint state", "There is no operator for the state"];
@@ -126,7 +126,7 @@ pub(super) async fn job_behind_an_unready_sidecar_is_not_started_empty(stage: &m
     manifest["spec"]["flinkConfiguration"]["kubernetes.operator.pod-template.merge-arrays-by-name"] = true.into();
     stage.start_operator(&[]).await?;
     stage.cluster.apply(&manifest)?;
-    stage.next_run_of(JOB, 0, super::Restored::Nothing).await?;
+    stage.next_run_of(JOB, 0, super::fixtures::Restored::Nothing).await?;
 
     let pod = stage.job_manager("is there", |_| true).await?;
     let id = stage.cluster.get(DEPLOYMENT, JOB).await?["status"]["jobStatus"]["jobId"].take();

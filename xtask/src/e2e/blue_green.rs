@@ -2,7 +2,7 @@ use anyhow::{Result, ensure};
 use drey_flink::ObjectKind;
 use serde_json::{Value, json};
 
-use super::JOB;
+use super::fixtures::JOB;
 use crate::harness::{BLUE_GREEN, DEPLOYMENT, Stage, Trace, eventually};
 
 impl Stage {

@@ -9,8 +9,8 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::JOB;
-use super::Restored::{Count, Everything, LastCheckpoint, Nothing};
+use super::fixtures::JOB;
+use super::fixtures::Restored::{Count, Everything, LastCheckpoint, Nothing};
 use crate::harness::{BLUE_GREEN, DEPLOYMENT, SESSION_JOB, Stage, eventually, merge, without_ha};
 use crate::{lab, shell};
 

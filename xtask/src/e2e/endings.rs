@@ -4,9 +4,9 @@ use anyhow::{Context, Result, ensure};
 use drey_flink::ObjectKind;
 use serde_json::{Value, json};
 
-use super::Restored::{Everything, LastCheckpoint, Nothing};
-use super::{JOB, without_ha};
-use crate::harness::{DEPLOYMENT, SNAPSHOT, Stage, condition, error_of, eventually, merge};
+use super::fixtures::JOB;
+use super::fixtures::Restored::{Everything, LastCheckpoint, Nothing};
+use crate::harness::{DEPLOYMENT, SNAPSHOT, Stage, condition, error_of, eventually, merge, without_ha};
 
 pub(super) async fn deletion_leaves_nothing_behind(stage: &mut Stage) -> Result<()> {
     stage.deploy("last-state", json!({})).await?;

@@ -4,8 +4,8 @@ use anyhow::{Context, Result, ensure};
 use drey_flink::ObjectKind;
 use serde_json::{Value, json};
 
-use super::JOB;
-use super::Restored::{Everything, LastCheckpoint};
+use super::fixtures::JOB;
+use super::fixtures::Restored::{Everything, LastCheckpoint};
 use crate::harness::{Stage, eventually};
 
 pub(super) async fn standalone_application(stage: &mut Stage) -> Result<()> {

@@ -3,8 +3,8 @@ use axum::Router;
 use drey_flink::ObjectKind;
 use serde_json::{Value, json};
 
-use super::JOB;
-use super::Restored::{self, Count, Everything, LastCheckpoint, Nothing};
+use super::fixtures::JOB;
+use super::fixtures::Restored::{self, Count, Everything, LastCheckpoint, Nothing};
 use super::upgrades::MODES;
 use crate::harness::{DEPLOYMENT, SESSION_JOB, SNAPSHOT, Server, Stage, error_of, merge, session_job, without_ha};
 use crate::{lab, shell};

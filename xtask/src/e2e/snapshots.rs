@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use super::JOB;
+use super::fixtures::JOB;
 use crate::harness::{SNAPSHOT, Stage, eventually};
 
 impl Stage {

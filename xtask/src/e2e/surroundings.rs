@@ -11,8 +11,8 @@ use drey_flink::ObjectKind;
 use drey_zookeeper::HaStore;
 use serde_json::{Value, json};
 
-use super::JOB;
-use super::Restored::{Everything, LastCheckpoint, Nothing};
+use super::fixtures::JOB;
+use super::fixtures::Restored::{Everything, LastCheckpoint, Nothing};
 use crate::harness::{Stage, eventually};
 use crate::shell;
 

@@ -4,9 +4,9 @@ use anyhow::{Result, ensure};
 use drey_flink::ObjectKind;
 use serde_json::{Value, json};
 
-use super::Restored::{Count, Everything, LastCheckpoint, Nothing};
-use super::{JOB, Restored, without_ha};
-use crate::harness::{DEPLOYMENT, SNAPSHOT, Stage, condition, eventually};
+use super::fixtures::Restored::{Count, Everything, LastCheckpoint, Nothing};
+use super::fixtures::{JOB, Restored};
+use crate::harness::{DEPLOYMENT, SNAPSHOT, Stage, condition, eventually, without_ha};
 
 pub(super) const MODES: [(&str, Restored); 3] =
     [("savepoint", Everything), ("last-state", LastCheckpoint), ("stateless", Nothing)];

@@ -3,8 +3,9 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::Restored::{Everything, LastCheckpoint};
-use super::{JOB, versions};
+use super::fixtures::JOB;
+use super::fixtures::Restored::{Everything, LastCheckpoint};
+use super::versions;
 use crate::harness::{self, Scenario, Stage, SuiteOptions, counter_job, eventually, scenarios};
 use crate::lab::{self, FLINK_RELEASES, Lab, Shape};
 use crate::shell;

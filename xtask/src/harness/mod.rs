@@ -7,10 +7,11 @@ mod http;
 mod java;
 mod operator;
 mod stage;
+mod wait;
 
 use std::path::PathBuf;
 use std::pin::Pin;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::{Result, bail, ensure};
 pub(crate) use cluster::Cluster;
@@ -20,6 +21,7 @@ pub(crate) use http::{Inbox, Server, free_port, http_get, once_free, serve_http}
 pub(crate) use java::{JavaCheckout, JavaOperator};
 pub(crate) use operator::{Operator, write_options};
 pub(crate) use stage::{BLUE_GREEN, DEPLOYMENT, SESSION_JOB, SNAPSHOT, Stage, condition, error_of};
+pub(crate) use wait::{block_on, eventually};
 
 #[derive(clap::Args)]
 pub(crate) struct SuiteOptions {
@@ -60,10 +62,6 @@ macro_rules! scenarios {
 }
 pub(crate) use scenarios;
 
-pub(crate) fn block_on(work: impl Future<Output = Result<()>>) -> Result<()> {
-    tokio::runtime::Builder::new_multi_thread().enable_all().build()?.block_on(work)
-}
-
 pub(crate) fn run_suite(scenarios: &[Scenario], options: &SuiteOptions) -> Result<()> {
     block_on(run_scenarios(scenarios, options))
 }
@@ -100,21 +98,4 @@ pub(crate) async fn run_scenarios(scenarios: &[Scenario], options: &SuiteOptions
     }
     ensure!(failed.is_empty(), "failed: {}", failed.join(", "));
     Ok(())
-}
-
-/// Asks until there is an answer.
-pub(crate) async fn eventually<T>(
-    what: &str,
-    limit: Duration,
-    mut ask: impl AsyncFnMut() -> Result<Option<T>>,
-) -> Result<T> {
-    let began = Instant::now();
-    loop {
-        if let Some(answer) = ask().await? {
-            return Ok(answer);
-        }
-        ensure!(began.elapsed() < limit, "waited {} s in vain until {what}", limit.as_secs());
-        // The benchmark times short waits with this.
-        tokio::time::sleep((began.elapsed() / 50).min(Duration::from_millis(20))).await;
-    }
 }

@@ -10,7 +10,7 @@ use kube::api::{Patch, PatchParams, WatchEvent, WatchParams};
 use kube::{Api, Client, ResourceExt};
 use serde_json::json;
 
-use super::{MISSING_IMAGE, Shared, TIMING, host, now};
+use super::world::{MISSING_IMAGE, Shared, TIMING, host, now};
 
 const PODS_AT_ONCE: usize = 32;
 const PAUSE: Duration = Duration::from_millis(20);

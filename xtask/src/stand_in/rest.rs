@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
 use super::padding::padded;
-use super::{Manner, Shared};
+use super::world::{Manner, Shared};
 use crate::harness::{once_free, serve_http};
 
 pub(super) async fn bind() -> Result<TcpListener> {

@@ -7,7 +7,7 @@ use drey_flink::ObjectKind;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use super::JOB;
+use super::fixtures::JOB;
 use super::relay::{BOTH_WAYS, Relay, TIME_TO_DO_HARM, Who, restart};
 use crate::e2e::Restored::{self, Everything, LastCheckpoint};
 use crate::harness::{DEPLOYMENT, SNAPSHOT, Stage, condition, eventually};

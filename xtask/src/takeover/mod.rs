@@ -4,27 +4,18 @@
 mod accounts;
 mod at_rest;
 mod check;
+mod fixtures;
 mod in_motion;
 mod lease;
 mod modes;
 mod relay;
 mod sessions;
 
-use std::sync::OnceLock;
-
-use anyhow::{Context, Result};
+use anyhow::Result;
+use fixtures::JAVA;
 
 use crate::harness::{self, JavaCheckout, SuiteOptions, scenarios};
 use crate::lab::{Lab, Shape};
-
-const JOB: &str = "counter";
-
-/// A scenario is a plain function, so this is how the checkout reaches it.
-static JAVA: OnceLock<JavaCheckout> = OnceLock::new();
-
-fn checkout() -> Result<&'static JavaCheckout> {
-    JAVA.get().context("no checkout of the Java operator was given")
-}
 
 #[derive(clap::Args)]
 pub(crate) struct Takeover {

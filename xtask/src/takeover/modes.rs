@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use super::JOB;
+use super::fixtures::JOB;
 use super::relay::{Relay, Who, restart};
 use crate::e2e::Restored::{Everything, LastCheckpoint};
 use crate::e2e::autoscaler::BUSY;

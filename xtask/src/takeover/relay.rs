@@ -12,7 +12,8 @@ use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
 use super::accounts::{account, set_namespace};
-use super::{JOB, check, checkout};
+use super::check;
+use super::fixtures::{JOB, checkout};
 use crate::e2e::Restored;
 use crate::harness::{BLUE_GREEN, DEPLOYMENT, JavaOperator, SESSION_JOB, SNAPSHOT, Stage, eventually};
 use crate::shell;

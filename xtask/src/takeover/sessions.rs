@@ -5,7 +5,7 @@ use axum::Router;
 use axum::routing::get;
 use serde_json::{Value, json};
 
-use super::JOB;
+use super::fixtures::JOB;
 use super::relay::{BOTH_WAYS, Relay, Who, restart};
 use crate::e2e::Restored::{self, Everything, LastCheckpoint, Nothing};
 use crate::harness::{self, DEPLOYMENT, SESSION_JOB, Server, Stage};

@@ -18,43 +18,11 @@ pub use option::{BadValue, Declaration, Opt, Scope};
 use serde_json::{Map, Value};
 pub use value::{ConfigValue, MemorySize, Pause, Port, Positive, format_duration};
 
-/// Copies share their entries, because every look at a resource lays its options over the defaults.
+/// Copies share their entries, because every reconcile of a resource lays its options over the defaults.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Config(Arc<BTreeMap<Arc<str>, Arc<str>>>);
 
 impl Config {
-    /// The option's value. One that does not parse counts as unset; validation reports it.
-    pub fn get<T: ConfigValue>(&self, option: &Opt<T>) -> T {
-        self.try_get(option).unwrap_or_else(|_| option.default_value())
-    }
-
-    pub fn try_get<T: ConfigValue>(&self, option: &Opt<T>) -> Result<T, BadValue> {
-        option.read(self).unwrap_or_else(|| Ok(option.default_value()))
-    }
-
-    /// Whether the option is given under any of its names.
-    pub fn has<T>(&self, option: &Opt<T>) -> bool {
-        option.keys().any(|key| self.0.contains_key(key))
-    }
-
-    /// Sets the option under its first name, which outranks the others.
-    pub fn put<T>(&mut self, option: &Opt<T>, value: impl AsRef<str>) {
-        self.set(option.key(), value);
-    }
-
-    pub fn put_default<T>(&mut self, option: &Opt<T>, value: impl AsRef<str>) {
-        if !self.has(option) {
-            self.put(option, value);
-        }
-    }
-
-    /// Removes the option under all of its names.
-    pub fn unset<T>(&mut self, option: &Opt<T>) {
-        for key in option.keys() {
-            Arc::make_mut(&mut self.0).remove(key);
-        }
-    }
-
     pub fn raw(&self, key: &str) -> Option<&str> {
         self.0.get(key).map(AsRef::as_ref)
     }

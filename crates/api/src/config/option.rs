@@ -1,6 +1,7 @@
 //! A typed option, and the macro that declares a table of them.
 
 use std::marker::PhantomData;
+use std::sync::Arc;
 
 use super::{Config, ConfigValue};
 
@@ -44,7 +45,7 @@ impl<T: ConfigValue> Opt<T> {
         T::from_default(self.default).expect("each table's test parses its defaults")
     }
 
-    pub(super) fn read(&self, config: &Config) -> Option<Result<T, BadValue>> {
+    fn read(&self, config: &Config) -> Option<Result<T, BadValue>> {
         self.keys().find_map(|key| {
             let value = T::read(config, key)?;
             // In `flink-conf.yaml` quotes are part of the value, which is easy to miss.
@@ -55,6 +56,40 @@ impl<T: ConfigValue> Opt<T> {
                 BadValue { key, expected: expected + hint }
             }))
         })
+    }
+}
+
+impl Config {
+    /// The option's value. One that does not parse counts as unset; validation reports it.
+    pub fn get<T: ConfigValue>(&self, option: &Opt<T>) -> T {
+        self.try_get(option).unwrap_or_else(|_| option.default_value())
+    }
+
+    pub fn try_get<T: ConfigValue>(&self, option: &Opt<T>) -> Result<T, BadValue> {
+        option.read(self).unwrap_or_else(|| Ok(option.default_value()))
+    }
+
+    /// Whether the option is given under any of its names.
+    pub fn has<T>(&self, option: &Opt<T>) -> bool {
+        option.keys().any(|key| self.0.contains_key(key))
+    }
+
+    /// Sets the option under its first name, which outranks the others.
+    pub fn put<T>(&mut self, option: &Opt<T>, value: impl AsRef<str>) {
+        self.set(option.key(), value);
+    }
+
+    pub fn put_default<T>(&mut self, option: &Opt<T>, value: impl AsRef<str>) {
+        if !self.has(option) {
+            self.put(option, value);
+        }
+    }
+
+    /// Removes the option under all of its names.
+    pub fn unset<T>(&mut self, option: &Opt<T>) {
+        for key in option.keys() {
+            Arc::make_mut(&mut self.0).remove(key);
+        }
     }
 }
 

@@ -11,6 +11,7 @@ mod flink_configuration;
 mod job;
 mod session_job;
 mod snapshot;
+mod text;
 
 pub use blue_green::{BlueGreenSpec, DeploymentTemplate};
 pub use deployment::{DeploymentSpec, IngressSpec, JobManagerSpec, Mode, ProcessResource, TaskManagerSpec};
@@ -19,6 +20,7 @@ pub use flink_configuration::FlinkConfiguration;
 pub use job::{DesiredState, JobSpec, UpgradeMode};
 pub use session_job::SessionJobSpec;
 pub use snapshot::{CheckpointSpec, JobKind, JobReference, SavepointFormat, SavepointSpec, SnapshotSpec, SnapshotType};
+pub use text::non_blank;
 
 /// The part that FlinkDeployment and FlinkSessionJob have in common.
 pub trait FlinkSpec:
@@ -69,8 +71,3 @@ macro_rules! impl_flink_spec {
 
 impl_flink_spec!(DeploymentSpec, JobKind::Deployment, Some);
 impl_flink_spec!(SessionJobSpec, JobKind::SessionJob, |_| None);
-
-/// A text field's value, unless it is absent or only white space.
-pub fn non_blank(text: Option<&String>) -> Option<&str> {
-    text.map(String::as_str).filter(|text| !text.trim().is_empty())
-}

@@ -1,27 +1,29 @@
 //! The autoscaler for one Flink cluster, without Kubernetes. It rescales only in place.
 //!
-//! Each sweep gives every job that is not still busy one turn, so a slow job delays no other.
+//! Each sweep gives every job that is not still busy one cycle, so a slow job delays no other.
 
 mod client;
-mod turn;
+mod cycle;
+mod shared;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use client::Client;
+use cycle::Tracked;
+use drey_api::JobId;
 use drey_api::config::{BadValue, Config};
 use drey_api::options::{self, EventHandler, StateStore};
-use drey_api::{JobId, Problems, Time};
 use drey_autoscaler::Settings;
 use drey_client::collector;
 use drey_flink::rest::{Jobs, read};
 use jiff::tz::TimeZone;
+use shared::{Shared, now, without_spec};
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, MissedTickBehavior, interval, timeout};
 use tokio_util::sync::CancellationToken;
-use turn::Tracked;
 
 use crate::sql::{Database, SqlError};
 
@@ -43,14 +45,7 @@ pub enum StartError {
     Client(String),
 }
 
-pub struct Standalone {
-    config: Config,
-    zone: Option<TimeZone>,
-    flink: Client,
-    states: Option<Database>,
-    events: Option<Database>,
-    turns: Semaphore,
-}
+pub struct Standalone(Arc<Shared>);
 
 impl Standalone {
     /// Checks the options, and the database if one is used. Flink need not be there yet.
@@ -74,24 +69,23 @@ impl Standalone {
             database.check(stores_states, stores_events).await?;
             (states, events) = (stores_states.then(|| database.clone()), stores_events.then_some(database));
         }
-        let turns = config.get(&options::SWEEP_PARALLELISM).0.try_into().unwrap_or(1);
-        Ok(Self { config, zone, flink, states, events, turns: Semaphore::new(turns) })
+        let permits = config.get(&options::SWEEP_PARALLELISM).0.try_into().unwrap_or(1);
+        Ok(Self(Arc::new(Shared { config, zone, flink, states, events, permits: Semaphore::new(permits) })))
     }
 
     /// Runs until `shutdown`, and then saves what is unsaved.
     pub async fn run(self, shutdown: CancellationToken) {
-        tracing::info!("Autoscaling the jobs of {}", self.flink.origin);
-        let this = Arc::new(self);
-        let mut sweeper = Sweeper { this: &this, shutdown: &shutdown, jobs: BTreeMap::new(), busy: JoinSet::new() };
-        shutdown.run_until_cancelled(async { tokio::join!(sweeper.run(), this.purge()) }).await;
+        tracing::info!("Autoscaling the jobs of {}", self.0.flink.origin);
+        let mut sweeper = Sweeper { shared: &self.0, shutdown: &shutdown, jobs: BTreeMap::new(), busy: JoinSet::new() };
+        shutdown.run_until_cancelled(async { tokio::join!(sweeper.run(), self.purge()) }).await;
         if timeout(FLUSH_DEADLINE, sweeper.flush()).await.is_err() {
             tracing::warn!("The database did not take the last samples in time");
         }
     }
 
     async fn purge(&self) {
-        let lifetime = self.config.get(&options::EVENT_LIFETIME);
-        let Some(database) = self.events.as_ref().filter(|_| !lifetime.is_zero()) else { return };
+        let lifetime = self.0.config.get(&options::EVENT_LIFETIME);
+        let Some(database) = self.0.events.as_ref().filter(|_| !lifetime.is_zero()) else { return };
         loop {
             if let Err(error) = database.purge_events(lifetime, now()).await {
                 tracing::warn!("Old events were not deleted: {error}");
@@ -99,33 +93,25 @@ impl Standalone {
             tokio::time::sleep(PURGE_EVERY).await;
         }
     }
-
-    fn pause(&self) -> Duration {
-        self.config.get(&options::SWEEP_INTERVAL).0
-    }
-
-    fn deadline(&self) -> Instant {
-        Instant::now() + self.config.get(&options::AUTOSCALER_CLIENT_TIMEOUT).0.min(Duration::from_hours(1))
-    }
 }
 
 struct Sweeper<'a> {
-    this: &'a Arc<Standalone>,
+    shared: &'a Arc<Shared>,
     shutdown: &'a CancellationToken,
-    /// When each job was last listed. A job is locked during its turn.
+    /// When each job was last listed. A job is locked during its cycle.
     jobs: BTreeMap<JobId, (Instant, Arc<tokio::sync::Mutex<Tracked>>)>,
     busy: JoinSet<()>,
 }
 
 impl Sweeper<'_> {
     async fn run(&mut self) {
-        let mut sweeps = interval(self.this.pause());
+        let mut sweeps = interval(self.shared.pause());
         sweeps.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let mut last_failure = None;
         loop {
             sweeps.tick().await;
             while self.busy.try_join_next().is_some() {}
-            match collector::read(&self.this.flink, &read::jobs().path, self.this.deadline()).await {
+            match collector::read(&self.shared.flink, &read::jobs().path, self.shared.deadline()).await {
                 Ok(listed) => {
                     if last_failure.take().is_some() {
                         tracing::info!("Flink lists its jobs again");
@@ -134,7 +120,7 @@ impl Sweeper<'_> {
                 }
                 Err(error) if last_failure.as_ref() == Some(&error) => {}
                 Err(error) => {
-                    tracing::warn!("The jobs of {} could not be listed: {error}", self.this.flink.origin);
+                    tracing::warn!("The jobs of {} could not be listed: {error}", self.shared.flink.origin);
                     last_failure = Some(error);
                 }
             }
@@ -146,17 +132,17 @@ impl Sweeper<'_> {
             let entry = self.jobs.entry(job.jid).or_insert_with(|| (Instant::now(), Tracked::new(job.jid)));
             entry.0 = Instant::now();
             let Ok(mut tracked) = entry.1.clone().try_lock_owned() else { continue };
-            let (this, shutdown, state) = (self.this.clone(), self.shutdown.clone(), job.state());
-            self.busy.spawn(async move { tracked.turn(&this, state, &shutdown).await });
+            let (shared, shutdown, state) = (self.shared.clone(), self.shutdown.clone(), job.state());
+            self.busy.spawn(async move { tracked.cycle(&shared, state, &shutdown).await });
         }
         self.jobs.retain(|id, (listed_at, tracked)| {
             let has_ended = listed.iter().any(|job| job.jid == *id && job.state().is_terminal());
-            let is_gone = has_ended || listed_at.elapsed() > FORGET_UNLISTED_AFTER.max(self.this.pause());
+            let is_gone = has_ended || listed_at.elapsed() > FORGET_UNLISTED_AFTER.max(self.shared.pause());
             let Some(mut tracked) = is_gone.then(|| tracked.clone().try_lock_owned().ok()).flatten() else {
                 return true;
             };
-            let this = self.this.clone();
-            self.busy.spawn(async move { tracked.forget(&this).await });
+            let shared = self.shared.clone();
+            self.busy.spawn(async move { tracked.forget(&shared).await });
             false
         });
     }
@@ -164,9 +150,9 @@ impl Sweeper<'_> {
     async fn flush(&mut self) {
         while self.busy.join_next().await.is_some() {}
         for (_, tracked) in self.jobs.values() {
-            tracked.lock().await.flush(self.this).await;
+            tracked.lock().await.flush(self.shared).await;
         }
-        if let Some(database) = self.this.states.as_ref().or(self.this.events.as_ref()) {
+        if let Some(database) = self.shared.states.as_ref().or(self.shared.events.as_ref()) {
             database.close().await;
         }
     }
@@ -176,17 +162,4 @@ impl From<SqlError> for StartError {
     fn from(error: SqlError) -> Self {
         Self::Database(error.to_string())
     }
-}
-
-/// Here the options are not in a resource's spec.
-fn without_spec(problems: Problems) -> String {
-    let bare = |mut problem: drey_api::Problem| {
-        problem.field = problem.field.trim_start_matches("spec.flinkConfiguration[").trim_end_matches(']').into();
-        problem.to_string()
-    };
-    problems.into_iter().map(bare).collect::<Vec<_>>().join(" ")
-}
-
-fn now() -> Time {
-    Time::from_millis(jiff::Timestamp::now().as_millisecond())
 }

@@ -9,19 +9,19 @@ use drey_api::config::{MemorySize, Opt};
 use drey_api::options::{self, ScalingPolicy};
 use drey_flink::keys;
 use pools::Pools;
-pub(crate) use pools::{REMOVED_KEYS, TUNED_KEYS};
 
-use crate::job::{Look, Plan};
+use crate::context::{Context, Plan};
 use crate::number::{bytes, mean, real};
+use crate::overrides::REMOVED_KEYS;
 use crate::window::{Fill, Window};
-use crate::{Cluster, Event, MemoryOverrides, Shipping, limits};
+use crate::{Cluster, Event, MemoryOverrides, Shipping, slots};
 
 const BUFFERS_PER_CHANNEL: Opt<usize> = Opt::new(&["taskmanager.network.memory.buffers-per-channel"], "2");
 const FLOATING_BUFFERS: Opt<usize> = Opt::new(&["taskmanager.network.memory.floating-buffers-per-gate"], "8");
 const SEGMENT: Opt<MemorySize> = Opt::new(&["taskmanager.memory.segment-size"], "32 kb");
 
 pub(crate) struct Tuner<'a> {
-    look: &'a Look<'a>,
+    context: &'a Context<'a>,
     in_force: MemoryOverrides,
     /// Unknown before the window is full, and if Flink does not report it.
     usage: Option<Usage>,
@@ -37,7 +37,7 @@ struct Usage {
 }
 
 impl<'a> Tuner<'a> {
-    pub(crate) fn new(look: &'a Look<'a>, window: &Window, in_force: &MemoryOverrides) -> Self {
+    pub(crate) fn new(context: &'a Context<'a>, window: &Window, in_force: &MemoryOverrides) -> Self {
         let peak = |field: fn(&Cluster) -> f64| window.cluster(field).fold(f64::NAN, f64::max);
         let usage = Usage {
             mean_heap: mean(window.cluster(|cluster| cluster.heap), 1),
@@ -45,14 +45,14 @@ impl<'a> Tuner<'a> {
             metaspace: peak(|cluster| cluster.metaspace),
             managed: peak(|cluster| cluster.managed),
         };
-        let is_known = look.fill == Fill::Full && usage.heap > 0.0 && usage.metaspace > 0.0 && usage.managed >= 0.0;
-        let in_force = if look.settings.get(&options::MEMORY_TUNING) { in_force.clone() } else { <_>::default() };
-        Self { look, in_force, usage: is_known.then_some(usage) }
+        let is_known = context.fill == Fill::Full && usage.heap > 0.0 && usage.metaspace > 0.0 && usage.managed >= 0.0;
+        let in_force = if context.settings.get(&options::MEMORY_TUNING) { in_force.clone() } else { <_>::default() };
+        Self { context, in_force, usage: is_known.then_some(usage) }
     }
 
     /// The settings that the job should run with under `plan`.
     pub(crate) fn overrides(&self, plan: &Plan) -> MemoryOverrides {
-        let settings = self.look.settings;
+        let settings = self.context.settings;
         let Some(now) = self.pools(&self.in_force).filter(|_| settings.get(&options::MEMORY_TUNING)) else {
             return MemoryOverrides::default();
         };
@@ -73,7 +73,7 @@ impl<'a> Tuner<'a> {
     }
 
     pub(crate) fn process_size(&self, plan: &Plan) -> Option<MemorySize> {
-        let mut config = self.look.settings.config.clone();
+        let mut config = self.context.settings.config.clone();
         self.overrides(plan).apply(&mut config);
         config.get(&keys::TM_PROCESS_MEMORY)
     }
@@ -81,7 +81,7 @@ impl<'a> Tuner<'a> {
     /// Advice, which is given even if tuning is off.
     pub(crate) fn recommendation(&self, plan: &Plan) -> Option<Event> {
         let tuned = self.tuned(plan)?.overrides();
-        let switch = if self.look.settings.get(&options::MEMORY_TUNING) { "enabled" } else { "disabled" };
+        let switch = if self.context.settings.get(&options::MEMORY_TUNING) { "enabled" } else { "disabled" };
         let lines: Vec<_> = tuned.overrides.iter().map(|(key, value)| format!("{key}: {value}")).collect();
         let words = format!(
             "These settings would fit the TaskManagers' memory to its use (automatic tuning is {switch}):\n{}\n\
@@ -93,14 +93,14 @@ impl<'a> Tuner<'a> {
     }
 
     fn pools(&self, overrides: &MemoryOverrides) -> Option<Pools> {
-        let mut config = self.look.settings.config.clone();
+        let mut config = self.context.settings.config.clone();
         overrides.apply(&mut config);
         Pools::of(&config)
     }
 
     /// Each pool draws on the user's size, in the order of how badly the job fails without it.
     fn tuned(&self, plan: &Plan) -> Option<Pools> {
-        let (settings, usage) = (self.look.settings, self.usage?);
+        let (settings, usage) = (self.context.settings, self.usage?);
         let given = Pools::of(&settings.config)?;
         let with_margin = |used: f64| bytes(used * (1.0 + settings.get(&options::TUNING_OVERHEAD)));
         let mut left = given.process() - given.overhead - given.off_heap;
@@ -128,26 +128,26 @@ impl<'a> Tuner<'a> {
 
     /// How much more of the job each TaskManager holds under `plan`.
     fn crowding(&self, plan: &Plan) -> f64 {
-        let count = |plan: &Plan| f64::from(limits::task_managers(self.look, plan));
-        let is_wanted = self.look.settings.get(&options::SCALE_DOWN_COMPENSATION);
-        if is_wanted { (count(&self.look.current()) / count(plan)).max(1.0) } else { 1.0 }
+        let count = |plan: &Plan| f64::from(slots::task_managers(self.context, plan));
+        let is_wanted = self.context.settings.get(&options::SCALE_DOWN_COMPENSATION);
+        if is_wanted { (count(&self.context.current()) / count(plan)).max(1.0) } else { 1.0 }
     }
 
     /// Each slot may hold both ends of every edge.
     fn network(&self, plan: &Plan) -> u64 {
-        let settings = self.look.settings;
+        let settings = self.context.settings;
         let option = |option| real(settings.get(option) as u64);
         let buffers = |own: u32, other: u32, shipping| {
             let channels = if shipping == Shipping::Pointwise { other.div_ceil(own) } else { other };
             f64::from(channels) * option(&BUFFERS_PER_CHANNEL) + option(&FLOATING_BUFFERS)
         };
-        let edges = self.look.job.vertices.iter().zip(plan).flat_map(|(vertex, to)| {
+        let edges = self.context.job.vertices.iter().zip(plan).flat_map(|(vertex, to)| {
             vertex
                 .inputs
                 .iter()
                 .map(|edge| buffers(*to, plan[edge.from], edge.shipping) + buffers(plan[edge.from], *to, edge.shipping))
         });
         // A job without edges still needs a pool of one segment for its TaskManagers to start.
-        bytes(edges.sum::<f64>().max(1.0) * real(settings.get(&SEGMENT).0) * f64::from(limits::slots_each(self.look)))
+        bytes(edges.sum::<f64>().max(1.0) * real(settings.get(&SEGMENT).0) * f64::from(slots::slots_each(self.context)))
     }
 }

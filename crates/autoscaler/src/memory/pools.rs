@@ -5,20 +5,7 @@ use drey_flink::keys;
 
 use crate::MemoryOverrides;
 use crate::number::{bytes, narrow, real};
-
-pub(crate) const TUNED_KEYS: [&str; 7] = [
-    keys::TM_PROCESS_MEMORY.key(),
-    keys::TM_FRAMEWORK_HEAP.key(),
-    keys::TM_NETWORK_MIN.key(),
-    keys::TM_NETWORK_MAX.key(),
-    keys::TM_METASPACE.key(),
-    keys::TM_MANAGED_FRACTION.key(),
-    keys::TM_OVERHEAD_FRACTION.key(),
-];
-
-/// Fixed sizes, which would contradict the tuned ones.
-pub(crate) const REMOVED_KEYS: [&str; 4] =
-    [keys::TM_FLINK_MEMORY.key(), keys::TM_TASK_HEAP.key(), keys::TM_MANAGED.key(), "taskmanager.memory.size"];
+use crate::overrides::TUNED_KEYS;
 
 /// In bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -2,7 +2,7 @@
 
 use drey_api::options::{self, OlderAlignment};
 
-use super::Bounds;
+use super::need::Bounds;
 use crate::{Settings, Vertex};
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -8,16 +8,16 @@
 //!
 //! The constants were chosen on the tuning loads of `examples/policies`.
 
-use drey_api::{Time, options};
-use serde::{Deserialize, Serialize};
+use drey_api::options;
 
 use super::align::{Accept, mode};
-use super::{Bounds, Need, catch_up_rate};
-use crate::job::{Look, Plan};
+use super::need::{Bounds, Need, catch_up_rate};
+use crate::context::{Context, Plan};
 use crate::measure::{self, Measure};
+use crate::notes::Notes;
 use crate::number::at_least;
 use crate::window::Fill;
-use crate::{Settings, State, Vertex, VertexId, limits};
+use crate::{Settings, State, Vertex, slots};
 
 /// The share of the window that counts as the present.
 const RECENT: f64 = 0.2;
@@ -32,30 +32,17 @@ const TREND_WINDOWS: u8 = 4;
 /// A scale-down must get by with this share of the slots to be worth its restart.
 const WORTHWHILE: f64 = 0.8;
 
-/// What outlives the window. All its figures are finite.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Notes {
-    /// Each vertex's parallelism and capacity in the last full window.
-    capacities: Vec<(VertexId, u32, f64)>,
-    /// The demand on all sources, a window apart.
-    demands: Vec<(Time, f64)>,
-}
-
 impl Notes {
-    pub(crate) fn is_empty(&self) -> bool {
-        self.capacities.is_empty() && self.demands.is_empty()
-    }
-
-    fn take(&mut self, look: &Look) {
-        let measured = || look.job.vertices.iter().zip(&look.measures.vertices);
+    fn take(&mut self, context: &Context) {
+        let measured = || context.job.vertices.iter().zip(&context.measures.vertices);
         let known = measured().filter(|(_, measure)| measure.capacity.is_finite());
         self.capacities = known.map(|(vertex, measure)| (vertex.id, vertex.parallelism, measure.capacity)).collect();
 
         let demand: f64 = measured().filter(|(vertex, _)| vertex.is_source()).map(|(_, source)| source.demand).sum();
         if !(demand > 0.0 && demand.is_finite()) {
             self.demands.clear();
-        } else if self.demands.last().is_none_or(|(at, _)| look.now.since(*at) >= look.settings.window) {
-            self.demands.push((look.now, demand));
+        } else if self.demands.last().is_none_or(|(at, _)| context.now.since(*at) >= context.settings.window) {
+            self.demands.push((context.now, demand));
             self.demands.drain(..self.demands.len().saturating_sub(TREND_WINDOWS.into()));
         }
     }
@@ -75,25 +62,25 @@ impl Notes {
     }
 }
 
-pub(super) fn needs(look: &Look, state: &mut State) -> Vec<Need> {
-    let (settings, is_full) = (look.settings, look.fill == Fill::Full);
+pub(super) fn needs(context: &Context, state: &mut State) -> Vec<Need> {
+    let (settings, is_full) = (context.settings, context.fill == Fill::Full);
     if is_full {
-        state.notes.take(look);
+        state.notes.take(context);
     }
     let span = settings.window.mul_f64(RECENT);
-    let series = |index: usize| state.window.series(look.job.vertices[index].id);
-    let present = look.measures.spread(|source| series(source).end(span).arrivals());
+    let series = |index: usize| state.window.series(context.job.vertices[index].id);
+    let present = context.measures.spread(|source| series(source).end(span).arrivals());
     let outlook = Outlook {
         settings,
         is_full,
         growth: state.notes.growth(),
         restart: state.history.restart_seconds(settings),
         allowed_lag: settings.seconds(&options::BACKLOG_LAG),
-        seconds_behind: look.measures.seconds_behind(),
+        seconds_behind: context.measures.seconds_behind(),
     };
 
     let need = |(index, (vertex, measure)): (usize, (&Vertex, &Measure))| {
-        let capacity = match look.fill {
+        let capacity = match context.fill {
             Fill::Full => measure.capacity,
             _ if series(index).span() < span => f64::NAN,
             Fill::Filling { .. } => measure::capacity(settings, vertex, series(index).end(span)).1,
@@ -102,7 +89,7 @@ pub(super) fn needs(look: &Look, state: &mut State) -> Vec<Need> {
         };
         outlook.need(measure, capacity, present[index])
     };
-    look.job.vertices.iter().zip(&look.measures.vertices).enumerate().map(need).collect()
+    context.job.vertices.iter().zip(&context.measures.vertices).enumerate().map(need).collect()
 }
 
 /// What all vertices have in common. Times are in seconds.
@@ -159,8 +146,8 @@ pub(super) fn fewest(settings: &Settings, vertex: &Vertex, factor: f64, bounds: 
     allowed.find(|p| gain(vertex, current, *p) >= factor.min(best)).unwrap_or(current)
 }
 
-pub(super) fn is_worth_a_restart(look: &Look, plan: &Plan) -> bool {
-    let current = look.current();
+pub(super) fn is_worth_a_restart(context: &Context, plan: &Plan) -> bool {
+    let current = context.current();
     plan.iter().zip(&current).any(|(new, now)| new > now)
-        || f64::from(limits::slots(look, plan)) <= f64::from(limits::slots(look, &current)) * WORTHWHILE
+        || f64::from(slots::slots(context, plan)) <= f64::from(slots::slots(context, &current)) * WORTHWHILE
 }

@@ -2,16 +2,16 @@
 
 use drey_api::options;
 
-use super::{Need, catch_up_rate};
+use super::need::{Need, catch_up_rate};
+use crate::context::Context;
 use crate::history::History;
-use crate::job::Look;
 use crate::measure::Measure;
 
-pub(super) fn needs(look: &Look, history: &History) -> Vec<Need> {
-    let settings = look.settings;
+pub(super) fn needs(context: &Context, history: &History) -> Vec<Need> {
+    let settings = context.settings;
     let restart = history.restart_seconds(settings);
     // A job that is behind is busy on purpose, and must not be scaled down.
-    let is_behind = look.measures.seconds_behind() > settings.seconds(&options::BACKLOG_LAG);
+    let is_behind = context.measures.seconds_behind() > settings.seconds(&options::BACKLOG_LAG);
     let (min, max) = if is_behind { (0.0, 1.0) } else { (settings.utilization.min, settings.utilization.max) };
 
     let need = |&Measure { capacity, demand, backlog, .. }: &Measure| {
@@ -24,5 +24,5 @@ pub(super) fn needs(look: &Look, history: &History) -> Vec<Need> {
         let wanted = at(settings.utilization.target, restart);
         Need { capacity, demand, wanted, up_below: at(max, 0.0), down_above: at(min, restart) }
     };
-    look.measures.vertices.iter().map(need).collect()
+    context.measures.vertices.iter().map(need).collect()
 }

@@ -4,45 +4,36 @@
 mod align;
 mod drey;
 mod java;
+mod need;
 
-pub(crate) use drey::Notes;
 use drey_api::config::{Opt, Positive};
 use drey_api::options::{self, ScalingPolicy};
+use need::Bounds;
+pub(crate) use need::{Need, catch_up_rate};
 
+use crate::context::{Context, Plan};
 use crate::history::History;
-use crate::job::{Look, Plan};
+use crate::notes::Notes;
 use crate::number::{count, rounded};
 use crate::{Settings, State, Vertex};
 
-/// All in records a second.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Need {
-    pub(crate) capacity: f64,
-    pub(crate) demand: f64,
-    /// The capacity to size for.
-    pub(crate) wanted: f64,
-    /// A capacity between these two is no reason to rescale.
-    pub(crate) up_below: f64,
-    pub(crate) down_above: f64,
-}
-
-pub(crate) fn needs(look: &Look, state: &mut State) -> Vec<Need> {
-    match look.settings.policy {
+pub(crate) fn needs(context: &Context, state: &mut State) -> Vec<Need> {
+    match context.settings.policy {
         ScalingPolicy::Java => {
             state.notes = Notes::default();
-            java::needs(look, &state.history)
+            java::needs(context, &state.history)
         }
-        ScalingPolicy::Drey => drey::needs(look, state),
+        ScalingPolicy::Drey => drey::needs(context, state),
     }
 }
 
 /// Whether to decide although the window is not full.
-pub(crate) fn is_pressing(look: &Look, needs: &[Need]) -> bool {
-    look.settings.policy == ScalingPolicy::Drey && needs.iter().any(|need| need.capacity < need.up_below)
+pub(crate) fn is_pressing(context: &Context, needs: &[Need]) -> bool {
+    context.settings.policy == ScalingPolicy::Drey && needs.iter().any(|need| need.capacity < need.up_below)
 }
 
-pub(crate) fn is_worth_a_restart(look: &Look, plan: &Plan) -> bool {
-    look.settings.policy == ScalingPolicy::Java || drey::is_worth_a_restart(look, plan)
+pub(crate) fn is_worth_a_restart(context: &Context, plan: &Plan) -> bool {
+    context.settings.policy == ScalingPolicy::Java || drey::is_worth_a_restart(context, plan)
 }
 
 /// The vertex's capacity at `parallelism`.
@@ -54,24 +45,12 @@ pub(crate) fn expected(settings: &Settings, vertex: &Vertex, need: &Need, parall
     rounded(need.capacity * gain)
 }
 
-pub(crate) fn catch_up_rate(settings: &Settings, backlog: f64) -> f64 {
-    let seconds = settings.seconds(&options::CATCH_UP);
-    if seconds > 0.0 { backlog / seconds } else { 0.0 }
-}
-
 pub(crate) struct Sized {
     pub(crate) parallelism: u32,
     /// Why that is not the plain answer.
     pub(crate) adjustment: Option<String>,
     /// Whether the adjustment leaves the vertex with less than it needs.
     pub(crate) is_limited: bool,
-}
-
-/// A vertex that is already outside the configured limits is not pulled back by them.
-#[derive(Clone, Copy, Debug)]
-struct Bounds {
-    least: u32,
-    most: u32,
 }
 
 pub(crate) fn size(settings: &Settings, history: &History, vertex: &Vertex, need: &Need) -> Sized {

@@ -1,4 +1,4 @@
-//! The reads that make up one look at a job, and what Flink's replies to them mean.
+//! The reads that make up one observation of a job, and what Flink's replies to them mean.
 //!
 //! Whatever Flink leaves out or marks as incomplete stays unknown.
 

@@ -4,6 +4,7 @@
 //! value if it holds a field or a metric that it does not know, so Drey's own notes have their own key.
 
 mod config_map;
+mod encoding;
 mod shapes;
 
 use std::io::{Read, Write};
@@ -14,6 +15,7 @@ pub use config_map::ConfigMap;
 use drey_api::config::{ConfigValue, StringMap, join_map};
 use drey_api::size::Size;
 use drey_api::yaml;
+pub use encoding::Encoding;
 use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
@@ -36,13 +38,6 @@ pub const NOTES_KEY: &str = "dreyNotes";
 const MAX_CONFIG_MAP_BYTES: usize = 1_000_000;
 /// For one part of the state, which a tenant can write. A full ConfigMap of real samples has less.
 const MAX_PART: Size = Size { values: 400_000, ..Size::MAX_STORED };
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Encoding {
-    /// The large values are compressed.
-    ConfigMap,
-    Sql,
-}
 
 impl Overrides {
     /// Reads only the overrides, which is cheap. `None` if they are damaged.

@@ -6,7 +6,8 @@ use object_store::StaticCredentialProvider;
 use object_store::azure::{AzureConfigKey as Key, AzureCredential, MicrosoftAzureBuilder};
 use url::Url;
 
-use super::{Access, Store, Wire, malformed, name, retries, unusable};
+use super::common::{Access, Store, malformed, name, retries, unusable};
+use super::wire::Wire;
 use crate::download::{FetchError, Given};
 use crate::transport::Reach;
 

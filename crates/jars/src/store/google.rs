@@ -6,7 +6,8 @@ use object_store::StaticCredentialProvider;
 use object_store::gcp::{GcpCredential, GoogleCloudStorageBuilder, GoogleConfigKey as Key};
 use url::Url;
 
-use super::{Access, Store, Wire, bucket, retries, unusable};
+use super::common::{Access, Store, bucket, retries, unusable};
+use super::wire::Wire;
 use crate::download::{FetchError, Given};
 
 pub(super) fn store(uri: &Url, given: Given) -> Result<Store, FetchError> {

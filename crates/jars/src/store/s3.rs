@@ -6,7 +6,8 @@ use object_store::StaticCredentialProvider;
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey as Key, AwsCredential};
 use url::Url;
 
-use super::{Access, Store, Wire, bucket, retries, unusable};
+use super::common::{Access, Store, bucket, retries, unusable};
+use super::wire::Wire;
 use crate::download::{FetchError, Given};
 
 /// Flink's options beat the environment, as they do in Flink.

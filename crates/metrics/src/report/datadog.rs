@@ -6,9 +6,9 @@ use http::{HeaderName, Method};
 use serde::Serialize;
 
 use super::deltas::Deltas;
+use super::failure::Failure;
 use super::http::{Connections, Endpoint, Version, WebUrl, whole};
 use super::number::{Number, dot, finite};
-use super::push::Failure;
 use super::section::{self, Address, RemotePort, Section};
 use super::view::{Report, Series};
 use crate::series::Value;

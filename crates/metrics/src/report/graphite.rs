@@ -4,8 +4,8 @@ use std::fmt::Write;
 
 use drey_api::{Problem, wire_enum};
 
+use super::failure::Failure;
 use super::number::{Number, dot, finite};
-use super::push::Failure;
 use super::section::{Address, Section, reporter_value};
 use super::socket::{BATCH_BYTES, send_over_tcp, send_over_udp};
 use super::view::{Report, Series};

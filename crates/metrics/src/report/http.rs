@@ -25,7 +25,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 use url::Url;
 
-use super::push::Failure;
+use super::failure::Failure;
 use super::section::{Section, reporter_value};
 use super::tls;
 

@@ -7,9 +7,9 @@ use drey_api::config::Pause;
 use drey_api::{Problem, wire_enum};
 use http::Method;
 
+use super::failure::Failure;
 use super::http::{Connections, Endpoint, Version, whole};
 use super::number::{Number, finite};
-use super::push::Failure;
 use super::section::Section;
 use super::view::{Report, Series};
 use crate::series::Value;

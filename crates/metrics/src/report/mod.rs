@@ -2,6 +2,7 @@
 
 mod datadog;
 mod deltas;
+mod failure;
 mod filter;
 mod graphite;
 mod http;

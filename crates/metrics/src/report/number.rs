@@ -5,7 +5,7 @@ use std::fmt;
 use serde::Serialize;
 
 use crate::series::Value;
-use crate::state::{QUANTILES, Statistics};
+use crate::statistics::{QUANTILES, Statistics};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(untagged)]

@@ -18,7 +18,7 @@ use super::section::{Section, reporter_value};
 use super::view::{ADDITIONAL_VARIABLES, Report, View};
 use crate::Source;
 use crate::series::{Family, Point, Value};
-use crate::state::QUANTILES;
+use crate::statistics::QUANTILES;
 
 const PIECE_BYTES: usize = 64 << 10;
 

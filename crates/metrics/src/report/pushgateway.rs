@@ -8,9 +8,9 @@ use http::Method;
 use http_body_util::{BodyExt, StreamBody};
 use hyper::body::Frame;
 
+use super::failure::Failure;
 use super::http::{Connections, Endpoint, Version, WebUrl, whole};
 use super::prometheus::{LabelStyle, Page, is_label_name};
-use super::push::Failure;
 use super::section::{Section, reporter_value};
 use super::view::Report;
 

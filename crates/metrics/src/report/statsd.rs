@@ -4,8 +4,8 @@ use std::fmt::Write;
 
 use drey_api::Problem;
 
+use super::failure::Failure;
 use super::number::{Number, dot, finite};
-use super::push::Failure;
 use super::section::{Address, Section};
 use super::socket::{BATCH_BYTES, send_over_udp};
 use super::view::{Report, Series};

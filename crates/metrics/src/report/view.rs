@@ -7,8 +7,8 @@ use drey_api::{Problem, Time, options};
 
 use super::filter::Filter;
 use super::section::{self, Section, reporter_value};
+use crate::collection::{Collection, Shown};
 use crate::process::Process;
-use crate::reading::Shown;
 use crate::series::{Families, Family, Point};
 use crate::{Reading, Source};
 
@@ -85,13 +85,13 @@ impl View {
     }
 
     pub(super) fn read(self: &Arc<Self>, source: &dyn Source) -> Report {
-        let mut reading = Reading { now: source.now(), shown: self.shown, series: Families::default() };
+        let mut reading = Reading(Collection { now: source.now(), shown: self.shown, series: Families::default() });
         source.walk(&mut reading);
         if self.shown.process {
-            self.process.read(&mut reading.series);
+            self.process.read(&mut reading.0.series);
         }
-        let families = reading.series.into_sorted().filter(|family| self.filter.admits(family)).collect();
-        Report { view: self.clone(), now: reading.now, families }
+        let families = reading.0.series.into_sorted().filter(|family| self.filter.admits(family)).collect();
+        Report { view: self.clone(), now: reading.0.now, families }
     }
 
     /// The variables of `point` that are not [`Self::constants`].

@@ -7,7 +7,7 @@ use drey_api::spec::SnapshotType;
 use drey_api::status::{BlueGreenState, JobManagerState, JobState, LifecycleState, SnapshotState};
 
 use super::sighting::{Cluster, Standing};
-use crate::Reading;
+use crate::collection::Collection;
 use crate::series::{Families, Group, Value};
 
 #[derive(Default)]
@@ -56,8 +56,8 @@ impl<'a> Census<'a> {
         self.state_size = self.state_size.saturating_add(cluster.state_size);
     }
 
-    pub(crate) fn read(&self, kind: Kind, group: &Group, reading: &mut Reading) {
-        let Reading { shown, series, .. } = reading;
+    pub(crate) fn read(&self, kind: Kind, group: &Group, collection: &mut Collection) {
+        let Collection { shown, series, .. } = collection;
         if !shown.resources {
             return;
         }

@@ -14,7 +14,6 @@ mod system;
 
 pub use autoscaler::{AutoscalerFigures, VertexFigures};
 pub(crate) use census::Census;
-pub(crate) use histogram::{QUANTILES, Statistics};
 pub use job::{Blocked, JobFigures};
 pub use namespace::{NamespaceMetrics, Outcome};
 pub use requests::Reply;

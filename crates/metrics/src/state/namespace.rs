@@ -4,7 +4,7 @@ use drey_api::Kind;
 
 use super::histogram::Histograms;
 use super::lifecycle::Span;
-use crate::Reading;
+use crate::collection::Collection;
 use crate::series::{Group, Value};
 
 /// Drop it with the namespace's last resource. It allocates nothing until something is measured.
@@ -46,8 +46,8 @@ impl Outcome {
 }
 
 impl NamespaceMetrics {
-    pub(crate) fn read(&self, kind: Kind, group: &Group, reading: &mut Reading) {
-        let Reading { shown, series, .. } = reading;
+    pub(crate) fn read(&self, kind: Kind, group: &Group, collection: &mut Collection) {
+        let Collection { shown, series, .. } = collection;
         if shown.namespace_histograms {
             self.lifecycle.read(kind, group, "", series);
         }

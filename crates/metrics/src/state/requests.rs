@@ -9,7 +9,7 @@ use http::{Method, StatusCode};
 
 use super::histogram::Histogram;
 use super::meter::Meter;
-use crate::Reading;
+use crate::collection::Collection;
 use crate::series::{Group, Value};
 
 /// How a request to the API server ended.
@@ -56,8 +56,8 @@ impl Requests {
         }
     }
 
-    pub(super) fn read(&self, reading: &mut Reading) {
-        let Reading { now, shown, series } = reading;
+    pub(super) fn read(&self, collection: &mut Collection) {
+        let Collection { now, shown, series } = collection;
         let mut meter = |path: &dyn fmt::Display, meter: &Meter| {
             series.add(&Group::SYSTEM, format_args!("KubeClient.{path}.Count"), meter.count());
             series.add(&Group::SYSTEM, format_args!("KubeClient.{path}.NumPerSecond"), meter.rate(*now));

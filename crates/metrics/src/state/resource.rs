@@ -7,7 +7,7 @@ use drey_api::{Kind, Time};
 use super::lifecycle::Tracker;
 use super::sighting::Standing;
 use super::{AutoscalerFigures, JobFigures, NamespaceMetrics, Outcome, Sighting, SystemMetrics};
-use crate::Reading;
+use crate::collection::Collection;
 use crate::series::{Group, Value};
 
 /// Keep it on the resource's entry, for as long as the uid stays the same.
@@ -120,8 +120,8 @@ impl ResourceMetrics {
         &self.standing
     }
 
-    pub(crate) fn read(&self, group: &Group, reading: &mut Reading) {
-        let Reading { now, shown, series } = reading;
+    pub(crate) fn read(&self, group: &Group, collection: &mut Collection) {
+        let Collection { now, shown, series } = collection;
         // As in Java, each of these appears when it first counts.
         for (path, count) in self.counters().into_iter().filter(|&(_, count)| shown.looks && count > 0) {
             series.add(group, path, Value::Counter(count.into()));

@@ -9,7 +9,7 @@ use drey_api::{Kind, Time, options};
 use super::histogram::Histograms;
 use super::lifecycle::Span;
 use super::requests::{Reply, Requests};
-use crate::Reading;
+use crate::collection::Collection;
 use crate::series::Group;
 
 #[derive(Debug)]
@@ -37,13 +37,13 @@ impl SystemMetrics {
         self.requests.record(method, reply, took, now, self.window);
     }
 
-    pub(crate) fn read(&self, reading: &mut Reading) {
-        if reading.shown.requests {
-            self.requests.read(reading);
+    pub(crate) fn read(&self, collection: &mut Collection) {
+        if collection.shown.requests {
+            self.requests.read(collection);
         }
-        if reading.shown.lifecycle {
+        if collection.shown.lifecycle {
             for &kind in &self.kinds {
-                self.lifecycle.read(kind, &Group::SYSTEM, format_args!("{kind}."), &mut reading.series);
+                self.lifecycle.read(kind, &Group::SYSTEM, format_args!("{kind}."), &mut collection.series);
             }
         }
     }

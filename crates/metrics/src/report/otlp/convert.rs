@@ -12,7 +12,7 @@ use opentelemetry_proto::tonic::metrics::v1::{
 use crate::report::number::Number;
 use crate::report::view::Series;
 use crate::series::Value;
-use crate::state::Statistics;
+use crate::statistics::Statistics;
 
 /// The time that a report covers.
 #[derive(Clone, Copy)]

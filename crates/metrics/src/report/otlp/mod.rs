@@ -19,8 +19,8 @@ use prost::Message;
 
 use super::Identity;
 use super::deltas::Deltas;
+use super::failure::Failure;
 use super::http::{Connections, Endpoint, Reply, Version, WebUrl, whole};
-use super::push::Failure;
 use super::section::Section;
 use super::view::Report;
 

@@ -1,4 +1,4 @@
-//! One job's turn: read its options and metrics, decide, save, and then rescale.
+//! One job's cycle: read its options and metrics, decide, save, and then rescale.
 
 use std::sync::Arc;
 
@@ -13,7 +13,7 @@ use serde::Deserialize;
 use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use super::{Standalone, now, without_spec};
+use super::shared::{Shared, now, without_spec};
 use crate::sql::SqlError;
 
 pub(super) struct Tracked {
@@ -48,21 +48,21 @@ impl Tracked {
         Arc::new(Mutex::new(Self { id, state: State::default(), stored: Stored::NotRead, verdict: None }))
     }
 
-    pub(super) async fn turn(&mut self, shared: &Standalone, job: JobState, shutdown: &CancellationToken) {
+    pub(super) async fn cycle(&mut self, shared: &Shared, job: JobState, shutdown: &CancellationToken) {
         // Every wait may be cut short: the state is whole at each, and the flush saves it.
-        let turn = async {
-            let _turn = shared.turns.acquire().await;
-            let event = match self.try_turn(shared, job).await {
+        let cycle = async {
+            let _permit = shared.permits.acquire().await;
+            let event = match self.try_cycle(shared, job).await {
                 Ok(()) => return,
                 Err(Trouble::Options(words)) => Event::warning("AutoScaler Options Validation", words),
                 Err(trouble) => Event::warning("AutoscalerError", trouble.to_string()),
             };
             self.tell(shared, &event).await;
         };
-        shutdown.run_until_cancelled(turn).await;
+        shutdown.run_until_cancelled(cycle).await;
     }
 
-    async fn try_turn(&mut self, shared: &Standalone, job: JobState) -> Result<(), Trouble> {
+    async fn try_cycle(&mut self, shared: &Shared, job: JobState) -> Result<(), Trouble> {
         // A job that is still starting has no options to give yet.
         if job != JobState::Running {
             return Ok(());
@@ -111,7 +111,7 @@ impl Tracked {
         Ok(())
     }
 
-    async fn options(&self, shared: &Standalone) -> Result<Config, RestError> {
+    async fn options(&self, shared: &Shared) -> Result<Config, RestError> {
         #[derive(Deserialize)]
         struct Entry {
             key: String,
@@ -125,7 +125,7 @@ impl Tracked {
         Ok(config)
     }
 
-    async fn rescale(&mut self, shared: &Standalone, settings: &Settings, wanted: &StringMap) -> Result<(), RestError> {
+    async fn rescale(&mut self, shared: &Shared, settings: &Settings, wanted: &StringMap) -> Result<(), RestError> {
         let path = read::requirements(self.id).path;
         let mut requirements: Requirements = collector::read(&shared.flink, &path, shared.deadline()).await?;
         let mut changes = Vec::new();
@@ -145,7 +145,7 @@ impl Tracked {
         Ok(())
     }
 
-    async fn load(&mut self, shared: &Standalone) -> Result<(), SqlError> {
+    async fn load(&mut self, shared: &Shared) -> Result<(), SqlError> {
         if let Some(database) = shared.states.as_ref().filter(|_| self.stored == Stored::NotRead) {
             let (state, damaged) = State::decode(&database.state(self.id).await?);
             for key in damaged {
@@ -157,7 +157,7 @@ impl Tracked {
         Ok(())
     }
 
-    async fn save(&mut self, shared: &Standalone) -> Result<(), SqlError> {
+    async fn save(&mut self, shared: &Shared) -> Result<(), SqlError> {
         if let Some(database) = &shared.states {
             database.put_state(self.id, &self.state.encode(Encoding::Sql), now()).await?;
         }
@@ -165,7 +165,7 @@ impl Tracked {
         Ok(())
     }
 
-    async fn clear(&mut self, shared: &Standalone) -> Result<(), SqlError> {
+    async fn clear(&mut self, shared: &Shared) -> Result<(), SqlError> {
         if self.stored != Stored::Nothing {
             if let Some(database) = &shared.states {
                 database.put_state(self.id, &StringMap::new(), now()).await?;
@@ -175,13 +175,13 @@ impl Tracked {
         Ok(())
     }
 
-    pub(super) async fn forget(&mut self, shared: &Standalone) {
+    pub(super) async fn forget(&mut self, shared: &Shared) {
         if let Err(error) = self.clear(shared).await {
             tracing::warn!("Job {} has ended, but its state was not deleted: {error}", self.id);
         }
     }
 
-    pub(super) async fn flush(&mut self, shared: &Standalone) {
+    pub(super) async fn flush(&mut self, shared: &Shared) {
         if !self.state.is_saved()
             && let Err(error) = self.save(shared).await
         {
@@ -189,7 +189,7 @@ impl Tracked {
         }
     }
 
-    async fn tell(&mut self, shared: &Standalone, event: &Event) {
+    async fn tell(&mut self, shared: &Shared, event: &Event) {
         if self.state.is_news(event, shared.config.get(&options::SCALING_EVENT_INTERVAL), now()) {
             self.log(event);
         }
@@ -204,7 +204,7 @@ impl Tracked {
     }
 
     /// The log has the event already, so a failure here stops nothing.
-    async fn record(&self, shared: &Standalone, config: &Config, event: &Event) {
+    async fn record(&self, shared: &Shared, config: &Config, event: &Event) {
         let interval = config.get(&options::SCALING_EVENT_INTERVAL);
         if let Some(database) = &shared.events
             && let Err(error) = database.put_event(self.id, event, interval, now()).await
