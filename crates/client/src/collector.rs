@@ -12,7 +12,7 @@ use futures_util::{StreamExt, stream};
 use serde::de::DeserializeOwned;
 use tokio::time::{Instant, sleep, timeout_at};
 
-/// The JobManager serves its users from the same few threads.
+/// Few reads run at once, because the JobManager serves all REST clients from a few threads.
 const VERTICES_AT_ONCE: usize = 8;
 
 /// A client of one cluster's REST API.
@@ -35,7 +35,7 @@ pub async fn collect(flink: &impl Flink, job: JobId, settings: &Settings) -> See
 
 async fn try_collect(flink: &impl Flink, job: JobId, settings: &Settings) -> Result<Seen, RestError> {
     let after = |deadlines: u32| Instant::now() + settings.deadline() * deadlines;
-    // Flink fetches new metrics only when it is asked for some, and answers with those of the last time.
+    // Flink fetches new metrics only when it is asked for some, and answers with the values of the previous fetch.
     let [slots, memory, gc] = rest::CLUSTER_METRICS;
     if let Err(error @ RestError::Unanswered(_)) = read::<Metrics>(flink, slots, after(1)).await {
         return Err(error);

@@ -31,7 +31,7 @@ impl Metadata {
         self.annotations.get(key).map(String::as_str)
     }
 
-    /// The Flink cluster that the object is part of, and as what.
+    /// The Flink cluster that the object belongs to, and the object's role in it.
     pub fn membership(&self) -> Option<(&str, Role)> {
         Some((names::cluster_of(&self.labels)?, Role::from_component(self.labels.get("component")?)?))
     }
@@ -96,7 +96,7 @@ impl DeploymentObject {
                 reason,
                 settled: status.observed_generation >= metadata.generation && status.replicas == 0,
             },
-            // With no revision it has no ReplicaSet. A pause that a user adds later is not ours.
+            // A Deployment with no revision has no ReplicaSet. If it has one, a user paused it, and not Drey.
             None if spec.paused && revision.is_none() && metadata.annotation(LAUNCH_ANNOTATION).is_some() => {
                 Activity::Staged
             }

@@ -14,7 +14,7 @@ pub enum ApiError {
     #[error("this operator does not hold the Lease")]
     NotLeader,
     #[error(
-        "what Drey reads of the objects with the cluster's labels comes to more than the limit of {limit_mib} MiB; remove those that are not Flink's"
+        "the objects with the cluster's labels take more than the limit of {limit_mib} MiB; remove the objects that are not Flink's"
     )]
     TooMuch { limit_mib: usize },
 }

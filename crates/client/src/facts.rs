@@ -23,7 +23,7 @@ const MAX_FACT_BYTES: usize = 4 << 20;
 pub trait Reader: Sync {
     fn one<T: DeserializeOwned>(&self, location: &Location)
     -> impl Future<Output = Result<Option<T>, ApiError>> + Send;
-    /// Gives `take` each object of a list, until it fails.
+    /// Calls `take` with each object of a list, until `take` fails.
     fn each<T: DeserializeOwned + Send>(
         &self,
         location: &Location,
@@ -45,7 +45,7 @@ impl Reader for Api {
     }
 }
 
-/// What `keep` makes of each object of a list. Anyone in the namespace can add objects to it, so the whole has a limit.
+/// Maps each object of a list with `keep`. Anyone in the namespace can add objects, so the result's size is limited.
 async fn facts_of<T: DeserializeOwned + Send, F: Debug + Send>(
     api: &impl Reader,
     location: &Location,
@@ -54,7 +54,7 @@ async fn facts_of<T: DeserializeOwned + Send, F: Debug + Send>(
     let (mut facts, mut bytes) = (Vec::new(), 0);
     let take = |object| {
         let Some(fact) = keep(object) else { return Ok(()) };
-        // The printed form has every text in the fact, and so stands in for its size.
+        // The debug form holds every string of the fact, so its length approximates the fact's size.
         bytes += format!("{fact:?}").len();
         facts.push(fact);
         if bytes > MAX_FACT_BYTES { Err(ApiError::TooMuch { limit_mib: MAX_FACT_BYTES >> 20 }) } else { Ok(()) }
@@ -63,7 +63,7 @@ async fn facts_of<T: DeserializeOwned + Send, F: Debug + Send>(
     Ok(facts)
 }
 
-/// Deployments come first: once they are seen gone, no pod can appear after the list.
+/// Reads the Deployments before the pods: if the Deployments are gone, no pod can appear after the list.
 pub async fn cluster(api: &impl Reader, namespace: &str, name: &str, mode: Mode) -> Result<Cluster, ApiError> {
     let location = |role| Location::object(ObjectKind::Deployment, namespace, &names::deployment(name, role));
     // The JobManager of `a-taskmanager` and the TaskManagers of `a` have the same name.
@@ -91,14 +91,14 @@ pub async fn ha_metadata(api: &impl Reader, namespace: &str, cluster: &str) -> R
     Ok(HaMetadata { entries: facts_of(api, &maps, |map: ConfigMap| map.ha_entry(cluster)).await? })
 }
 
-/// By a list, since the role need not allow a `get` of pods.
+/// Uses a list, since the role need not allow a `get` of pods.
 pub async fn puller(api: &impl Reader, namespace: &str, pod: &str) -> Result<Option<Puller>, ApiError> {
     let pods = Location::collection(ObjectKind::Pod, Some(namespace));
     let pods = pods.with("fieldSelector", &format!("metadata.name={pod}"));
     Ok(facts_of(api, &pods, |pod: PodObject| Some(pod.as_puller())).await?.pop())
 }
 
-/// The newest `FailedMount` of the pod that has this name now, unless the pod has got past its volumes.
+/// The newest `FailedMount` of the pod that has this name now, unless the pod has mounted its volumes.
 pub async fn mount_failure(api: &impl Reader, namespace: &str, pod: &str) -> Result<Option<PodProblem>, ApiError> {
     let pods = Location::collection(ObjectKind::Pod, Some(namespace));
     let pods = pods.with("fieldSelector", &format!("metadata.name={pod}"));

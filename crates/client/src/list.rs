@@ -1,4 +1,4 @@
-//! Takes a list apart as it arrives. A page of large objects can be hundreds of megabytes, and only
+//! Splits a list into its items as it arrives. A page of large objects can be hundreds of megabytes, and only
 //! one object of it is in memory at a time.
 
 use drey_api::size::{Strings, rename_reserved_keys};
@@ -63,7 +63,7 @@ impl Splitter {
             self.item.extend_from_slice(&chunk[start..]);
         }
         if self.item.len().max(self.rest.len()) > MAX_OBJECT_BYTES {
-            return Err(ApiError::Unanswered("an object in the list has no end".into()));
+            return Err(ApiError::Unanswered("an object in the list exceeds the size limit".into()));
         }
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! URLs of the Kubernetes API. Names and selectors stay text in them.
+//! URLs of the Kubernetes API. Names and selectors are always escaped.
 
 use drey_flink::ObjectKind;
 use url::form_urlencoded::byte_serialize;

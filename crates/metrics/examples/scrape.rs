@@ -8,8 +8,8 @@ use drey_api::config::Config;
 use drey_api::status::JobState;
 use drey_api::{FlinkDeployment, Kind, Time};
 use drey_metrics::{
-    Identity, JobFigures, NamespaceMetrics, Outcome, Reading, Reporters, ResourceMetrics, Source, SystemMetrics,
-    Vitals, WatchEvent,
+    Identity, JobFigures, NamespaceMetrics, OperatorFigures, Outcome, Reading, Reporters, ResourceMetrics, Source,
+    SystemMetrics, WatchEvent,
 };
 use serde_json::json;
 
@@ -29,7 +29,7 @@ impl Source for Fleet {
     }
 
     fn walk(&self, reading: &mut Reading) {
-        reading.system(&self.system, Vitals::default());
+        reading.system(&self.system, OperatorFigures::default());
         for (name, metrics, jobs) in &self.namespaces {
             reading.namespace(name, metrics, jobs.iter().map(|(name, job)| (name.as_str(), job)));
         }
@@ -44,7 +44,7 @@ fn running_job(namespace: &mut NamespaceMetrics, system: &mut SystemMetrics) -> 
         job.reconcile_began(now);
         job.event_arrived(WatchEvent::Updated);
         job.status_seen((&FlinkDeployment::from_json(&object.to_string())?).into(), now, namespace, system);
-        job.look_ended(Outcome::StatusWritten, Duration::ZERO, namespace, system);
+        job.reconcile_ended(Outcome::StatusWritten, Duration::ZERO, namespace, system);
     }
     job.set_job(JobFigures {
         state: Some(JobState::Running),

@@ -16,9 +16,9 @@ mod series;
 mod state;
 mod statistics;
 
-pub use reading::{Reading, Source, Vitals};
+pub use reading::{OperatorFigures, Reading, Source};
 pub use report::{Identity, Page, Prometheus, PushReporter, Reporters};
 pub use state::{
-    AutoscalerFigures, Blocked, JobFigures, NamespaceMetrics, Outcome, Reply, ResourceMetrics, Sighting, SystemMetrics,
-    VertexFigures, WatchEvent,
+    AutoscalerFigures, Blocked, JobFigures, NamespaceMetrics, ObservedStatus, Outcome, Reply, ResourceMetrics,
+    SystemMetrics, VertexFigures, WatchEvent,
 };

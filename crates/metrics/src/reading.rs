@@ -20,10 +20,10 @@ pub trait Source: Send + Sync {
 
 /// Figures that the operator keeps anyway.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Vitals {
+pub struct OperatorFigures {
     /// Also true without leader election.
     pub is_leader: bool,
-    /// The resources that are due for a look and have not got it yet.
+    /// The resources that are due for a reconcile and have not got it yet.
     pub queue_depth: usize,
     /// The Events that were given up since the process started.
     pub dropped_events: u64,
@@ -33,11 +33,11 @@ pub struct Vitals {
 pub struct Reading(pub(crate) Collection);
 
 impl Reading {
-    pub fn system(&mut self, metrics: &SystemMetrics, vitals: Vitals) {
+    pub fn system(&mut self, metrics: &SystemMetrics, figures: OperatorFigures) {
         metrics.read(&mut self.0);
-        self.0.series.add(&Group::SYSTEM, "Leader", Value::Whole(vitals.is_leader.into()));
-        self.0.series.add(&Group::SYSTEM, "Queue.Depth", Value::size(vitals.queue_depth));
-        self.0.series.add(&Group::SYSTEM, "Events.Dropped.Count", Value::Counter(vitals.dropped_events));
+        self.0.series.add(&Group::SYSTEM, "Leader", Value::Whole(figures.is_leader.into()));
+        self.0.series.add(&Group::SYSTEM, "Queue.Depth", Value::size(figures.queue_depth));
+        self.0.series.add(&Group::SYSTEM, "Events.Dropped.Count", Value::Counter(figures.dropped_events));
     }
 
     /// A watch without a `namespace` covers all of them. `in_doubt` is how long it has not been sound.

@@ -1,4 +1,4 @@
-//! Shares something scarce among tenants. One resource gets a part of its namespace's share, and one
+//! Shares memory or request slots among tenants. One resource gets a part of its namespace's share, and one
 //! namespace a part of the whole, so a tenant that holds on to its share starves no other.
 
 use std::collections::BTreeMap;

@@ -23,7 +23,7 @@ impl Attempt {
         let result = match self.task.latest() {
             BackgroundTask::UnderWay(_) => return SubmissionState::UnderWay,
             BackgroundTask::Done(result) => result.clone(),
-            BackgroundTask::Panicked => Err(ActionError::Unknown("the attempt ended unexpectedly".into())),
+            BackgroundTask::Panicked => Err(ActionError::Unknown("the submission ended unexpectedly".into())),
         };
         SubmissionState::Ended { result, began: self.began, earlier: self.earlier }
     }

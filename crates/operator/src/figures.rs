@@ -2,9 +2,9 @@
 
 use drey_core::driver::Outcome as Reconciled;
 use drey_core::{AnyResource, Figures};
-use drey_metrics::{Blocked, JobFigures, Outcome, Sighting};
+use drey_metrics::{Blocked, JobFigures, ObservedStatus, Outcome};
 
-pub(crate) fn sighting(resource: &AnyResource) -> Sighting {
+pub(crate) fn observed_status(resource: &AnyResource) -> ObservedStatus {
     match resource {
         AnyResource::Deployment(resource) => (&**resource).into(),
         AnyResource::SessionJob(resource) => (&**resource).into(),

@@ -24,21 +24,21 @@ fn limit(shared: &Shared) -> Duration {
 async fn health(State(shared): State<Arc<Shared>>) -> (StatusCode, String) {
     let mut faults: Vec<_> = lock(&shared.store)
         .failing_canaries()
-        .map(|canary| format!("the canary {canary} was not seen to change"))
+        .map(|canary| format!("the watch has not delivered the edit of the canary {canary}"))
         .collect();
-    let (now, limit, vitals) = (Instant::now(), limit(&shared), lock(&shared.vitals));
-    faults.extend((!vitals.has_started).then(|| "the operator is starting".into()));
-    faults.extend(vitals.dead_watches(now, limit).chain(vitals.stuck(now)));
+    let (now, limit, health) = (Instant::now(), limit(&shared), lock(&shared.health));
+    faults.extend((!health.has_started).then(|| "the operator is starting".into()));
+    faults.extend(health.dead_watches(now, limit).chain(health.stuck(now)));
     answer(&faults)
 }
 
 async fn liveness(State(shared): State<Arc<Shared>>) -> (StatusCode, String) {
-    let (now, limit, vitals) = (Instant::now(), limit(&shared), lock(&shared.vitals));
-    let mut faults: Vec<_> = vitals.dead_watches(now, limit).collect();
-    if faults.len() < vitals.watches.len() {
+    let (now, limit, health) = (Instant::now(), limit(&shared), lock(&shared.health));
+    let mut faults: Vec<_> = health.dead_watches(now, limit).collect();
+    if faults.len() < health.watches.len() {
         faults.clear();
     }
-    faults.extend(vitals.stuck(now));
+    faults.extend(health.stuck(now));
     answer(&faults)
 }
 

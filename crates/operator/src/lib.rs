@@ -17,6 +17,7 @@ mod fence;
 mod figures;
 mod flink_client;
 mod health;
+mod health_state;
 mod leader;
 mod metrics;
 mod open_files;
@@ -27,7 +28,6 @@ mod server;
 mod shared;
 mod supervisor;
 mod tls;
-mod vitals;
 mod watch;
 mod zookeeper;
 

@@ -6,7 +6,7 @@ use std::time::Instant;
 use axum::Router;
 use axum::body::Body;
 use drey_api::Time;
-use drey_metrics::{Page, Prometheus, Reading, Source, Vitals};
+use drey_metrics::{OperatorFigures, Page, Prometheus, Reading, Source};
 use http::header::CONTENT_TYPE;
 
 use crate::lock;
@@ -19,13 +19,13 @@ impl Source for Shared {
 
     fn walk(&self, reading: &mut Reading) {
         let now = Instant::now();
-        let vitals = Vitals {
+        let figures = OperatorFigures {
             is_leader: self.fence.is_open(),
             queue_depth: lock(&self.queue).depth(now),
             dropped_events: self.recorder.dropped(),
         };
-        reading.system(&lock(&self.metrics), vitals);
-        for (id, trust) in &lock(&self.vitals).watches {
+        reading.system(&lock(&self.metrics), figures);
+        for (id, trust) in &lock(&self.health).watches {
             let in_doubt = trust.doubt().map(|(since, _)| now.saturating_duration_since(since));
             reading.watch(id.kind.plural(), id.namespace.as_deref(), in_doubt);
         }

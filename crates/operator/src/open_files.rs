@@ -6,7 +6,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 const BESIDE_WATCHES: u64 = 512;
 
 /// Raises the soft limit, which is often 1,024, to the hard one. Warns if that is too low as well.
-pub(crate) fn make_room_for(watches: usize) {
+pub(crate) fn raise_limit_for(watches: usize) {
     let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
     // The check below reports a failure.
     let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });

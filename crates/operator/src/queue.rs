@@ -1,7 +1,7 @@
 //! The work queue: which resource to reconcile next. The queue does no I/O and reads no clock.
 //!
-//! A name is never worked on twice at once, even if the resource was recreated meanwhile: the two
-//! would share their objects' names. What a change wakes goes before what is merely due.
+//! Two reconciles of one name never overlap, even if the resource was recreated meanwhile, because both would
+//! act on the same objects. A resource that a change woke goes before one whose interval has passed.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -19,13 +19,13 @@ const ROUTINE_SLACK: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Cause {
-    /// Something around the resource changed.
+    /// A related object changed.
     Neighbour,
     /// The resource itself changed.
     Edit,
 }
 
-/// How often neighbours may wake one settled resource.
+/// How often related objects may wake one settled resource.
 #[derive(Clone, Copy)]
 pub(crate) struct RateLimit {
     wakes: u32,
@@ -53,7 +53,7 @@ enum State {
         woken: bool,
     },
     /// The resource was deleted during its reconcile.
-    Leaving,
+    Deleted,
 }
 
 struct Entry {
@@ -104,7 +104,7 @@ impl Queue {
             }
         }
         let state = match entry.state {
-            State::Running { .. } | State::Leaving => State::Running { woken: true },
+            State::Running { .. } | State::Deleted => State::Running { woken: true },
             State::Waiting(_, due) => State::Waiting(Lane::Urgent, due.min(time)),
             State::Resting => State::Waiting(Lane::Urgent, time),
         };
@@ -113,12 +113,12 @@ impl Queue {
 
     pub(crate) fn forget(&mut self, resource: &ResourceRef) {
         if let Some((resource, entry)) = self.entries.get_key_value(resource) {
-            let is_running = matches!(entry.state, State::Running { .. } | State::Leaving);
-            self.set(&resource.clone(), is_running.then_some(State::Leaving));
+            let is_running = matches!(entry.state, State::Running { .. } | State::Deleted);
+            self.set(&resource.clone(), is_running.then_some(State::Deleted));
         }
     }
 
-    /// The next resource that is due. It must be given back through `finish`.
+    /// The next resource that is due. The caller must call `finish` when its reconcile ends.
     pub(crate) fn start(&mut self, now: Instant) -> Option<Arc<ResourceRef>> {
         let (_, resource) = self.waiting.iter().find_map(|lane| lane.first().filter(|(due, _)| *due <= now))?.clone();
         self.set(&resource, Some(State::Running { woken: false }));
@@ -130,7 +130,7 @@ impl Queue {
         entry.failures = if matches!(next, Next::Retry) { entry.failures + 1 } else { 0 };
         entry.is_moving = matches!(next, Next::At { is_moving: true, .. });
         let state = match (entry.state, next) {
-            (State::Leaving, _) => None,
+            (State::Deleted, _) => None,
             (State::Running { woken: true }, _) => Some(State::Waiting(Lane::Urgent, now)),
             (_, Next::At { time, is_moving }) => {
                 Some(State::Waiting(if is_moving { Lane::Urgent } else { Lane::Routine }, time))
@@ -149,7 +149,7 @@ impl Queue {
         self.waiting.iter().map(|lane| lane.iter().take_while(|(due, _)| *due <= now).count()).sum()
     }
 
-    /// When to ask for work again.
+    /// When the next resource is due.
     pub(crate) fn next_due(&self) -> Option<Instant> {
         let first = |lane: Lane| Some(self.waiting[lane as usize].first()?.0);
         first(Lane::Urgent).into_iter().chain(first(Lane::Routine).map(|due| due + ROUTINE_SLACK)).min()

@@ -52,7 +52,7 @@ impl Reloader {
                     self.current = settings;
                     self.publish();
                     watches.cover(self.namespaces()).await;
-                    tracing::info!("The options have been read again");
+                    tracing::info!("Reloaded the options");
                 }
                 Err(error) => tracing::error!("Keeping the old options: {error}"),
             }

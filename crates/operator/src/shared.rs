@@ -13,9 +13,9 @@ use crate::budget::Budget;
 use crate::events::Recorder;
 use crate::fence::Fence;
 use crate::flink_client::FlinkClient;
+use crate::health_state::HealthState;
 use crate::lock;
 use crate::queue::Queue;
-use crate::vitals::Vitals;
 use crate::watch::{Change, Store};
 
 /// The state that all tasks share. These mutexes are never held across an `await`, and
@@ -26,14 +26,14 @@ pub(crate) struct Shared {
     pub(crate) zookeeper_calls: Budget,
     /// The memory of the large resources that are being reconciled.
     pub(crate) large_resources: Budget,
-    /// For the servers that hold jars.
+    /// For the downloads of jars.
     pub(crate) network: drey_jars::Network,
     pub(crate) fence: Fence,
     pub(crate) recorder: Recorder,
     pub(crate) store: Mutex<Store>,
     pub(crate) queue: Mutex<Queue>,
     pub(crate) queue_changed: Notify,
-    pub(crate) vitals: Mutex<Vitals>,
+    pub(crate) health: Mutex<HealthState>,
     pub(crate) defaults: Mutex<Arc<Defaults>>,
     pub(crate) metrics: Arc<Mutex<SystemMetrics>>,
     pub(crate) nodes: NodeView,
@@ -44,7 +44,7 @@ impl Shared {
         lock(&self.defaults).clone()
     }
 
-    /// Changes the store, and wakes or forgets the resources that this concerns.
+    /// Changes the store, and wakes or forgets the affected resources.
     pub(crate) fn update_store(&self, update: impl FnOnce(&mut Store) -> Vec<Change>) {
         let mut store = lock(&self.store);
         let changes = update(&mut store);

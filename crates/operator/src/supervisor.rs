@@ -1,5 +1,5 @@
-//! Starts every task, and stops them in order. The operator either starts or fails; and if an
-//! essential task ends, the operator does.
+//! Starts every task, and stops them in order. If a task fails to start, or an
+//! essential task ends, the operator exits.
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -65,20 +65,20 @@ pub enum Fatal {
 fn watch_advice(cause: &ApiError) -> &'static str {
     match cause.code() {
         Some(401) => "check the service account's token, or KUBECONFIG",
-        Some(403) => "grant `list` and `watch` on them, or correct the watched namespaces",
+        Some(403) => "grant `list` and `watch` on that kind, or correct the watched namespaces",
         Some(400..=428) => "correct the watched namespaces and label selector",
         _ => "check the health of the API server and the network, and start again",
     }
 }
 
-/// Runs the operator until `shutdown`. When this returns, nothing that it started is left.
+/// Runs the operator until `shutdown`. When this returns, every task that it started has ended.
 pub async fn run(
     environment: Environment,
     settings: Settings,
     log_level: LevelSwitch,
     shutdown: CancellationToken,
 ) -> Result<(), Fatal> {
-    // Fails only if it is installed already.
+    // This fails only if a provider is installed already.
     #[expect(deprecated, reason = "ring needs no C toolchain; it lacks only post-quantum key exchange")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let Some(started) = shutdown.run_until_cancelled(Operator::new(environment, settings, log_level)).await else {
@@ -162,7 +162,7 @@ impl Operator {
             recorder: Recorder::new(sink),
             queue: Mutex::new(Queue::new(RateLimit::of(options))),
             queue_changed: Notify::new(),
-            vitals: Mutex::default(),
+            health: Mutex::default(),
             defaults: Mutex::default(),
         });
         let reloader = Reloader::new(shared.clone(), environment, settings, log_level, kinds.contains(&Kind::Snapshot));
@@ -198,7 +198,7 @@ impl Operator {
         {
             return Err(Fatal::Lease(error.to_string()));
         }
-        lock(&self.shared.vitals).has_started = true;
+        lock(&self.shared.health).has_started = true;
         tracing::info!("Drey {} has started", env!("CARGO_PKG_VERSION"));
         Ok(())
     }
@@ -237,7 +237,7 @@ impl Operator {
     /// The Lease is held while calls drain and Events flush, and released only after that.
     async fn stop(mut self) {
         let drain = async {
-            // The controller keeps its own deadline.
+            // The controller enforces its own shutdown deadline.
             self.controller.finish(Duration::MAX).await;
             self.publishers.finish(FLUSH_DEADLINE).await;
         };
@@ -291,7 +291,7 @@ async fn installed_kinds(api: &Api) -> Result<Vec<Kind>, Fatal> {
 
     let reply = timeout(CONTACT_DEADLINE, api.get_if_present(&Location::flink_group())).await;
     let reply =
-        reply.map_err(|_| Fatal::Unreachable("it does not answer".into()))?.map_err(|error| match error.code() {
+        reply.map_err(|_| Fatal::Unreachable("the request timed out".into()))?.map_err(|error| match error.code() {
             Some(401 | 403) => Fatal::Credentials(error.to_string()),
             _ => Fatal::Unreachable(error.to_string()),
         })?;

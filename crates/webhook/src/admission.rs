@@ -16,18 +16,18 @@ use crate::review::{Request, Verdict};
 
 const SESSION_LABEL: &str = "target.session";
 
-pub(crate) struct Judge {
+pub(crate) struct Validator {
     pub(crate) defaults: watch::Receiver<Arc<Defaults>>,
     pub(crate) cluster: Option<Cluster>,
 }
 
-impl Judge {
+impl Validator {
     pub(crate) async fn validate(&self, request: &Request<'_>) -> Result<Verdict, serde_json::Error> {
         let Some(kind) = Kind::from_word(&request.kind.kind) else {
             return Ok(Verdict::Refuse(format!("Unexpected resource: {}", request.kind.kind)));
         };
         let Some(object) = request.object else { return Ok(Verdict::ADMIT) };
-        // What is stored may have become invalid since, and its finalizer must still come off.
+        // A stored spec may have become invalid, and the operator must still be able to remove the finalizer.
         let (parts, old_parts) = (Parts::of(object)?, request.old_object.map(Parts::of).transpose()?);
         if old_parts.as_ref().is_some_and(|old| old.has_spec_of(&parts)) {
             return Ok(Verdict::ADMIT);
@@ -49,7 +49,7 @@ impl Judge {
         let defaults = self.defaults.borrow().clone();
 
         let problems = validate::resource(&resource, cluster, &defaults);
-        // An edit may be what lets a blocked deletion go on, and the operator deploys nothing more.
+        // An edit may be needed to unblock a deletion, and the operator never deploys a resource that is being deleted.
         if !problems.is_empty() && !resource.metadata().is_deleting() {
             tracing::info!("Refused {}", resource.reference());
             return Ok(Verdict::Refuse(problems.to_string()));
@@ -58,7 +58,7 @@ impl Judge {
         Ok(Verdict::Admit { warnings: warnings.iter().map(Problem::to_string).collect() })
     }
 
-    /// The resource that this one names. Its absence refuses nothing, since tools apply a set of
+    /// The resource that `resource` refers to. A missing one is only a warning, since tools apply
     /// manifests in any order.
     async fn related(&self, resource: &AnyResource) -> Result<Option<AnyResource>, Problem> {
         let Some((field, kind, name)) = named_by(resource) else { return Ok(None) };
@@ -75,7 +75,7 @@ impl Judge {
                 tracing::warn!("Cannot read the {kind} that {} names: {cause}", resource.reference());
                 Err(Problem::new(
                     field,
-                    format!("its {kind} cannot be read now"),
+                    format!("the webhook cannot read that {kind} now"),
                     "see `status.error` for the full check",
                 ))
             }

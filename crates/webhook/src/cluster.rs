@@ -1,4 +1,4 @@
-//! The webhook's reads of the cluster. Each is fresh, so there is no cache to go stale.
+//! The webhook's reads of the cluster. Every read goes to the API server; the webhook has no cache.
 
 use std::time::Duration;
 
@@ -17,7 +17,7 @@ impl Cluster {
         environment.kube_config().await?.try_into().map(Self).map_err(|error| describe(&error))
     }
 
-    /// A name that no object can have finds nothing, and never reaches the URL.
+    /// Returns `None` without a request if `name` is not a valid object name.
     pub(crate) async fn find(&self, kind: Kind, namespace: &str, name: &str) -> Result<Option<AnyResource>, String> {
         if !is_object_name(namespace) || !is_object_name(name) {
             return Ok(None);
@@ -25,7 +25,9 @@ impl Cluster {
         let path = format!("/apis/{API_VERSION}/namespaces/{namespace}/{}/{name}", kind.plural());
         let request = http::Request::get(path).body(Vec::new()).map_err(|error| describe(&error))?;
         match tokio::time::timeout(LOOKUP_DEADLINE, self.0.request_text(request)).await {
-            Ok(Ok(json)) => AnyResource::from_json(kind, &json).map(Some).map_err(|_| "it is not an object".into()),
+            Ok(Ok(json)) => AnyResource::from_json(kind, &json)
+                .map(Some)
+                .map_err(|_| "the API server's reply is not an object".into()),
             Ok(Err(kube::Error::Api(status))) if status.code == 404 => Ok(None),
             Ok(Err(error)) => Err(explain(&error)),
             Err(_) => Err("the API server did not answer".into()),

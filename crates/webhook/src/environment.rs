@@ -17,7 +17,7 @@ pub struct WebhookEnvironment {
 }
 
 pub(crate) enum KeySource {
-    /// Plain HTTP, behind something else that ends TLS.
+    /// Plain HTTP, behind a proxy that terminates TLS.
     None,
     Store {
         path: PathBuf,
@@ -30,12 +30,12 @@ pub(crate) enum KeySource {
     Own(OwnCertificate),
 }
 
-/// Where a certificate of Drey's own making is kept and published.
+/// Where the self-signed certificate is stored and published.
 pub(crate) struct OwnCertificate {
     pub(crate) namespace: String,
     pub(crate) secret: String,
     pub(crate) service: String,
-    /// The names of the webhook configurations whose `caBundle` is Drey's to keep.
+    /// The names of the webhook configurations whose `caBundle` Drey maintains.
     pub(crate) validating: Option<String>,
     pub(crate) mutating: Option<String>,
     pub(crate) lifetime: Duration,

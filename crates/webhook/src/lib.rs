@@ -3,12 +3,12 @@
 //! It holds no state and takes no part in the election, so any number of replicas may serve.
 
 mod admission;
+mod body_budget;
 mod certificate;
 mod cluster;
 mod environment;
 mod fatal;
 mod review;
-mod room;
 mod routes;
 mod server;
 
@@ -16,7 +16,7 @@ use std::convert::Infallible;
 use std::path::Path;
 use std::sync::Arc;
 
-use certificate::Keeper;
+use certificate::Rotator;
 use cluster::Cluster;
 use drey_api::config::Defaults;
 use drey_api::options;
@@ -32,7 +32,7 @@ use tokio::sync::watch;
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 
-/// Serves until `shutdown`, and then drains. When this returns, nothing that it started is left.
+/// Serves until `shutdown`, and then drains. When this returns, every task that it started has ended.
 pub async fn run(
     webhook: WebhookEnvironment,
     environment: Environment,
@@ -40,23 +40,25 @@ pub async fn run(
     log_level: LevelSwitch,
     shutdown: CancellationToken,
 ) -> Result<(), Fatal> {
-    // Fails only if it is installed already.
+    // This fails only if a provider is installed already.
     #[expect(deprecated, reason = "ring needs no C toolchain; it lacks only post-quantum key exchange")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let port = webhook.port;
     let listener = drey_process::listen(port).await.map_err(|cause| Fatal::Port { port, cause })?;
     let cluster = Cluster::connect(&environment).await;
     let Some(key) = shutdown.run_until_cancelled(Key::open(webhook.key, &cluster)).await else { return Ok(()) };
-    let Key { resolver, keeper } = key?;
-    let cluster = cluster.inspect_err(|cause| tracing::warn!("Other resources cannot be looked up: {cause}")).ok();
+    let Key { resolver, rotator } = key?;
+    let cluster = cluster
+        .inspect_err(|cause| tracing::warn!("The webhook cannot read the resources that a spec refers to: {cause}"))
+        .ok();
 
     let drain_deadline = settings.defaults.base().get(&options::TERMINATION_TIMEOUT);
     let (publish, defaults) = watch::channel(defaults_of(&settings));
-    let router = routes::router(admission::Judge { defaults, cluster }, shutdown.clone());
+    let router = routes::router(admission::Validator { defaults, cluster }, shutdown.clone());
     let tls = resolver.map(|key| TlsAcceptor::from(Arc::new(drey_tls::server_config(key))));
     let rotate = async {
-        match keeper {
-            Some(keeper) => keeper.run().await,
+        match rotator {
+            Some(rotator) => rotator.run().await,
             None => std::future::pending().await,
         }
     };
@@ -70,33 +72,33 @@ pub async fn run(
 
 struct Key {
     resolver: Option<Arc<dyn ResolvesServerCert>>,
-    keeper: Option<Keeper>,
+    rotator: Option<Rotator>,
 }
 
 impl Key {
     async fn open(source: KeySource, cluster: &Result<Cluster, String>) -> Result<Self, Fatal> {
         let in_file = |path: &Path, key: Result<FileKey, StoreError>| match key {
-            Ok(key) => Ok(Self { resolver: Some(Arc::new(key)), keeper: None }),
+            Ok(key) => Ok(Self { resolver: Some(Arc::new(key)), rotator: None }),
             Err(cause) => Err(Fatal::Key { path: path.into(), cause }),
         };
         match source {
             KeySource::None => {
                 tracing::warn!("No key is configured, so the webhook speaks plain HTTP");
-                Ok(Self { resolver: None, keeper: None })
+                Ok(Self { resolver: None, rotator: None })
             }
             KeySource::Store { path, password } => in_file(&path, FileKey::from_store(&path, &password)),
             KeySource::Pem { chain, key } => in_file(&chain, FileKey::from_pem(&chain, &key)),
             KeySource::Own(own) => {
                 let cluster = cluster.clone().map_err(Fatal::Credentials)?;
-                let keeper = Keeper::start(own, &cluster).await.map_err(Fatal::Certificate)?;
-                Ok(Self { resolver: Some(keeper.key()), keeper: Some(keeper) })
+                let rotator = Rotator::start(own, &cluster).await.map_err(Fatal::Certificate)?;
+                Ok(Self { resolver: Some(rotator.key()), rotator: Some(rotator) })
             }
         }
     }
 }
 
-/// The Java chart mounts users' volumes only in the operator's container. So a file that specs may
-/// name, and that is not here, is taken to be there and to be harmless.
+/// The Java chart mounts users' volumes only in the operator's container. So if an allowed file is
+/// missing in the webhook's container, the webhook assumes that it exists and is valid.
 fn defaults_of(settings: &Settings) -> Arc<Defaults> {
     let mut defaults = settings.defaults.clone();
     let named = settings.defaults.layers().flat_map(|layer| FILE_OPTIONS.iter().filter_map(|option| layer.get(option)));
@@ -106,7 +108,7 @@ fn defaults_of(settings: &Settings) -> Arc<Defaults> {
     Arc::new(defaults)
 }
 
-/// Follows the operator's options, so that both judge a spec by the same defaults.
+/// Reloads the operator's options, so that the webhook and the operator validate with the same defaults.
 async fn reload(
     environment: &Environment,
     mut current: Settings,
@@ -125,7 +127,7 @@ async fn reload(
                 log_level.set(settings.log_level);
                 publish.send_replace(defaults_of(&settings));
                 current = settings;
-                tracing::info!("The options have been read again");
+                tracing::info!("Reloaded the options");
             }
             Err(error) => tracing::error!("Keeping the old options: {error}"),
         }

@@ -6,7 +6,7 @@ use drey_api::Kind;
 use drey_api::spec::SnapshotType;
 use drey_api::status::{BlueGreenState, JobManagerState, JobState, LifecycleState, SnapshotState};
 
-use super::sighting::{Cluster, Standing};
+use super::observed::{Cluster, Standing};
 use crate::collection::Collection;
 use crate::series::{Families, Group, Value};
 

@@ -8,7 +8,7 @@ use crate::statistics::Statistics;
 #[derive(Debug, Default)]
 pub(super) struct Histogram {
     count: u64,
-    /// Each value and how often it came in a row, oldest first. Nearly every look takes 0 whole
+    /// Each value and how often it came in a row, oldest first. Nearly every reconcile takes 0 whole
     /// seconds, so the histogram that each namespace fills takes next to no memory.
     runs: VecDeque<(u64, usize)>,
 }

@@ -93,14 +93,14 @@ impl Tracker {
         }
     }
 
-    /// Calls `record` with the whole seconds of each span that this sighting ends.
+    /// Calls `record` with the whole seconds of each span that this observed ends.
     pub(super) fn see(&mut self, state: State, created: Option<Time>, now: Time, mut record: impl FnMut(Span, u64)) {
         let Some(left) = self.0.last().map(|current| current.state) else {
             let is_first = [State::Job(LifecycleState::Created), State::BlueGreen(BlueGreenState::InitializingBlue)];
             let entered = created.filter(|_| is_first.contains(&state)).unwrap_or(now);
             return self.0.push(Stay { state, entered, last_seen: now });
         };
-        // A blue/green state lasts until the next begins. The others end with their last sighting.
+        // A blue/green state lasts until the next begins. The others end with their last observed.
         if state == left || matches!(state, State::BlueGreen(_)) {
             self.touch(now);
         }

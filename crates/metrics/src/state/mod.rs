@@ -7,16 +7,16 @@ mod job;
 mod lifecycle;
 mod meter;
 mod namespace;
+mod observed;
 mod requests;
 mod resource;
-mod sighting;
 mod system;
 
 pub use autoscaler::{AutoscalerFigures, VertexFigures};
 pub(crate) use census::Census;
 pub use job::{Blocked, JobFigures};
 pub use namespace::{NamespaceMetrics, Outcome};
+pub use observed::ObservedStatus;
 pub use requests::Reply;
 pub use resource::{ResourceMetrics, WatchEvent};
-pub use sighting::Sighting;
 pub use system::SystemMetrics;

@@ -11,12 +11,12 @@ use crate::series::{Group, Value};
 #[derive(Debug, Default)]
 pub struct NamespaceMetrics {
     pub(super) lifecycle: Histograms<(Kind, Span)>,
-    /// By the label of the look's outcome.
-    pub(super) looks: Histograms<(Kind, &'static str)>,
+    /// By the label of the reconcile's outcome.
+    pub(super) reconciles: Histograms<(Kind, &'static str)>,
     pub(super) blue_green_failures: u64,
 }
 
-/// How a look at a resource ended.
+/// How a reconcile of a resource ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Outcome {
     /// It left the status as it was.
@@ -54,7 +54,7 @@ impl NamespaceMetrics {
         if shown.resources && kind == Kind::BlueGreen {
             series.add(group, "Failures", Value::Counter(self.blue_green_failures));
         }
-        for ((_, label), histogram) in self.looks.iter().filter(|((of, _), _)| shown.looks && *of == kind) {
+        for ((_, label), histogram) in self.reconciles.iter().filter(|((of, _), _)| shown.reconciles && *of == kind) {
             series.add(group, format_args!("JOSDK.{label}.TimeSeconds"), histogram.value());
         }
     }

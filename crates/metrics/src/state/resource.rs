@@ -5,8 +5,8 @@ use std::time::Duration;
 use drey_api::{Kind, Time};
 
 use super::lifecycle::Tracker;
-use super::sighting::Standing;
-use super::{AutoscalerFigures, JobFigures, NamespaceMetrics, Outcome, Sighting, SystemMetrics};
+use super::observed::Standing;
+use super::{AutoscalerFigures, JobFigures, NamespaceMetrics, ObservedStatus, Outcome, SystemMetrics};
 use crate::collection::Collection;
 use crate::series::{Group, Value};
 
@@ -17,7 +17,7 @@ pub struct ResourceMetrics {
     lifecycle: Tracker,
     /// In the order of [`WatchEvent`].
     events: [u32; 3],
-    looks: Looks,
+    reconciles: Reconciles,
     job: Option<Box<JobFigures>>,
     autoscaler: Option<Box<AutoscalerFigures>>,
 }
@@ -31,7 +31,7 @@ pub enum WatchEvent {
 }
 
 #[derive(Debug, Default)]
-struct Looks {
+struct Reconciles {
     begun: u32,
     retries: u32,
     finished: u32,
@@ -46,7 +46,7 @@ impl ResourceMetrics {
             standing: Standing::new(kind),
             lifecycle: Tracker::default(),
             events: [0; 3],
-            looks: Looks::default(),
+            reconciles: Reconciles::default(),
             job: None,
             autoscaler: None,
         }
@@ -59,19 +59,19 @@ impl ResourceMetrics {
     /// Call it for each version of the resource that enters the cache.
     pub fn status_seen(
         &mut self,
-        sighting: Sighting,
+        observed: ObservedStatus,
         now: Time,
         namespace: &mut NamespaceMetrics,
         system: &mut SystemMetrics,
     ) {
-        let Some(standing) = sighting.standing else { return };
+        let Some(standing) = observed.standing else { return };
         let kind = standing.kind();
         if standing.is_failing_blue_green() && !self.standing.is_failing_blue_green() {
             namespace.blue_green_failures += 1;
         }
         if let Some(state) = standing.state() {
             system.kinds.insert(kind);
-            self.lifecycle.see(state, sighting.created, now, |span, seconds| {
+            self.lifecycle.see(state, observed.created, now, |span, seconds| {
                 namespace.lifecycle.record((kind, span), seconds, system.window);
                 system.lifecycle.record((kind, span), seconds, system.window);
             });
@@ -79,27 +79,27 @@ impl ResourceMetrics {
         self.standing = standing;
     }
 
-    /// A steady resource gets no new version, so this also counts as a sighting of its state.
+    /// A steady resource gets no new version, so this also counts as a observed of its state.
     /// Without that, an upgrade would seem to start at the previous write of the status.
     pub fn reconcile_began(&mut self, now: Time) {
         self.lifecycle.touch(now);
-        count_if(true, &mut self.looks.begun);
-        count_if(self.looks.last_failed, &mut self.looks.retries);
+        count_if(true, &mut self.reconciles.begun);
+        count_if(self.reconciles.last_failed, &mut self.reconciles.retries);
     }
 
-    pub fn look_ended(
+    pub fn reconcile_ended(
         &mut self,
         outcome: Outcome,
         took: Duration,
         namespace: &mut NamespaceMetrics,
         system: &SystemMetrics,
     ) {
-        let (kind, looks) = (self.standing.kind(), &mut self.looks);
-        looks.last_failed = matches!(outcome, Outcome::Failed | Outcome::CleanupFailed);
-        count_if(true, &mut looks.finished);
-        count_if(looks.last_failed, &mut looks.failed);
-        count_if(outcome == Outcome::CleanedUp, &mut looks.cleaned_up);
-        namespace.looks.record((kind, outcome.label(kind)), took.as_secs(), system.window);
+        let (kind, reconciles) = (self.standing.kind(), &mut self.reconciles);
+        reconciles.last_failed = matches!(outcome, Outcome::Failed | Outcome::CleanupFailed);
+        count_if(true, &mut reconciles.finished);
+        count_if(reconciles.last_failed, &mut reconciles.failed);
+        count_if(outcome == Outcome::CleanedUp, &mut reconciles.cleaned_up);
+        namespace.reconciles.record((kind, outcome.label(kind)), took.as_secs(), system.window);
     }
 
     /// Replaces all of the figures.
@@ -123,7 +123,7 @@ impl ResourceMetrics {
     pub(crate) fn read(&self, group: &Group, collection: &mut Collection) {
         let Collection { now, shown, series } = collection;
         // As in Java, each of these appears when it first counts.
-        for (path, count) in self.counters().into_iter().filter(|&(_, count)| shown.looks && count > 0) {
+        for (path, count) in self.counters().into_iter().filter(|&(_, count)| shown.reconciles && count > 0) {
             series.add(group, path, Value::Counter(count.into()));
         }
         if let Some(job) = self.job.as_ref().filter(|_| shown.resources) {
@@ -141,11 +141,11 @@ impl ResourceMetrics {
             ("JOSDK.Resource.Event.ADDED.Count", added),
             ("JOSDK.Resource.Event.UPDATED.Count", updated),
             ("JOSDK.Resource.Event.DELETED.Count", deleted),
-            ("JOSDK.Reconciliation.Count", self.looks.begun),
-            ("JOSDK.Reconciliation.retries.Count", self.looks.retries),
-            ("JOSDK.Reconciliation.finished.Count", self.looks.finished),
-            ("JOSDK.Reconciliation.failed.Count", self.looks.failed),
-            ("JOSDK.Reconciliation.cleanup.Count", self.looks.cleaned_up),
+            ("JOSDK.Reconciliation.Count", self.reconciles.begun),
+            ("JOSDK.Reconciliation.retries.Count", self.reconciles.retries),
+            ("JOSDK.Reconciliation.finished.Count", self.reconciles.finished),
+            ("JOSDK.Reconciliation.failed.Count", self.reconciles.failed),
+            ("JOSDK.Reconciliation.cleanup.Count", self.reconciles.cleaned_up),
         ]
     }
 }

@@ -185,15 +185,15 @@ async fn datadog_gets_the_growth_of_counters_and_the_key_in_a_header() {
 
     let find =
         |request, name: &str| datadog_entries(request).into_iter().find(|entry| entry["metric"] == name).unwrap();
-    let looks = "~.resource.my-team.job_a.FlinkDeployment.JOSDK.Reconciliation.Count";
+    let reconciles = "~.resource.my-team.job_a.FlinkDeployment.JOSDK.Reconciliation.Count";
     let tags = "env:test name:flink-kubernetes-operator namespace:default \
                 resourcename:job.a resourcetype:FlinkDeployment resourcens:my-team";
     let tags: Vec<_> = tags.split(' ').collect();
     assert_eq!(
-        find(first, looks),
-        json!({"metric": looks, "type": "count", "host": "localhost", "tags": tags, "points": [[1_800_000_000, 3]]})
+        find(first, reconciles),
+        json!({"metric": reconciles, "type": "count", "host": "localhost", "tags": tags, "points": [[1_800_000_000, 3]]})
     );
-    assert_eq!(find(last, looks)["points"], json!([[1_800_000_010, 2]]));
+    assert_eq!(find(last, reconciles)["points"], json!([[1_800_000_010, 2]]));
     for (field, value) in
         [("avg", json!(3.75)), ("count", json!(5)), ("median", json!(3.0)), ("95percentile", json!(8.0))]
     {

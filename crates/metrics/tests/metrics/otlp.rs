@@ -82,9 +82,9 @@ async fn grpc_carries_flinks_names_and_types() {
     let [first, last] = &collector.exports()[..] else { panic!("two reports") };
     assert_eq!(attribute(&first.resource_metrics[0].resource.as_ref().unwrap().attributes, "service.name"), "mine");
 
-    let Data::Sum(looks) = data(last, "namespace.resource.JOSDK.Reconciliation.Count") else { panic!("a sum") };
-    assert!(looks.is_monotonic && looks.aggregation_temporality() == AggregationTemporality::Delta);
-    let point = &looks.data_points[0];
+    let Data::Sum(reconciles) = data(last, "namespace.resource.JOSDK.Reconciliation.Count") else { panic!("a sum") };
+    assert!(reconciles.is_monotonic && reconciles.aggregation_temporality() == AggregationTemporality::Delta);
+    let point = &reconciles.data_points[0];
     assert_eq!((point.value, attribute(&point.attributes, "resourcename")), (Some(AsInt(2)), "job.a"));
     assert_eq!((point.start_time_unix_nano, point.time_unix_nano), (1_800_000_000 * GIGA, 1_800_000_010 * GIGA));
 

@@ -41,12 +41,12 @@ fn recorded_world() -> World {
     let mut world = World::new();
     world.see(Deployment, "default/job", &json!({}));
     world.see(Deployment, "default/job", &json!({"status": {"clusterInfo": {"flink-version": "2.2.0"}}}));
-    world.look(Deployment, "default/job", Outcome::Failed);
-    world.look(Deployment, "default/job", Outcome::StatusWritten);
+    world.reconcile(Deployment, "default/job", Outcome::Failed);
+    world.reconcile(Deployment, "default/job", Outcome::StatusWritten);
     for name in ["by-hand", "job-savepoint-upgrade-1798175384485", "job-savepoint-upgrade-1798175442395"] {
         let path = format!("default/{name}");
         world.see(Snapshot, &path, &json!({"spec": {"savepoint": {}}}));
-        world.look(Snapshot, &path, Outcome::StatusWritten);
+        world.reconcile(Snapshot, &path, Outcome::StatusWritten);
         world.see(Snapshot, &path, &json!({"spec": {"savepoint": {}}, "status": {"state": "COMPLETED"}}));
     }
     let methods = [Method::GET, Method::PUT, Method::POST, Method::PATCH, Method::DELETE].into_iter().cycle();
@@ -82,7 +82,7 @@ fn the_java_operators_series_come_out_of_the_same_state() {
             "Queue_Depth",
             "Watch_InDoubtSeconds",
             "Watch_Sound",
-            // Java has this name too, but did not count the failed look of the recording.
+            // Java has this name too, but did not count the failed reconcile of the recording.
             "namespace_resource_JOSDK_Reconciliation_failed_Count",
         ]
     );
@@ -112,7 +112,7 @@ fn resources_and_namespaces_that_have_gone_leave_no_series() {
     let paths: Vec<_> = (0..200).map(|n| format!("{}/snapshot-{n}", ["my-team", "other"][n % 2])).collect();
     for path in &paths {
         world.see(Snapshot, path, &json!({"status": {"state": "FAILED"}}));
-        world.look(Snapshot, path, Outcome::Failed);
+        world.reconcile(Snapshot, path, Outcome::Failed);
     }
     assert!(series(&world) > before + 1000);
     for path in &paths {
@@ -163,11 +163,11 @@ fn snapshots_are_counted_by_type_and_state() {
 }
 
 #[test]
-fn an_upgrade_is_timed_from_the_look_that_began_it() {
+fn an_upgrade_is_timed_from_the_reconcile_that_began_it() {
     let mut world = World::new();
     world.see(SessionJob, "a/job", &in_state("STABLE"));
     world.now = world.now + Duration::from_hours(24);
-    world.look(SessionJob, "a/job", Outcome::StatusWritten);
+    world.reconcile(SessionJob, "a/job", Outcome::StatusWritten);
     for state in ["UPGRADING", "DEPLOYED", "STABLE"] {
         world.now = world.now + Duration::from_secs(4);
         world.see(SessionJob, "a/job", &in_state(state));
@@ -198,11 +198,11 @@ fn blue_green_counts_each_entry_into_failing_once() {
 }
 
 #[test]
-fn a_look_after_a_failure_is_a_retry() {
+fn a_reconcile_after_a_failure_is_a_retry() {
     let mut world = World::new();
     world.see(Deployment, "a/job", &json!({}));
     for outcome in [Outcome::Failed, Outcome::Unchanged, Outcome::CleanupWaiting, Outcome::CleanupFailed] {
-        world.look(Deployment, "a/job", outcome);
+        world.reconcile(Deployment, "a/job", outcome);
     }
     let count = |name| values(&world, &format!("namespace_resource_JOSDK_Reconciliation{name}_Count")).concat();
     assert_eq!(["", "_finished", "_failed", "_retries", "_cleanup"].map(count), ["4", "4", "2", "1", ""]);
@@ -235,7 +235,7 @@ fn a_request_fails_without_a_reply_or_with_a_bad_one() {
 }
 
 #[test]
-fn a_jobs_ages_grow_between_looks_and_go_with_its_figures() {
+fn a_jobs_ages_grow_between_reconciles_and_go_with_its_figures() {
     let mut world = World::new();
     let then = world.now;
     world.see(Deployment, "a/job", &json!({})).set_job(JobFigures {

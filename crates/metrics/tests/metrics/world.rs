@@ -7,8 +7,8 @@ use std::time::Duration;
 use drey_api::config::Config;
 use drey_api::{FlinkBlueGreenDeployment, FlinkDeployment, FlinkSessionJob, FlinkStateSnapshot, Kind, Problem, Time};
 use drey_metrics::{
-    Identity, NamespaceMetrics, Outcome, Reading, Reply, Reporters, ResourceMetrics, Sighting, Source, SystemMetrics,
-    Vitals, WatchEvent,
+    Identity, NamespaceMetrics, ObservedStatus, OperatorFigures, Outcome, Reading, Reply, Reporters, ResourceMetrics,
+    Source, SystemMetrics, WatchEvent,
 };
 use http::{Method, StatusCode};
 use serde_json::{Value, json};
@@ -38,13 +38,13 @@ impl World {
         Self { now: Time::from_millis(1_800_000_000_000), system: SystemMetrics::new(&options), namespaces: [].into() }
     }
 
-    /// The deployment `my-team/job.a` after three looks, five requests, and a second namespace.
+    /// The deployment `my-team/job.a` after three reconciles, five requests, and a second namespace.
     pub(crate) fn small() -> Self {
         let mut world = Self::new();
         let info = json!({"flink-version": "1.20.3", "total-cpu": "2.5", "total-memory": "2147483648"});
         world.see(Kind::Deployment, "my-team/job.a", &json!({"status": {"clusterInfo": info}}));
         for _ in 0..3 {
-            world.look(Kind::Deployment, "my-team/job.a", Outcome::Unchanged);
+            world.reconcile(Kind::Deployment, "my-team/job.a", Outcome::Unchanged);
         }
         world.see(Kind::SessionJob, "short-lived/doomed", &json!({}));
         for nanos in [9, 1, 2, 4, 8] {
@@ -62,22 +62,22 @@ impl World {
         let resource = resources.entry((kind, name.into())).or_insert_with(|| ResourceMetrics::new(kind));
         resource.event_arrived(if is_known { WatchEvent::Updated } else { WatchEvent::Added });
         let json = object.to_string();
-        let sighting = match kind {
-            Kind::Deployment => Sighting::from(&FlinkDeployment::from_json(&json).unwrap()),
-            Kind::SessionJob => Sighting::from(&FlinkSessionJob::from_json(&json).unwrap()),
-            Kind::Snapshot => Sighting::from(&FlinkStateSnapshot::from_json(&json).unwrap()),
-            Kind::BlueGreen => Sighting::from(&FlinkBlueGreenDeployment::from_json(&json).unwrap()),
+        let observed = match kind {
+            Kind::Deployment => ObservedStatus::from(&FlinkDeployment::from_json(&json).unwrap()),
+            Kind::SessionJob => ObservedStatus::from(&FlinkSessionJob::from_json(&json).unwrap()),
+            Kind::Snapshot => ObservedStatus::from(&FlinkStateSnapshot::from_json(&json).unwrap()),
+            Kind::BlueGreen => ObservedStatus::from(&FlinkBlueGreenDeployment::from_json(&json).unwrap()),
         };
-        resource.status_seen(sighting, self.now, metrics, &mut self.system);
+        resource.status_seen(observed, self.now, metrics, &mut self.system);
         resource
     }
 
-    pub(crate) fn look(&mut self, kind: Kind, path: &str, outcome: Outcome) {
+    pub(crate) fn reconcile(&mut self, kind: Kind, path: &str, outcome: Outcome) {
         let (namespace, name) = path.split_once('/').unwrap();
         let Namespace { metrics, resources } = self.namespaces.get_mut(namespace).unwrap();
         let resource = resources.get_mut(&(kind, name.into())).unwrap();
         resource.reconcile_began(self.now);
-        resource.look_ended(outcome, Duration::from_millis(20), metrics, &self.system);
+        resource.reconcile_ended(outcome, Duration::from_millis(20), metrics, &self.system);
     }
 
     /// It leaves the namespace's entry, as a cache does that still holds pods there.
@@ -97,7 +97,7 @@ impl Source for World {
     }
 
     fn walk(&self, reading: &mut Reading) {
-        reading.system(&self.system, Vitals { is_leader: true, queue_depth: 7, dropped_events: 2 });
+        reading.system(&self.system, OperatorFigures { is_leader: true, queue_depth: 7, dropped_events: 2 });
         reading.watch("FlinkDeployment", None, None);
         reading.watch("Pod", Some("slow"), Some(Duration::from_secs(95)));
         for (name, Namespace { metrics, resources }) in &self.namespaces {
@@ -125,7 +125,7 @@ pub(crate) async fn flush(class: &str, options: &[(&str, &str)], world: World) {
 }
 
 /// Runs a reporter for one report of [`World::small`] on its interval. Then `short-lived/doomed`
-/// goes, `my-team/job.a` gets two more looks, and the reporter is told to stop.
+/// goes, `my-team/job.a` gets two more reconciles, and the reporter is told to stop.
 pub(crate) async fn report_twice(class: &str, options: &[(&str, &str)]) {
     struct Changing(Mutex<World>, CancellationToken);
 
@@ -139,8 +139,8 @@ pub(crate) async fn report_twice(class: &str, options: &[(&str, &str)]) {
             world.walk(reading);
             if !self.1.is_cancelled() {
                 world.remove(Kind::SessionJob, "short-lived/doomed");
-                world.look(Kind::Deployment, "my-team/job.a", Outcome::Unchanged);
-                world.look(Kind::Deployment, "my-team/job.a", Outcome::Unchanged);
+                world.reconcile(Kind::Deployment, "my-team/job.a", Outcome::Unchanged);
+                world.reconcile(Kind::Deployment, "my-team/job.a", Outcome::Unchanged);
                 world.now = world.now + Duration::from_secs(10);
                 self.1.cancel();
             }

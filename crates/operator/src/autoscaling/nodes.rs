@@ -1,4 +1,4 @@
-//! The nodes' free room, which limits a scale-up.
+//! The nodes' free capacity, which limits a scale-up.
 
 use std::time::Instant;
 
@@ -13,7 +13,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::Mutex;
 
-/// One view serves every job until it is too old. It is `None` if it could not be read.
+/// All jobs share one reading of the nodes until it expires. The reading is `None` if the request failed.
 #[derive(Default)]
 pub(crate) struct NodeView(Mutex<Option<(Instant, Option<Room>)>>);
 

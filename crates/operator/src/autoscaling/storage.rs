@@ -32,11 +32,11 @@ impl Stored {
                     return Ok(Self { state, name, version });
                 }
                 Some(map) if !map.metadata.owner_references.iter().any(|owner| owner.kind == kind.as_str()) => {}
-                // Absent, or left by an earlier resource of this name.
+                // The ConfigMap is absent, or belongs to an earlier resource of this name.
                 _ => free = free.or(Some(Self { state: State::default(), name, version })),
             }
         }
-        free.ok_or_else(|| ApiError::Unanswered("both names for its ConfigMap are taken".into()))
+        free.ok_or_else(|| ApiError::Unanswered("both possible names of the autoscaler's ConfigMap are taken".into()))
     }
 
     pub(super) async fn save(&mut self, api: &Api, resource: &AnyResource) -> Result<(), ApiError> {

@@ -34,13 +34,14 @@ impl LiveWorld<'_> {
         let metadata = serde_json::from_slice::<decode::Object>(&reply).map_err(ApiError::from)?.metadata;
         if !belongs_to(&metadata.labels, &metadata.owner_references, resource) {
             return Err(ActionError::Refused(
-                "another application has one of that name; remove it, or rename this resource".into(),
+                "an object of that name belongs to another application; remove that object, or rename this resource"
+                    .into(),
             ));
         }
         if !current["metadata"]["deletionTimestamp"].is_null() {
             let finalizers = &current["metadata"]["finalizers"];
             return Err(ActionError::Unknown(format!(
-                "the earlier one is still being deleted, and waits for its finalizers {finalizers}"
+                "the earlier object of that name is still being deleted, and waits for its finalizers {finalizers}"
             )));
         }
         let mut body = updated(&current, &object.body);
@@ -51,13 +52,13 @@ impl LiveWorld<'_> {
             return Ok(());
         }
         match self.shared.api.send(Method::PUT, &location, &body).await {
-            // The role lacks `delete`. Without an owner the object serves as well, and outlives the cluster.
+            // The role lacks `delete`. The object works without an owner, but outlives the cluster.
             Err(error) if error.is(Refusal::OwnerReferenceForbidden) && metadata.owner_references.is_empty() => {
                 tracing::warn!("{} {} stays without an owner: {error}", object.kind, object.name());
                 body["metadata"]["ownerReferences"] = Value::Null;
                 Ok(self.shared.api.send(Method::PUT, &location, &body).await.map(drop)?)
             }
-            // Such as a leftover Service that has an address, where a headless one is wanted.
+            // For example, a leftover Service has a cluster IP, and the new Service is headless.
             Err(error) if error.is(Refusal::ImmutableField) && object.kind != ObjectKind::Ingress => {
                 let resource_version = Some(metadata.resource_version);
                 let target = Target { kind: object.kind, name: metadata.name, uid: metadata.uid, resource_version };

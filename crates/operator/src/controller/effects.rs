@@ -1,4 +1,4 @@
-//! Carries out a step's effects.
+//! Executes a step's effects.
 
 use drey_api::options::Propagation;
 use drey_client::{ApiError, Location, Refusal, decode};
@@ -20,7 +20,7 @@ use crate::{autoscaling, lock};
 const EXEMPT: &str = "exempt Flink's objects from that policy";
 
 impl LiveWorld<'_> {
-    pub(super) async fn carry_out(
+    pub(super) async fn execute(
         &mut self,
         resource: &AnyResource,
         effect: &Effect,
@@ -73,7 +73,7 @@ impl LiveWorld<'_> {
             Err(error) if error.is(Refusal::AlreadyExists) => return Ok(false),
             reply => reply?,
         };
-        // A dry run came first, but a policy may treat one differently. As a failure, this gets growing pauses.
+        // A policy may treat the real request differently from its dry run. Returning an error makes the retries back off.
         if object.kind == ObjectKind::Deployment {
             let stored = serde_json::from_slice(&reply).map_err(ApiError::from)?;
             let lost = Alteration::LostLaunchAnnotation;
@@ -96,7 +96,7 @@ impl LiveWorld<'_> {
             }
             reply => reply?,
         };
-        // A blue/green parent reads its side back, and accepts what admission has made of it.
+        // A blue/green parent reads its FlinkDeployment back, and accepts the changes that admission made.
         if matches!(target.kind, ObjectKind::Flink(_)) {
             return Ok(());
         }

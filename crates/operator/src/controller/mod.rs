@@ -43,7 +43,7 @@ pub(crate) async fn run(shared: Arc<Shared>, stop: CancellationToken) {
     let background = BackgroundTasks::default();
     loop {
         let now = Instant::now();
-        lock(&shared.vitals).heartbeat = Some(now);
+        lock(&shared.health).heartbeat = Some(now);
         while let Ok(permit) = permits.clone().try_acquire_owned()
             && let Some(resource) = lock(&shared.queue).start(now)
         {
@@ -76,7 +76,7 @@ pub(crate) async fn run(shared: Arc<Shared>, stop: CancellationToken) {
         background.drain().await;
     };
     if tokio::time::timeout(options.get(&options::TERMINATION_TIMEOUT), drained).await.is_err() {
-        tracing::warn!("Cutting off the calls that are still in flight");
+        tracing::warn!("The termination timeout has passed, so the operator cancels the calls still in flight");
         running.shutdown().await;
     }
     background.end_all().await;
@@ -156,7 +156,7 @@ async fn reconcile_one(
             Next::OnChange
         }
         Outcome::Failed(why) => {
-            tracing::warn!("Will try again: {why}");
+            tracing::warn!("The reconcile failed and will be retried: {why}");
             Next::Retry
         }
     }

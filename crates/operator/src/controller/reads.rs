@@ -17,7 +17,7 @@ impl LiveWorld<'_> {
         let shared = self.shared;
         let (api, namespace) = (&shared.api, &*resource.metadata().namespace);
         let is_cached = |kinds: &[ObjectKind], freshness: &Freshness| {
-            *freshness == Freshness::Cached && lock(&shared.vitals).trusts(kinds, namespace)
+            *freshness == Freshness::Cached && lock(&shared.health).trusts(kinds, namespace)
         };
         Ok(match query {
             Query::Cluster { name, freshness, .. }
@@ -46,7 +46,7 @@ impl LiveWorld<'_> {
                 let wanted = ResourceRef::new((*kind).into(), namespace, name);
                 let cached = is_cached(&[ObjectKind::Flink(wanted.kind)], freshness)
                     .then(|| lock(&shared.store).get(&wanted)?.resource().map(|c| c.packed.clone()));
-                // A label selector may hide it from the cache.
+                // A label selector may hide the resource from the cache.
                 Fact::Resource(match cached.flatten().and_then(|packed| packed.unpack(wanted.kind)) {
                     Some(found) => Some(found),
                     None => self.fetch(wanted.kind, namespace, name).await?,

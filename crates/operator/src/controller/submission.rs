@@ -16,7 +16,7 @@ use crate::queue::LONGEST_SLEEP;
 use crate::shared::Shared;
 
 const CLEAN_UP_DEADLINE: Duration = Duration::from_secs(10);
-/// With three JobManagers, this many calls all miss the one with the jar once in 400,000 submissions.
+/// With three JobManagers, one submission in 400,000 misses the JobManager with the jar this many times.
 const MAX_CALLS_FOR_JAR: usize = 32;
 
 /// The error is `Refused` only if `main` is known not to be running.
@@ -36,12 +36,12 @@ pub(super) async fn submit(shared: Arc<Shared>, endpoint: Endpoint, submission: 
         let reply = shared.flink.call(&endpoint, Method::POST, &path, Some(&submission.run), left).await;
         reply.map_err(|why| ActionError::Unknown(RestError::Unanswered(why).to_string()))
     };
-    let result = where_the_jar_is(run).await.and_then(|reply| outcome_of_main(&reply));
+    let result = retry_until_jar_is_found(run).await.and_then(|reply| outcome_of_main(&reply));
     // A `main` that may still be running needs its jar.
     let path = jar.path();
     let delete = || shared.flink.call(&endpoint, Method::DELETE, &path, None, CLEAN_UP_DEADLINE);
     if !matches!(result, Err(ActionError::Unknown(_)))
-        && let Err(error) = where_the_jar_is(delete).await
+        && let Err(error) = retry_until_jar_is_found(delete).await
     {
         tracing::warn!("Could not delete the uploaded jar: {error}");
     }
@@ -49,8 +49,8 @@ pub(super) async fn submit(shared: Arc<Shared>, endpoint: Endpoint, submission: 
 }
 
 /// An upload is on one JobManager's disk, and the REST Service sends each call to any of the
-/// standby JobManagers too. One that lacks the jar does nothing, so the call can be repeated.
-async fn where_the_jar_is<E, F: Future<Output = Result<Reply, E>>>(call: impl Fn() -> F) -> Result<Reply, E> {
+/// standby JobManagers too. A JobManager that lacks the jar does nothing, so the call can be repeated.
+async fn retry_until_jar_is_found<E, F: Future<Output = Result<Reply, E>>>(call: impl Fn() -> F) -> Result<Reply, E> {
     for _ in 1..MAX_CALLS_FOR_JAR {
         let reply = call().await?;
         if !lacks_the_jar(&reply) {
@@ -60,7 +60,7 @@ async fn where_the_jar_is<E, F: Future<Output = Result<Reply, E>>>(call: impl Fn
     call().await
 }
 
-/// Flink's answers to a run and to a deletion. A `main` that fails in like words does not count.
+/// Whether Flink answered a run or a deletion with "no such jar". A `main` that fails with a similar message does not count.
 fn lacks_the_jar(reply: &Reply) -> bool {
     let body: serde_json::Value = serde_json::from_str(&reply.body).unwrap_or_default();
     let first_line = body["errors"][0].as_str().and_then(|error| error.lines().next()).unwrap_or_default();
@@ -116,7 +116,7 @@ mod tests {
             count.set(count.get() + 1);
             Ok::<_, ()>(Reply { status: if count.get() > misses { 200 } else { 400 }, body: body.to_string() })
         };
-        let reply = where_the_jar_is(call).now_or_never().unwrap().unwrap();
+        let reply = retry_until_jar_is_found(call).now_or_never().unwrap().unwrap();
         (count.get(), reply.status)
     }
 

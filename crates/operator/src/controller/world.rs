@@ -65,14 +65,14 @@ impl<'a> LiveWorld<'a> {
                 return reply;
             }
             (self.permit, self.footprint) = (None, None);
-            // The rest of the reservation is for rendering, which is over or has not begun.
+            // The rest of the reservation is for rendering, and a reconcile does not render while it waits.
             self.memory.shrink_to(footprint.waiting);
             self.shared.queue_changed.notify_one();
         }
         call.await
     }
 
-    /// Decodes a reply, and keeps the cache from being behind it.
+    /// Decodes a reply, and updates the cache with it.
     pub(super) fn take_in(&self, kind: Kind, reply: &[u8]) -> Result<AnyResource, ApiError> {
         let (item, resource) = Item::of_resource(kind, &String::from_utf8_lossy(reply))?;
         self.shared.update_store(|store| store.advance(ObjectKind::Flink(kind), item));
@@ -120,7 +120,7 @@ impl World for LiveWorld<'_> {
     }
 
     async fn write_status(&mut self, resource: &AnyResource, status: &AnyStatus) -> Result<AnyResource, ActionError> {
-        // The planner is done with its answers by now.
+        // The planner no longer holds Flink's replies.
         self.replies.clear();
         let stored = resource.status().filter(|_| !matches!(status, AnyStatus::ErrorOnly { .. }));
         let patch = json!({"status": merge_patch(&json!(stored), json!(status))});
@@ -131,7 +131,7 @@ impl World for LiveWorld<'_> {
 
     async fn perform(&mut self, resource: &AnyResource, effect: &Effect) -> Result<Option<AnyResource>, ActionError> {
         tracing::debug!("About to {effect}");
-        self.carry_out(resource, effect).await
+        self.execute(resource, effect).await
     }
 
     fn publish(&mut self, resource: &AnyResource, event: Event) {

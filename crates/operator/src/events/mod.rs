@@ -112,7 +112,7 @@ async fn publish_to_kubernetes(recorder: &Recorder, api: &Api, stop: &Cancellati
 async fn write(api: &Api, (namespace, name): &(String, String), pending: &Pending) -> Result<(), ApiError> {
     let Pending { about, event, count, at } = pending;
     let at: Time = at.whole_seconds();
-    // A key that the API server would refuse comes from a job's own failure labels.
+    // A job's own failure labels may have keys that the API server would refuse.
     let is_key = |key: &str| {
         key.len() <= 63
             && key.ends_with(|c: char| c.is_ascii_alphanumeric())

@@ -29,7 +29,7 @@ pub(super) struct Outbox {
 }
 
 impl Outbox {
-    /// When it is full, the oldest Normal Event makes room, or else the oldest Warning.
+    /// A full outbox drops its oldest Normal Event, or else its oldest Warning.
     pub(super) fn add(&mut self, key: Key, mut pending: Pending) {
         if let Some((_, earlier)) = self.waiting.iter_mut().find(|(other, _)| *other == key) {
             pending.count += earlier.count;

@@ -67,7 +67,7 @@ impl Sink {
             if let (Err(error), false) = (outcome.as_ref(), is_failing) {
                 // The URL may hold a credential.
                 let cause = error.status().map_or_else(|| "no answer".into(), |status| status.to_string());
-                tracing::warn!("The event sink takes no events: {cause}");
+                tracing::warn!("Could not deliver a CloudEvent to the event sink: {cause}");
             }
             is_failing = outcome.is_err();
         }

@@ -18,7 +18,7 @@ pub(super) struct LeaseSpec {
 pub(super) struct Candidate {
     identity: String,
     duration: Duration,
-    /// The Lease as it was last seen, and since when it has been so.
+    /// The Lease as it was last seen, and when it last changed.
     seen: Option<(LeaseSpec, Instant)>,
 }
 
@@ -27,8 +27,8 @@ impl Candidate {
         Self { identity, duration, seen: None }
     }
 
-    /// What to write in order to hold the Lease, unless another holds it. A Lease has expired when
-    /// it has not changed for its duration on our own clock, so skew between clocks does not matter.
+    /// What to write in order to hold the Lease, unless another operator holds it. A Lease has expired when
+    /// it has not changed for its duration on this process's clock, so skew between clocks does not matter.
     pub(super) fn claim(&mut self, current: Option<&LeaseSpec>, now: Instant, wall: Time) -> Option<LeaseSpec> {
         let stamp = jiff::Timestamp::from_millisecond(wall.millis()).ok().map(|time| format!("{time:.6}"));
         let mut claim = LeaseSpec {

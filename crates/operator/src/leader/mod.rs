@@ -74,7 +74,7 @@ impl Elector {
 
     /// One attempt to take or renew the Lease. `false` if another operator holds it.
     pub(crate) async fn attempt(&mut self) -> Result<bool, ApiError> {
-        // Counted from before the write, so that the fence closes before a rival could take over.
+        // The deadline counts from before the write, so that the fence closes before another candidate can take over.
         let started = Instant::now();
         let current = self.read().await?;
         let Some(spec) = self.candidate.claim(current.as_ref().map(|lease| &lease.spec), Instant::now(), crate::now())
@@ -94,7 +94,7 @@ impl Elector {
                 tracing::debug!("Could not take the Lease {}: {error}", self.name);
             }
         }
-        tracing::info!("Leading, with the Lease {}", self.name);
+        tracing::info!("This operator is the leader, with the Lease {}", self.name);
     }
 
     /// Renews the Lease, and returns why it could not.

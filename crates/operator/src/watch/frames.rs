@@ -45,7 +45,7 @@ impl Frames {
     pub async fn next(&mut self) -> Result<Option<Frame>, ApiError> {
         loop {
             let line = self.lines.decode(&mut self.buffer);
-            if let Some(line) = line.map_err(|_| ApiError::Unanswered("a line of the watch has no end".into()))? {
+            if let Some(line) = line.map_err(|_| ApiError::Unanswered("a watch event exceeds the size limit".into()))? {
                 // A `FramedRead` would hold the memory of its longest line for as long as the watch lasts.
                 self.buffer = BytesMut::from(&self.buffer[..]);
                 return Ok(Some(serde_json::from_str(&rename_reserved_keys(&String::from_utf8_lossy(&line)))?));

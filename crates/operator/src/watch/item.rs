@@ -7,7 +7,7 @@ use drey_client::decode::{self, DeploymentObject, PodObject};
 use drey_core::facts::{Deployment, Pod, SessionJobSummary, SnapshotSummary};
 use drey_core::{AnyResource, Memory};
 use drey_flink::{ObjectKind, Role};
-use drey_metrics::{ResourceMetrics, Sighting};
+use drey_metrics::{ObservedStatus, ResourceMetrics};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -44,11 +44,11 @@ pub(crate) struct Cached {
     pub(crate) submission: Option<Box<Attempt>>,
     pub(crate) scaling: Option<Box<Scaling>>,
     pub(crate) metrics: ResourceMetrics,
-    /// This version and when it came, until the store has counted it.
-    pub(super) news: Option<Box<(Sighting, Time)>>,
+    /// The status of this version and its arrival time, until the store has passed them to the metrics.
+    pub(super) unreported: Option<Box<(ObservedStatus, Time)>>,
 }
 
-/// What a resource's own planner must react to. Of the status, that is only what others may have damaged.
+/// The parts whose change wakes the resource itself. Of the status, that is only what another writer may have overwritten.
 #[derive(PartialEq, Eq)]
 pub(super) struct Demand {
     generation: i64,
@@ -59,7 +59,7 @@ pub(super) struct Demand {
     pub(super) is_canary: bool,
 }
 
-/// What other resources must react to.
+/// The parts whose change wakes related resources.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Summary {
     Job {
@@ -187,7 +187,7 @@ impl Item {
                 submission: None,
                 scaling: None,
                 metrics: ResourceMetrics::new(kind),
-                news: Some(Box::new((crate::figures::sighting(&resource), crate::now()))),
+                unreported: Some(Box::new((crate::figures::observed_status(&resource), crate::now()))),
             })),
         };
         Ok((item, resource))
@@ -201,7 +201,7 @@ impl Item {
         if let Content::Resource(cached) = &mut self.content { Some(cached) } else { None }
     }
 
-    /// Whether the resources around it would see no difference.
+    /// Whether the two versions are the same for related resources.
     pub(super) fn is_same_to_neighbours(&self, other: &Self) -> bool {
         self.parent == other.parent
             && match (&self.content, &other.content) {

@@ -1,7 +1,7 @@
 //! Watches, and the cache that they fill.
 //!
 //! An open connection proves nothing: it may be half-open, or served from a stale cache. So each watch
-//! is audited against consistent reads and repaired from them, and is judged by what it delivers.
+//! is audited against consistent reads and repaired from them, and counts as healthy only while it delivers.
 
 mod frames;
 mod id;

@@ -26,8 +26,8 @@ impl WatchSet {
         Self { shared, kinds, tasks: JoinSet::new(), running: BTreeMap::new(), gap_found: Arc::default() }
     }
 
-    /// Opens and closes watches to match. The resources of a namespace that goes are forgotten and
-    /// never cleaned up. The receiver gets each new watch's first outcome.
+    /// Opens and closes watches to match `namespaces`. The resources of a removed namespace are dropped from
+    /// the cache, and their clusters keep running. The receiver gets each new watch's first outcome.
     pub(crate) async fn cover(&mut self, namespaces: &Namespaces) -> mpsc::Receiver<Result<(), WatchFailure>> {
         let scopes: Vec<Option<String>> = match namespaces {
             Namespaces::All => vec![None],
@@ -38,9 +38,9 @@ impl WatchSet {
             self.kinds.iter().map(|kind| WatchId { kind: *kind, namespace: namespace.clone() }).collect::<Vec<_>>()
         };
         let wanted: BTreeSet<_> = scopes.iter().flat_map(of_scope).collect();
-        crate::open_files::make_room_for(wanted.len());
+        crate::open_files::raise_limit_for(wanted.len());
 
-        // An old watch empties its part of the cache as it ends, so it has to end first.
+        // An old watch empties its part of the cache when it ends, so it must end before a new watch starts.
         for (_, task) in self.running.extract_if(.., |id, _| !wanted.contains(id)) {
             task.abort();
         }

@@ -51,7 +51,7 @@ impl Namespace {
         links.filter_map(|(_, _, kind, name)| Some((*kind, self.get(*kind, name)?)))
     }
 
-    /// The resources that have to see a change of `item`.
+    /// The resources to wake when `item` changes.
     fn neighbours(&self, kind: ObjectKind, item: &Item) -> Vec<Change> {
         let wake = |kind, name: &str| Change::Wake(ResourceRef::new(kind, &item.namespace, name), Cause::Neighbour);
         let mut changes: Vec<_> = item.parent.iter().map(|(kind, name)| wake(*kind, name)).collect();
@@ -108,8 +108,8 @@ impl Store {
                 new.canary = old.canary.filter(|_| new.demand.is_canary);
             }
             new.metrics.event_arrived(event);
-            if let Some((sighting, at)) = new.news.take().map(|news| *news) {
-                new.metrics.status_seen(sighting, at, &mut namespace.metrics, &mut lock(&self.system));
+            if let Some((observed, at)) = new.unreported.take().map(|unreported| *unreported) {
+                new.metrics.status_seen(observed, at, &mut namespace.metrics, &mut lock(&self.system));
             }
         }
         if let Some((parent_kind, parent)) = item.parent.clone() {
@@ -119,7 +119,7 @@ impl Store {
         changes
     }
 
-    /// Takes an object from a watch, which may be behind the reply to one of our own writes.
+    /// Takes an object from a watch, which may be behind the reply to one of the operator's writes.
     pub(super) fn apply(&mut self, kind: ObjectKind, item: Item) -> Vec<Change> {
         let is_known = self
             .item(kind, &item.namespace, &item.name)
@@ -127,7 +127,7 @@ impl Store {
         if is_known { Vec::new() } else { self.put(kind, item) }
     }
 
-    /// Takes the reply to a read or write of our own. It never brings back what a watch has removed.
+    /// Takes the reply to one of the operator's requests. An object that a watch has removed stays removed.
     pub(crate) fn advance(&mut self, kind: ObjectKind, item: Item) -> Vec<Change> {
         if self.item(kind, &item.namespace, &item.name).is_none_or(|known| known.uid != item.uid) {
             return Vec::new();
@@ -170,7 +170,7 @@ impl Store {
     /// has delivered everything up to `position`, unless it has dropped some.
     pub(super) fn lags(&self, watch: &WatchId, listing: &Listing, listed_at: u64, position: u64) -> bool {
         let is_missed = |((namespace, name), (_, version)): (&(String, String), &(String, u64))| {
-            // One that is not cached may have been deleted since, if the watch has gone past the list.
+            // An object that is not cached may have been deleted since, if the watch has gone past the list.
             *version > position
                 || self
                     .item(watch.kind, namespace, name)
@@ -215,7 +215,7 @@ impl Store {
             .get_mut(&*resource.name)
     }
 
-    /// `None` if the resource is gone, also when another has its name.
+    /// `None` if the resource is gone, also when a new resource has its name.
     pub(crate) fn entry_of(&mut self, resource: &AnyResource) -> Option<&mut Cached> {
         self.get_mut(&resource.reference()).filter(|item| *item.uid == resource.metadata().uid)?.resource_mut()
     }
@@ -226,7 +226,7 @@ impl Store {
         let Some(Namespace { items, metrics, .. }) = self.namespaces.get_mut(&*metadata.namespace) else { return };
         let item = items.get_mut(&ObjectKind::Flink(resource.kind())).and_then(|all| all.get_mut(&*metadata.name));
         if let Some(cached) = item.filter(|item| *item.uid == metadata.uid).and_then(Item::resource_mut) {
-            cached.metrics.look_ended(outcome, took, metrics, &lock(&self.system));
+            cached.metrics.reconcile_ended(outcome, took, metrics, &lock(&self.system));
             cached.metrics.set_job(crate::figures::job_figures(resource, &memory.figures));
             cached.memory = memory;
         }

@@ -10,7 +10,7 @@ pub(crate) enum Trust {
         since: Instant,
         why: String,
     },
-    Sound,
+    Healthy,
     /// The watch failed or went silent. An event, a bookmark or a stream that ends on time ends this state.
     Down {
         since: Instant,
@@ -25,7 +25,7 @@ pub(crate) enum Trust {
 }
 
 #[derive(Debug)]
-pub(super) enum Sign {
+pub(super) enum Signal {
     Listed,
     Event,
     /// A bookmark that is not behind the last list.
@@ -41,21 +41,20 @@ pub(super) enum Sign {
 }
 
 impl Trust {
-    pub(super) fn after(self, sign: Sign, now: Instant) -> Self {
-        match (self, sign) {
-            (Self::Unsynced { .. }, Sign::Listed)
-            | (Self::Down { .. }, Sign::Bookmark | Sign::EndedOnTime)
-            | (Self::Lagging { has_bookmark: true, .. }, Sign::CleanAudit)
-            | (_, Sign::Event) => Self::Sound,
-            (Self::Unsynced { since, .. }, Sign::Failure { why, .. }) => Self::Unsynced { since, why },
-            (Self::Sound, Sign::Failure { since, why }) | (Self::Down { since, .. }, Sign::Failure { why, .. }) => {
-                Self::Down { since, why }
-            }
-            (Self::Sound, Sign::Gap) => Self::Lagging { since: now, has_bookmark: false },
-            (Self::Down { since, .. } | Self::Lagging { since, .. }, Sign::Gap) => {
+    pub(super) fn after(self, signal: Signal, now: Instant) -> Self {
+        match (self, signal) {
+            (Self::Unsynced { .. }, Signal::Listed)
+            | (Self::Down { .. }, Signal::Bookmark | Signal::EndedOnTime)
+            | (Self::Lagging { has_bookmark: true, .. }, Signal::CleanAudit)
+            | (_, Signal::Event) => Self::Healthy,
+            (Self::Unsynced { since, .. }, Signal::Failure { why, .. }) => Self::Unsynced { since, why },
+            (Self::Healthy, Signal::Failure { since, why })
+            | (Self::Down { since, .. }, Signal::Failure { why, .. }) => Self::Down { since, why },
+            (Self::Healthy, Signal::Gap) => Self::Lagging { since: now, has_bookmark: false },
+            (Self::Down { since, .. } | Self::Lagging { since, .. }, Signal::Gap) => {
                 Self::Lagging { since, has_bookmark: false }
             }
-            (Self::Lagging { since, .. }, Sign::Bookmark) => Self::Lagging { since, has_bookmark: true },
+            (Self::Lagging { since, .. }, Signal::Bookmark) => Self::Lagging { since, has_bookmark: true },
             (unchanged, _) => unchanged,
         }
     }
@@ -63,7 +62,7 @@ impl Trust {
     /// Since when the watch cannot be trusted, and why.
     pub(crate) fn doubt(&self) -> Option<(Instant, &str)> {
         match self {
-            Self::Sound => None,
+            Self::Healthy => None,
             Self::Unsynced { since, why } | Self::Down { since, why } => Some((*since, why)),
             Self::Lagging { since, .. } => Some((*since, "it does not deliver changes")),
         }
@@ -76,33 +75,33 @@ mod tests {
 
     use super::*;
 
-    /// The second at which the doubt began, with one sign a second.
-    fn doubted_since(signs: impl FnOnce(Instant) -> Vec<Sign>) -> Option<u64> {
+    /// The second at which the watch became unhealthy, with one signal a second.
+    fn doubted_since(signals: impl FnOnce(Instant) -> Vec<Signal>) -> Option<u64> {
         let start = Instant::now();
-        let step = |trust: Trust, (second, sign)| trust.after(sign, start + Duration::from_secs(second));
-        (0..).zip(signs(start)).fold(Trust::Sound, step).doubt().map(|(since, _)| (since - start).as_secs())
+        let step = |trust: Trust, (second, signal)| trust.after(signal, start + Duration::from_secs(second));
+        (0..).zip(signals(start)).fold(Trust::Healthy, step).doubt().map(|(since, _)| (since - start).as_secs())
     }
 
     #[test]
     fn reopening_does_not_reset_the_clock() {
-        let failure = |since| Sign::Failure { since, why: String::new() };
+        let failure = |since| Signal::Failure { since, why: String::new() };
         let later = Duration::from_secs(9);
         assert_eq!(
             doubted_since(|start| vec![
                 failure(start),
-                Sign::Listed,
-                Sign::CleanAudit,
+                Signal::Listed,
+                Signal::CleanAudit,
                 failure(start + later),
-                Sign::Gap
+                Signal::Gap
             ]),
             Some(0)
         );
-        assert_eq!(doubted_since(|start| vec![failure(start), Sign::Listed, Sign::Bookmark]), None);
+        assert_eq!(doubted_since(|start| vec![failure(start), Signal::Listed, Signal::Bookmark]), None);
     }
 
     #[test]
     fn a_watch_that_missed_changes_needs_more_than_a_bookmark() {
-        use Sign::{Bookmark, CleanAudit, EndedOnTime, Event, Gap, Listed};
+        use Signal::{Bookmark, CleanAudit, EndedOnTime, Event, Gap, Listed};
         assert_eq!(
             doubted_since(|_| vec![Event, Gap, Listed, EndedOnTime, CleanAudit, Bookmark, Gap, CleanAudit]),
             Some(1)

@@ -17,7 +17,7 @@ use super::frames::{Frame, FrameType, Frames};
 use super::id::{WatchId, version};
 use super::item::Item;
 use super::store::Listing;
-use super::trust::{Sign, Trust};
+use super::trust::{Signal, Trust};
 use crate::lock;
 use crate::shared::Shared;
 
@@ -28,8 +28,8 @@ const RARE_AUDIT_FACTOR: u32 = 10;
 const BUSY_RETRIES: u32 = 5;
 const MAX_PAUSE: Duration = Duration::from_secs(15);
 /// The API server sends a bookmark as a stream ends, and a stream that was opened during a fault may stay
-/// silent after it. So short streams show soon that a watch in doubt works again.
-const STREAM_TIMEOUT_IN_DOUBT: Duration = Duration::from_secs(20);
+/// silent after it. With a short timeout, an unhealthy watch soon shows that it works again.
+const STREAM_TIMEOUT_WHILE_UNHEALTHY: Duration = Duration::from_secs(20);
 
 #[derive(Debug)]
 pub(crate) struct WatchFailure {
@@ -50,8 +50,8 @@ pub(super) struct Watcher {
     gap_found: Arc<Notify>,
     /// The newest version that a list or the stream has delivered. `None` until the next list.
     position: Option<u64>,
-    /// Where the stream was when an audit found a gap. The next streams start there, so one that works
-    /// has something to deliver: an API server sends no bookmark for a kind of which nothing changes.
+    /// Where the stream was when an audit found a gap. The next streams start there, so a working stream
+    /// has events to deliver. The API server sends no bookmark for a kind that has no changes.
     gap_began: Option<u64>,
     /// The open stream repeats the changes up to this version, which a list has brought already.
     repeats_until: Option<u64>,
@@ -72,7 +72,7 @@ impl Watcher {
         };
         let all = Location::collection(id.kind, id.namespace.as_deref());
         let now = Instant::now();
-        lock(&shared.vitals).watches.insert(id.clone(), Trust::Unsynced { since: now, why: "it is starting".into() });
+        lock(&shared.health).watches.insert(id.clone(), Trust::Unsynced { since: now, why: "it is starting".into() });
         Self {
             location: selector.iter().fold(all, |location, selector| location.with("labelSelector", selector)),
             audit_interval: options.get(&options::AUDIT_INTERVAL).0.min(Duration::from_hours(24)) * factor,
@@ -119,9 +119,9 @@ impl Watcher {
             if error.code() == Some(410) {
                 (self.position, self.gap_began) = (None, None);
             } else {
-                self.note(Sign::Failure { since: self.last_sign_of_life, why: error.to_string() });
+                self.note(Signal::Failure { since: self.last_sign_of_life, why: error.to_string() });
             }
-            // Lists keep the cache usable while no stream can be had.
+            // Lists keep the cache usable while no stream can be opened.
             if Instant::now() >= self.next_audit {
                 self.position = None;
             }
@@ -137,10 +137,10 @@ impl Watcher {
             Some(position) => position,
             None => self.list().await?,
         };
-        let is_sound = lock(&self.shared.vitals).watches.get(&self.id) == Some(&Trust::Sound);
+        let is_healthy = lock(&self.shared.health).watches.get(&self.id) == Some(&Trust::Healthy);
         self.stream_timeout =
-            if is_sound { self.longest_stream } else { self.longest_stream.min(STREAM_TIMEOUT_IN_DOUBT) };
-        self.gap_began.take_if(|_| is_sound);
+            if is_healthy { self.longest_stream } else { self.longest_stream.min(STREAM_TIMEOUT_WHILE_UNHEALTHY) };
+        self.gap_began.take_if(|_| is_healthy);
         self.repeats_until = self.gap_began.map(|_| position);
         let location = (self.location.clone().with("watch", "true").with("allowWatchBookmarks", "true"))
             .with("resourceVersion", &self.gap_began.unwrap_or(position).to_string())
@@ -159,12 +159,12 @@ impl Watcher {
         };
         let listed_at = self.shared.api.list(&self.location, Detail::Whole, take).await?;
         self.shared.update_store(|store| store.retain(&self.id, &seen));
-        self.note(Sign::Listed);
+        self.note(Signal::Listed);
         self.audited();
         Ok(*self.position.insert(version(&listed_at)))
     }
 
-    /// One object that cannot be read must not keep the others from being seen.
+    /// Skips an object that cannot be decoded, so that the others are still cached.
     fn parse(&self, json: &str) -> Option<Item> {
         let skip = |error: &serde_json::Error| {
             tracing::warn!("Skipping one of the {} that cannot be read: {:?}", self.id, error.classify())
@@ -208,7 +208,7 @@ impl Watcher {
         if opened.elapsed() < self.stream_timeout / 2 && self.last_sign_of_life < opened {
             return Err(ApiError::Unanswered("the watch was closed early".into()));
         }
-        self.note(Sign::EndedOnTime);
+        self.note(Signal::EndedOnTime);
         Ok(())
     }
 
@@ -222,7 +222,7 @@ impl Watcher {
         let kind = self.id.kind;
         match frame.change {
             FrameType::Bookmark if delivered < self.position => return Ok(()),
-            FrameType::Bookmark => self.note(Sign::Bookmark),
+            FrameType::Bookmark => self.note(Signal::Bookmark),
             _ if delivered <= self.repeats_until => {}
             FrameType::Deleted => {
                 self.shared.update_store(|store| store.remove(kind, &metadata.namespace, &metadata.name, &metadata.uid))
@@ -233,7 +233,7 @@ impl Watcher {
         }
         if frame.change != FrameType::Bookmark {
             self.last_event = Some(Instant::now());
-            self.note(Sign::Event);
+            self.note(Signal::Event);
         }
         self.position = self.position.max(delivered);
         Ok(())
@@ -264,7 +264,7 @@ impl Watcher {
             }
         };
         let lags = lock(&self.shared.store).lags(&self.id, &listing, listed_at, self.position.unwrap_or_default());
-        self.note(if lags { Sign::Gap } else { Sign::CleanAudit });
+        self.note(if lags { Signal::Gap } else { Signal::CleanAudit });
         if lags {
             self.gap_began = self.position.take();
             self.gap_found.notify_waiters();
@@ -272,21 +272,21 @@ impl Watcher {
         lags
     }
 
-    fn note(&mut self, sign: Sign) {
+    fn note(&mut self, signal: Signal) {
         let now = Instant::now();
-        if matches!(sign, Sign::Event | Sign::Bookmark | Sign::EndedOnTime) {
+        if matches!(signal, Signal::Event | Signal::Bookmark | Signal::EndedOnTime) {
             self.last_sign_of_life = now;
         }
-        let mut vitals = lock(&self.shared.vitals);
-        let Some(trust) = vitals.watches.get_mut(&self.id) else { return };
-        let is_bookmark = matches!(sign, Sign::Bookmark);
-        let before = std::mem::replace(trust, trust.clone().after(sign, now));
-        // Only a clean audit is missing now, and the next regular one may be minutes away.
+        let mut health = lock(&self.shared.health);
+        let Some(trust) = health.watches.get_mut(&self.id) else { return };
+        let is_bookmark = matches!(signal, Signal::Bookmark);
+        let before = std::mem::replace(trust, trust.clone().after(signal, now));
+        // The watch needs only a clean audit to recover, and the next regular audit may be minutes away.
         if is_bookmark && matches!(trust, Trust::Lagging { .. }) {
             self.next_audit = now;
         }
         match (&before, trust.doubt()) {
-            (Trust::Sound, Some((_, why))) => {
+            (Trust::Healthy, Some((_, why))) => {
                 tracing::warn!("The watch of {} is in doubt: {why}", self.id)
             }
             (Trust::Down { .. } | Trust::Lagging { .. }, None) => {
@@ -300,7 +300,7 @@ impl Watcher {
 /// Removes the watch's health entry and its cached objects, however the watch ends.
 impl Drop for Watcher {
     fn drop(&mut self) {
-        lock(&self.shared.vitals).watches.remove(&self.id);
+        lock(&self.shared.health).watches.remove(&self.id);
         self.shared.update_store(|store| store.retain(&self.id, &BTreeSet::new()));
     }
 }

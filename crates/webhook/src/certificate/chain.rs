@@ -1,7 +1,7 @@
-//! The succession of self-signed certificates, as data.
+//! The rotation of the self-signed certificates, without I/O.
 //!
-//! The API server trusts both of the two that are kept. A new one is made when the newest is half
-//! way through its life, and is served only once it has been trusted for a round.
+//! The API server trusts the two newest certificates. The webhook creates a new certificate when the newest is
+//! halfway through its lifetime, and serves it only from the sync after the one that published it.
 
 use std::time::Duration;
 
@@ -34,7 +34,7 @@ impl Generation {
         Ok(Self { certificate, key: key.serialize_pem(), host: host.into(), made: now, expires: now + lifetime })
     }
 
-    /// A lifetime that has been shortened applies to a certificate made before.
+    /// If the administrator shortens the lifetime, it applies to existing certificates too.
     fn is_due(&self, now: Time, lifetime: Duration) -> bool {
         now.since(self.made) >= self.expires.since(self.made).min(lifetime) / 2
     }
@@ -49,7 +49,7 @@ impl Generation {
 pub(super) struct Chain(Vec<Generation>);
 
 impl Chain {
-    /// `None` for anything damaged, which is then replaced.
+    /// `None` if the data is damaged. The caller then replaces it.
     pub(super) fn parse(json: &[u8]) -> Option<Self> {
         let chain: Self = serde_json::from_slice(json).ok()?;
         (!chain.0.is_empty() && chain.0.iter().all(Generation::is_usable)).then_some(chain)
@@ -64,13 +64,13 @@ impl Chain {
         Ok(self)
     }
 
-    /// What the API server is to trust.
+    /// The CA bundle for the API server.
     pub(super) fn bundle(&self) -> String {
         self.0.iter().map(|generation| &*generation.certificate).collect()
     }
 
-    /// The newest that was published a round ago already. Without one, the oldest is the most
-    /// likely to be trusted.
+    /// The newest certificate that the previous sync published. If there is none, the oldest, which the
+    /// API server is most likely to trust.
     pub(super) fn serving(&self, published_before: &Self) -> Option<&Generation> {
         self.0.iter().rev().find(|generation| published_before.0.contains(generation)).or(self.0.first())
     }
@@ -87,7 +87,7 @@ mod tests {
     }
 
     #[test]
-    fn what_any_replica_serves_is_trusted_before_and_after_each_round() {
+    fn what_any_replica_serves_is_trusted_before_and_after_each_sync() {
         let mut chain = renewed(&Chain::default(), 0);
         let mut served = vec![chain.bundle()];
         for second in (5..=300).step_by(5) {

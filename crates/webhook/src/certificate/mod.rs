@@ -1,7 +1,7 @@
-//! A certificate of Drey's own making, which the replicas share through a Secret.
+//! A self-signed certificate, which the replicas share through a Secret.
 //!
-//! There is no leader. Every replica runs the same round, and each write is conditional on the
-//! version that was read, so of two that race one wins and the other adopts its result.
+//! There is no leader. Every replica runs the same sync, and each write is conditional on the
+//! version that was read, so when two replicas race, one wins and the other adopts its result.
 
 mod chain;
 
@@ -24,42 +24,42 @@ const SECRET_KEY: &str = "certificates.json";
 const FIELD_MANAGER: &str = "drey-webhook";
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 const RETRY_PAUSE: Duration = Duration::from_millis(500);
-const ROUND_DEADLINE: Duration = Duration::from_secs(8);
+const SYNC_DEADLINE: Duration = Duration::from_secs(8);
 /// Helm creates the webhook configurations after the Deployment.
 const START_DEADLINE: Duration = Duration::from_secs(30);
 
 #[derive(Debug, thiserror::Error)]
-enum Setback {
-    /// Another writer came first, or an object is still to be created.
+enum SyncError {
+    /// Another writer updated the object first, or the object does not exist yet.
     #[error("{0}")]
-    Passing(String),
+    Transient(String),
     #[error("{0}")]
-    Lasting(String),
+    Persistent(String),
 }
 
-impl From<kube::Error> for Setback {
+impl From<kube::Error> for SyncError {
     fn from(error: kube::Error) -> Self {
         match &error {
-            kube::Error::Api(status) if matches!(status.code, 404 | 409) => Self::Passing(cluster::explain(&error)),
-            _ => Self::Lasting(cluster::explain(&error)),
+            kube::Error::Api(status) if matches!(status.code, 404 | 409) => Self::Transient(cluster::explain(&error)),
+            _ => Self::Persistent(cluster::explain(&error)),
         }
     }
 }
 
-fn lasting(error: &dyn std::error::Error) -> Setback {
-    Setback::Lasting(drey_api::describe(error))
+fn persistent(error: &dyn std::error::Error) -> SyncError {
+    SyncError::Persistent(drey_api::describe(error))
 }
 
-pub(crate) struct Keeper {
+pub(crate) struct Rotator {
     own: OwnCertificate,
     secrets: Api<DynamicObject>,
     configurations: Vec<(Api<DynamicObject>, String)>,
-    /// As of the last round that ended well.
+    /// The certificates that the last successful sync published.
     published: Chain,
     key: Arc<MemoryKey>,
 }
 
-impl Keeper {
+impl Rotator {
     /// Returns once there is a key, and the API server has been told to trust it.
     pub(crate) async fn start(own: OwnCertificate, Cluster(client): &Cluster) -> Result<Self, String> {
         let resource = |group, kind| ApiResource::from_gvk(&GroupVersionKind::gvk(group, "v1", kind));
@@ -68,7 +68,7 @@ impl Keeper {
         };
         let named =
             [("ValidatingWebhookConfiguration", &own.validating), ("MutatingWebhookConfiguration", &own.mutating)];
-        let mut keeper = Self {
+        let mut rotator = Self {
             secrets: Api::namespaced_with(client.clone(), &own.namespace, &resource("", "Secret")),
             configurations: named.into_iter().filter_map(configuration).collect(),
             own,
@@ -77,10 +77,12 @@ impl Keeper {
         };
         let began = Instant::now();
         loop {
-            match keeper.timely_round().await {
-                Ok(()) => return Ok(keeper),
-                Err(Setback::Passing(_)) if began.elapsed() < START_DEADLINE => tokio::time::sleep(RETRY_PAUSE).await,
-                Err(setback) => return Err(setback.to_string()),
+            match rotator.sync_with_deadline().await {
+                Ok(()) => return Ok(rotator),
+                Err(SyncError::Transient(_)) if began.elapsed() < START_DEADLINE => {
+                    tokio::time::sleep(RETRY_PAUSE).await
+                }
+                Err(error) => return Err(error.to_string()),
             }
         }
     }
@@ -89,25 +91,29 @@ impl Keeper {
         self.key.clone()
     }
 
-    /// A round that fails leaves the key in use, which has half its life to go.
+    /// After a failed sync the current key stays in use. Half of its lifetime remains when renewal is due.
     pub(crate) async fn run(mut self) -> Infallible {
         loop {
             tokio::time::sleep(LONGEST_PAUSE.min(self.own.lifetime / 20)).await;
-            match self.timely_round().await {
+            match self.sync_with_deadline().await {
                 Ok(()) => {}
-                Err(Setback::Passing(cause)) => tracing::info!("The certificate's upkeep is put off: {cause}"),
-                Err(Setback::Lasting(cause)) => tracing::warn!("The certificate cannot be kept up: {cause}"),
+                Err(SyncError::Transient(cause)) => {
+                    tracing::info!("The webhook will retry the sync of its certificate: {cause}")
+                }
+                Err(SyncError::Persistent(cause)) => {
+                    tracing::warn!("The webhook cannot renew or publish its certificate: {cause}")
+                }
             }
         }
     }
 
-    async fn timely_round(&mut self) -> Result<(), Setback> {
-        let late = |_| Setback::Lasting("the API server does not answer".into());
-        tokio::time::timeout(ROUND_DEADLINE, self.round()).await.map_err(late)?
+    async fn sync_with_deadline(&mut self) -> Result<(), SyncError> {
+        let late = |_| SyncError::Persistent("the API server does not answer".into());
+        tokio::time::timeout(SYNC_DEADLINE, self.sync()).await.map_err(late)?
     }
 
-    async fn round(&mut self) -> Result<(), Setback> {
-        // Read before the Secret, so that a bundle from an older Secret cannot replace a newer one.
+    async fn sync(&mut self) -> Result<(), SyncError> {
+        // The configurations are read before the Secret, so that a bundle from an older Secret cannot replace a newer one.
         let mut read = Vec::new();
         for (api, name) in &self.configurations {
             read.push((api, name, api.get(name).await?));
@@ -128,20 +134,20 @@ impl Keeper {
         if let Some(serving) = chain.serving(&self.published) {
             self.key
                 .set_pem(serving.certificate.as_bytes(), serving.key.as_bytes())
-                .map_err(|error| lasting(&error))?;
+                .map_err(|error| persistent(&error))?;
         }
         self.published = chain;
         Ok(())
     }
 
-    /// The Secret's certificates, renewed if that is due. A Secret that was deleted or emptied gets
-    /// back those that are being served.
-    async fn stored_chain(&self) -> Result<Chain, Setback> {
+    /// The Secret's certificates, renewed if that is due. A Secret that was deleted or emptied is
+    /// refilled with the certificates that the webhook serves.
+    async fn stored_chain(&self) -> Result<Chain, SyncError> {
         let (name, params) = (&self.own.secret, PatchParams::apply(FIELD_MANAGER));
         let secret = if let Some(secret) = self.secrets.get_opt(name).await? {
             secret
         } else {
-            // Unlike a POST, this can be allowed for one name only.
+            // RBAC can restrict a server-side apply to one name, and cannot restrict a POST.
             let empty = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}});
             self.secrets.patch(name, &params, &Patch::Apply(empty)).await?
         };
@@ -149,9 +155,9 @@ impl Keeper {
             secret.data["data"][SECRET_KEY].as_str().and_then(|text| Chain::parse(&STANDARD.decode(text).ok()?));
         let now = Time::from_millis(jiff::Timestamp::now().as_millisecond());
         let known = stored.as_ref().unwrap_or(&self.published).clone();
-        let chain = known.renewed(&self.own.host(), now, self.own.lifetime).map_err(|error| lasting(&error))?;
+        let chain = known.renewed(&self.own.host(), now, self.own.lifetime).map_err(|error| persistent(&error))?;
         if stored.as_ref() != Some(&chain) {
-            let text = STANDARD.encode(serde_json::to_vec(&chain).map_err(|error| lasting(&error))?);
+            let text = STANDARD.encode(serde_json::to_vec(&chain).map_err(|error| persistent(&error))?);
             let patch =
                 json!({"metadata": {"resourceVersion": secret.metadata.resource_version}, "data": {SECRET_KEY: text}});
             self.secrets.patch(name, &params, &Patch::Merge(patch)).await?;

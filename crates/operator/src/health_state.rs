@@ -11,19 +11,19 @@ const STUCK_AFTER: Duration = Duration::from_mins(1);
 
 /// The state of the watches and of the controller's loop, for the probes and for reads from the cache.
 #[derive(Default)]
-pub(crate) struct Vitals {
+pub(crate) struct HealthState {
     pub(crate) watches: BTreeMap<WatchId, Trust>,
     /// When the controller's loop last ran. `None` on a standby.
     pub(crate) heartbeat: Option<Instant>,
     pub(crate) has_started: bool,
 }
 
-impl Vitals {
+impl HealthState {
     /// Whether the watches of `kinds` in `namespace` are synced and healthy.
     pub(crate) fn trusts(&self, kinds: &[ObjectKind], namespace: &str) -> bool {
         kinds.iter().all(|kind| {
-            let is_sound = |namespace| self.watches.get(&WatchId { kind: *kind, namespace }) == Some(&Trust::Sound);
-            is_sound(None) || is_sound(Some(namespace.into()))
+            let is_healthy = |namespace| self.watches.get(&WatchId { kind: *kind, namespace }) == Some(&Trust::Healthy);
+            is_healthy(None) || is_healthy(Some(namespace.into()))
         })
     }
 

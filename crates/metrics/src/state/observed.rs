@@ -11,7 +11,7 @@ const MAX_VERSION_CHARS: usize = 64;
 
 /// Made `from` a resource of any kind, which can then be dropped.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Sighting {
+pub struct ObservedStatus {
     pub(super) created: Option<Time>,
     /// `None` if the status cannot be read, which says nothing about the resource.
     pub(super) standing: Option<Standing>,
@@ -67,7 +67,7 @@ impl Standing {
     }
 }
 
-impl Sighting {
+impl ObservedStatus {
     fn of<Spec, Status: Default>(resource: &Resource<Spec, Status>, standing: impl Fn(&Status) -> Standing) -> Self {
         let status = resource.status.as_ref().ok();
         let standing = status.map(|status| status.as_ref().map_or_else(|| standing(&Status::default()), &standing));
@@ -75,7 +75,7 @@ impl Sighting {
     }
 }
 
-impl From<&FlinkDeployment> for Sighting {
+impl From<&FlinkDeployment> for ObservedStatus {
     fn from(deployment: &FlinkDeployment) -> Self {
         Self::of(deployment, |status| {
             let info = |key| status.cluster_info.get(key).map(|text| text.trim()).filter(|text| !text.is_empty());
@@ -93,20 +93,20 @@ impl From<&FlinkDeployment> for Sighting {
     }
 }
 
-impl From<&FlinkSessionJob> for Sighting {
+impl From<&FlinkSessionJob> for ObservedStatus {
     fn from(job: &FlinkSessionJob) -> Self {
         Self::of(job, |status| Standing::SessionJob(status.lifecycle_state))
     }
 }
 
-impl From<&FlinkStateSnapshot> for Sighting {
+impl From<&FlinkStateSnapshot> for ObservedStatus {
     fn from(snapshot: &FlinkStateSnapshot) -> Self {
         let snapshot_type = snapshot.spec.as_ref().map_or(SnapshotType::Savepoint, SnapshotSpec::snapshot_type);
         Self::of(snapshot, |status| Standing::Snapshot(snapshot_type, status.state))
     }
 }
 
-impl From<&FlinkBlueGreenDeployment> for Sighting {
+impl From<&FlinkBlueGreenDeployment> for ObservedStatus {
     fn from(deployment: &FlinkBlueGreenDeployment) -> Self {
         Self::of(deployment, |status| {
             let state = status.blue_green_state.unwrap_or(BlueGreenState::InitializingBlue);
