@@ -7,8 +7,10 @@ use regex_lite::{Captures, Regex};
 
 /// The crates that still have circles.
 const STILL_TO_DO: [&str; 1] = ["core"];
-
-/// By path, such as `crate::a::b`: the code without imports, tests and comments, and the paths that it imports.
+/// Comments, visibility, strings, an inline module's imports from its own file, and tests.
+const IGNORED: &str =
+    r#"//.*|pub\(\w+\)|"(?:[^"\\\n]|\\.)*"|\n +use super::[^;]*;|(?s)#\[cfg\(test\)\]\nmod tests \{.*"#;
+/// By path, such as `crate::a::b`: the code without its imports, and the paths that it imports.
 type Modules = BTreeMap<String, (String, Vec<String>)>;
 
 fn regex(pattern: &str) -> Regex {
@@ -21,7 +23,7 @@ fn read(path: &Path, module: &str, modules: &mut Modules) {
         let name = if ["mod", "lib", "main"].contains(&&*stem) { module.into() } else { format!("{module}::{stem}") };
         read(&path, &name, modules);
         let (Ok(text), true) = (std::fs::read_to_string(&path), stem != "tests") else { continue };
-        let code = regex(r#"//.*|"(?:[^"\\\n]|\\.)*"|(?s)#\[cfg\(test\)\]\nmod tests \{.*"#).replace_all(&text, "");
+        let code = regex(IGNORED).replace_all(&text, "");
         let (import, group) = (regex(r"\buse ([^;]*);"), regex(r"([\w:]*)\{([^{}]*)\}"));
         let mut list: String = import.captures_iter(&code).map(|found| found[1].to_owned() + ",").collect();
         while group.is_match(&list) {
@@ -37,9 +39,8 @@ fn read(path: &Path, module: &str, modules: &mut Modules) {
 /// The module that defines what `path` names in `module`, through any imports.
 fn definer<'a>(modules: &'a Modules, module: &'a str, path: &str) -> &'a str {
     let (first, rest) = path.split_once("::").unwrap_or((path, ""));
-    let child = modules.get_key_value(&format!("{module}::{first}"));
     let import = modules[module].1.iter().find(|import| !first.is_empty() && import.ends_with(&format!("::{first}")));
-    match (first, child, import) {
+    match (first, modules.get_key_value(&format!("{module}::{first}")), import) {
         ("crate", ..) => definer(modules, "crate", rest),
         ("super", ..) => definer(modules, module.rsplit_once("::").map_or(module, |(parent, _)| parent), rest),
         (_, Some((child, _)), _) => definer(modules, child, rest),
