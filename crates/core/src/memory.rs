@@ -33,8 +33,9 @@ pub struct Memory {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct SpecChecks {
-    /// What is wrong with one generation of the spec, since the lifecycle's transition at that time.
-    pub(crate) verdict: Option<((i64, Time), Problems)>,
+    /// What is wrong with one generation of the spec, since the lifecycle's transition at that time, under
+    /// one revision of the defaults.
+    pub(crate) verdict: Option<((i64, Time, u64), Problems)>,
     /// The last generation that has had its warnings.
     pub(crate) warned_of: Option<i64>,
 }
@@ -172,7 +173,7 @@ impl Memory {
         }
     }
 
-    /// The verdict on a spec depends on the administrator's options too.
+    /// For a caller that replaces the defaults without raising their revision.
     pub fn forget_verdict(&mut self) {
         self.spec.verdict = None;
     }

@@ -44,9 +44,9 @@ pub(crate) fn unreadable_status(mut pass: Pass<'_>, problem: &Problem) -> Result
 }
 
 /// What is wrong with the current spec. That depends on the lifecycle's state too, so it is worked
-/// out again for each generation and each `transition`.
+/// out again for each generation, each `transition` and each revision of the defaults.
 pub(crate) fn verdict(pass: &mut Pass<'_>, transition: Time, validate: impl FnOnce(&Pass<'_>) -> Problems) -> Problems {
-    let occasion = (pass.metadata.generation, transition);
+    let occasion = (pass.metadata.generation, transition, pass.defaults.revision);
     let known = pass.memory.spec.verdict.take().filter(|(judged, _)| *judged == occasion);
     let problems = known
         .map_or_else(|| (*pass.observation.once(Memo::Verdict, || validate(pass))).clone(), |(_, problems)| problems);

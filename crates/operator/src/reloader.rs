@@ -71,7 +71,7 @@ impl Reloader {
         if !self.has_snapshot_crd {
             base.put(&options::SNAPSHOT_RESOURCES, "false");
         }
+        defaults.revision = self.shared.defaults().revision + 1;
         *lock(&self.shared.defaults) = Arc::new(defaults);
-        lock(&self.shared.store).resources_mut().for_each(|cached| cached.memory.forget_verdict());
     }
 }

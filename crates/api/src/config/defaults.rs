@@ -21,6 +21,8 @@ pub struct Defaults {
     pub files: OperatorFiles,
     /// The zone of cron schedules. `None` means UTC.
     pub time_zone: Option<jiff::tz::TimeZone>,
+    /// Grows with each reload, so that a result computed from older defaults is known to be stale.
+    pub revision: u64,
 }
 
 /// Files on the operator's side that may reach a cluster. They are read ahead of time, so that no

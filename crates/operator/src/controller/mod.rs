@@ -110,7 +110,6 @@ async fn reconcile_one(
     let mut permit = Some(permit);
     let footprint = lock(&shared.store).footprint(&reference);
     let reservation = reserve_memory(&shared, &reference, footprint.working, &mut permit).await;
-    // Before the memory is copied, so that a reload in between shows below.
     let defaults = shared.defaults();
     let cached = lock(&shared.store)
         .get(&reference)
@@ -130,12 +129,6 @@ async fn reconcile_one(
     let outcome = reconcile(&mut world, &mut resource, &defaults, &mut memory).await;
     let ending = figures::ending(&resource, &outcome, version != resource.metadata().resource_version);
     lock(&shared.store).reconcile_ended(&resource, memory, ending, began.elapsed());
-    // A reload makes each entry forget its verdict, and the line above may have put this one back.
-    if !Arc::ptr_eq(&defaults, &shared.defaults())
-        && let Some(cached) = lock(&shared.store).entry_of(&resource)
-    {
-        cached.memory.forget_verdict();
-    }
     match outcome {
         Outcome::Reconciled { wake, standing, reason } => {
             tracing::debug!("{reason}");

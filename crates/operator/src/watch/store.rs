@@ -244,15 +244,6 @@ impl Store {
         self.get(resource).is_some()
     }
 
-    pub(crate) fn resources_mut(&mut self) -> impl Iterator<Item = &mut Cached> {
-        let items = self
-            .namespaces
-            .values_mut()
-            .flat_map(|namespace| namespace.items.values_mut())
-            .flat_map(BTreeMap::values_mut);
-        items.filter_map(Item::resource_mut)
-    }
-
     pub(crate) fn failing_canaries(&self) -> impl Iterator<Item = String> {
         let items = self.namespaces.values().flat_map(|namespace| namespace.items.values()).flat_map(BTreeMap::values);
         let is_failing =
