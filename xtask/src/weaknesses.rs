@@ -148,8 +148,8 @@ const WEAKNESSES: &[Weakness] = &[
         name: "B5 The verdict on a spec is kept although the lifecycle has moved on",
         edits: &[[
             "summary.rs",
-            "(pass.metadata.generation, transition);",
-            "(pass.metadata.generation, Time::default());",
+            "(pass.metadata.generation, transition, pass.defaults.revision);",
+            "(pass.metadata.generation, Time::default(), pass.defaults.revision);",
         ]],
     },
     Weakness {
