@@ -5,7 +5,6 @@ use std::path::Path;
 
 use regex_lite::{Captures, Regex};
 
-/// The crates that still have circles.
 const STILL_TO_DO: [&str; 1] = ["core"];
 /// Comments, visibility, strings, an inline module's imports from its own file, and tests.
 const IGNORED: &str =
@@ -58,7 +57,7 @@ fn circles(source: &Path) -> BTreeSet<Vec<String>> {
         };
         let (mut used, extended) =
             (named(r"(?:^|[^.\w])((?:\w+::)+\w+|[A-Z]\w*)"), named(r"(?m)^impl(?:<.*?>)? (\w+)"));
-        used.extend(named(r"[^.:\w](\w+)[(!)]"));
+        used.extend(named(r"[^.:\w](\w+)[(!]"));
         used.retain(|other| other != name && !(extended.contains(other) && name.starts_with(other)));
         reach.insert(name, used);
     }

@@ -106,10 +106,7 @@ impl FlinkClient {
 
     /// The caller sets the deadline.
     pub(crate) async fn upload(&self, endpoint: &Endpoint, jar: Chunks) -> Result<Reply, String> {
-        let part = Part::stream(reqwest::Body::wrap_stream(jar)).file_name("job.jar");
-        let part = part.mime_str("application/java-archive").map_err(|error| describe(&error))?;
-        let form = Payload::Form(Form::new().part("jarfile", part));
-        Ok(self.exchange(endpoint, http::Method::POST, "/jars/upload", form).await?.0)
+        Ok(self.exchange(endpoint, http::Method::POST, "/jars/upload", Payload::jar(jar)?).await?.0)
     }
 
     async fn exchange(
@@ -162,6 +159,12 @@ enum Payload {
 }
 
 impl Payload {
+    fn jar(jar: Chunks) -> Result<Self, String> {
+        let part = Part::stream(reqwest::Body::wrap_stream(jar)).file_name("job.jar");
+        let part = part.mime_str("application/java-archive").map_err(|error| describe(&error))?;
+        Ok(Self::Form(Form::new().part("jarfile", part)))
+    }
+
     fn content_type(&self) -> String {
         match self {
             Self::Nothing | Self::Json(_) => "application/json".into(),
@@ -222,4 +225,22 @@ where
         Err(_) => return Err("the reply is not UTF-8".into()),
     };
     Ok((Reply { status: head.status.as_u16(), body }, reservation))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_jar_is_sent_as_the_form_that_flink_expects() {
+        let chunks = ["P", "K"].map(|text| Ok(Bytes::from(text)));
+        let payload = Payload::jar(futures_util::stream::iter(chunks).boxed()).unwrap();
+        let content_type = payload.content_type();
+        let boundary = content_type.strip_prefix("multipart/form-data; boundary=").unwrap();
+        let expected = format!(
+            "--{boundary}\r\nContent-Disposition: form-data; name=\"jarfile\"; filename=\"job.jar\"\r\n\
+             Content-Type: application/java-archive\r\n\r\nPK\r\n--{boundary}--\r\n"
+        );
+        assert_eq!(String::from_utf8(payload.into_bytes().await.unwrap()).unwrap(), expected);
+    }
 }

@@ -101,3 +101,28 @@ impl Server {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn without_keep_alive_a_connection_ends_after_one_reply_or_at_its_deadline() {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let address = listener.local_addr().unwrap();
+        let keep_alive = KeepAlive::Off { deadline: Duration::from_secs(1) };
+        let limits = ServerLimits { connections: 2, grace: Duration::ZERO, header_bytes: 8 << 10, keep_alive };
+        let server = Server { router: Router::new().fallback(async || "hello"), tls: None, limits };
+        let client = async {
+            for (requests, replies) in [(2, 1), (0, 0)] {
+                let (mut stream, mut text) = (TcpStream::connect(address).await.unwrap(), String::new());
+                stream.write_all("GET / HTTP/1.1\r\n\r\n".repeat(requests).as_bytes()).await.unwrap();
+                timeout(Duration::from_secs(30), stream.read_to_string(&mut text)).await.unwrap().unwrap();
+                assert_eq!(text.matches("hello").count(), replies, "{text}");
+            }
+        };
+        server.serve(listener, client, Duration::ZERO).await;
+    }
+}

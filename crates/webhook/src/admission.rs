@@ -75,7 +75,7 @@ impl Validator {
                 tracing::warn!("Cannot read the {kind} that {} names: {cause}", resource.reference());
                 Err(Problem::new(
                     field,
-                    format!("the webhook cannot read that {kind} now"),
+                    format!("the {kind} that it names cannot be read now"),
                     "see `status.error` for the full check",
                 ))
             }
