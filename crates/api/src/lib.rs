@@ -14,12 +14,14 @@ mod quantity;
 pub mod record;
 mod resource;
 mod schedule;
+mod selector;
 pub mod size;
 pub mod spec;
 pub mod status;
 mod time;
 mod version;
 mod wire;
+mod wire_enum;
 pub mod yaml;
 
 pub use id::{Digest, JobId, TriggerId};
@@ -30,6 +32,7 @@ pub use resource::{
     FlinkBlueGreenDeployment, FlinkDeployment, FlinkSessionJob, FlinkStateSnapshot, Resource, Undecodable,
 };
 pub use schedule::Schedule;
+pub use selector::selector_keys;
 pub use time::Time;
 pub use version::FlinkVersion;
 

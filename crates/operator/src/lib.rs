@@ -17,16 +17,17 @@ mod fence;
 mod figures;
 mod flink_client;
 mod health;
+mod health_state;
 mod leader;
 mod metrics;
 mod open_files;
+mod proxy;
 mod queue;
 mod reloader;
 mod server;
 mod shared;
 mod supervisor;
 mod tls;
-mod vitals;
 mod watch;
 mod zookeeper;
 

@@ -52,7 +52,7 @@ impl Reloader {
                     self.current = settings;
                     self.publish();
                     watches.cover(self.namespaces()).await;
-                    tracing::info!("The options have been read again");
+                    tracing::info!("Reloaded the options");
                 }
                 Err(error) => tracing::error!("Keeping the old options: {error}"),
             }
@@ -71,7 +71,7 @@ impl Reloader {
         if !self.has_snapshot_crd {
             base.put(&options::SNAPSHOT_RESOURCES, "false");
         }
+        defaults.revision = self.shared.defaults().revision + 1;
         *lock(&self.shared.defaults) = Arc::new(defaults);
-        lock(&self.shared.store).resources_mut().for_each(|cached| cached.memory.forget_verdict());
     }
 }

@@ -1,5 +1,5 @@
-//! Starts every task, and stops them in order. The operator either starts or fails; and if an
-//! essential task ends, the operator does.
+//! Starts every task, and stops them in order. If a task fails to start, or an
+//! essential task ends, the operator exits.
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -7,6 +7,7 @@ use std::time::Duration;
 use drey_api::{Kind, Problem, options};
 use drey_client::{Api, ApiError, Location};
 use drey_flink::ObjectKind;
+use drey_jars::Network;
 use drey_metrics::{Identity, Reporters, SystemMetrics};
 use drey_process::logging::LevelSwitch;
 use drey_process::{Environment, Settings, listen, listen_on_any};
@@ -28,7 +29,7 @@ use crate::reloader::Reloader;
 use crate::shared::Shared;
 use crate::tls::{Tls, in_sentence};
 use crate::watch::{Store, WatchFailure, WatchSet};
-use crate::{controller, health, lock, metrics, server, zookeeper};
+use crate::{controller, health, lock, metrics, proxy, server, zookeeper};
 
 /// How long the API server may take to give its first answer.
 const CONTACT_DEADLINE: Duration = Duration::from_secs(8);
@@ -51,6 +52,8 @@ pub enum Fatal {
     Option { key: String, cause: String },
     #[error("{}", in_sentence(.0))]
     Setting(Problem),
+    #[error("{0}")]
+    Proxy(String),
     #[error("cannot use the Lease: {0}; grant `get`, `create` and `patch` on leases in the operator's namespace")]
     Lease(String),
     #[error("lost the Lease: {0}; after a restart this operator is a candidate again")]
@@ -62,20 +65,20 @@ pub enum Fatal {
 fn watch_advice(cause: &ApiError) -> &'static str {
     match cause.code() {
         Some(401) => "check the service account's token, or KUBECONFIG",
-        Some(403) => "grant `list` and `watch` on them, or correct the watched namespaces",
+        Some(403) => "grant `list` and `watch` on that kind, or correct the watched namespaces",
         Some(400..=428) => "correct the watched namespaces and label selector",
         _ => "check the health of the API server and the network, and start again",
     }
 }
 
-/// Runs the operator until `shutdown`. When this returns, nothing that it started is left.
+/// Runs the operator until `shutdown`. When this returns, every task that it started has ended.
 pub async fn run(
     environment: Environment,
     settings: Settings,
     log_level: LevelSwitch,
     shutdown: CancellationToken,
 ) -> Result<(), Fatal> {
-    // Fails only if it is installed already.
+    // This fails only if a provider is installed already.
     #[expect(deprecated, reason = "ring needs no C toolchain; it lacks only post-quantum key exchange")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let Some(started) = shutdown.run_until_cancelled(Operator::new(environment, settings, log_level)).await else {
@@ -130,7 +133,9 @@ impl Operator {
         let options = settings.defaults.base();
         let fence = if options.get(&options::LEADER_ELECTION) { Fence::closed() } else { Fence::open() };
         let extra_roots = drey_tls::jvm_roots(&environment.jvm_properties).map_err(Fatal::Setting)?;
-        let web_tls = drey_tls::web_client_config(&extra_roots);
+        let proxies =
+            proxy::proxies(&environment.jvm_properties, |name| std::env::var(name).ok()).map_err(Fatal::Proxy)?;
+        let network = Network { tls: drey_tls::web_client_config(&extra_roots), proxies };
         let tls = Tls::new(&environment, &settings.defaults, &extra_roots).map_err(Fatal::Setting)?;
         let Environment { hostname: host, operator_namespace: namespace, operator_name: name, .. } =
             environment.clone();
@@ -139,7 +144,7 @@ impl Operator {
         let metrics = Arc::new(Mutex::new(SystemMetrics::new(options)));
         let Clients { general: api, lease } =
             api_policy::connect(&environment, fence.clone(), &metrics).await.map_err(Fatal::Credentials)?;
-        let sink = options.get(&options::EVENT_SINK).map(|url| Sink::new(&url, &web_tls)).transpose();
+        let sink = options.get(&options::EVENT_SINK).map(|url| Sink::new(&url, &network)).transpose();
         let sink = sink.map_err(|cause| Fatal::Option { key: options::EVENT_SINK.key().into(), cause })?;
         let kinds = installed_kinds(&api).await?;
 
@@ -148,7 +153,7 @@ impl Operator {
             flink: FlinkClient::new(&api, options, tls).map_err(Fatal::Credentials)?,
             zookeeper_calls: Budget::new(zookeeper::CALLS_AT_ONCE),
             large_resources: Budget::new(controller::LARGE_RESOURCE_BYTES),
-            web_tls,
+            network,
             store: Mutex::new(Store::new(metrics.clone())),
             metrics,
             nodes: NodeView::default(),
@@ -157,7 +162,7 @@ impl Operator {
             recorder: Recorder::new(sink),
             queue: Mutex::new(Queue::new(RateLimit::of(options))),
             queue_changed: Notify::new(),
-            vitals: Mutex::default(),
+            health: Mutex::default(),
             defaults: Mutex::default(),
         });
         let reloader = Reloader::new(shared.clone(), environment, settings, log_level, kinds.contains(&Kind::Snapshot));
@@ -193,7 +198,7 @@ impl Operator {
         {
             return Err(Fatal::Lease(error.to_string()));
         }
-        lock(&self.shared.vitals).has_started = true;
+        lock(&self.shared.health).has_started = true;
         tracing::info!("Drey {} has started", env!("CARGO_PKG_VERSION"));
         Ok(())
     }
@@ -232,7 +237,7 @@ impl Operator {
     /// The Lease is held while calls drain and Events flush, and released only after that.
     async fn stop(mut self) {
         let drain = async {
-            // The controller keeps its own deadline.
+            // The controller enforces its own shutdown deadline.
             self.controller.finish(Duration::MAX).await;
             self.publishers.finish(FLUSH_DEADLINE).await;
         };
@@ -286,7 +291,7 @@ async fn installed_kinds(api: &Api) -> Result<Vec<Kind>, Fatal> {
 
     let reply = timeout(CONTACT_DEADLINE, api.get_if_present(&Location::flink_group())).await;
     let reply =
-        reply.map_err(|_| Fatal::Unreachable("it does not answer".into()))?.map_err(|error| match error.code() {
+        reply.map_err(|_| Fatal::Unreachable("the request timed out".into()))?.map_err(|error| match error.code() {
             Some(401 | 403) => Fatal::Credentials(error.to_string()),
             _ => Fatal::Unreachable(error.to_string()),
         })?;

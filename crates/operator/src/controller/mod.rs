@@ -43,11 +43,11 @@ pub(crate) async fn run(shared: Arc<Shared>, stop: CancellationToken) {
     let background = BackgroundTasks::default();
     loop {
         let now = Instant::now();
-        lock(&shared.vitals).heartbeat = Some(now);
+        lock(&shared.health).heartbeat = Some(now);
         while let Ok(permit) = permits.clone().try_acquire_owned()
             && let Some(resource) = lock(&shared.queue).start(now)
         {
-            let span = tracing::info_span!(
+            let span = tracing::error_span!(
                 "reconcile",
                 kind = resource.kind.as_str(),
                 namespace = resource.namespace,
@@ -76,7 +76,7 @@ pub(crate) async fn run(shared: Arc<Shared>, stop: CancellationToken) {
         background.drain().await;
     };
     if tokio::time::timeout(options.get(&options::TERMINATION_TIMEOUT), drained).await.is_err() {
-        tracing::warn!("Cutting off the calls that are still in flight");
+        tracing::warn!("The termination timeout has passed, so the operator cancels the calls still in flight");
         running.shutdown().await;
     }
     background.end_all().await;
@@ -110,7 +110,6 @@ async fn reconcile_one(
     let mut permit = Some(permit);
     let footprint = lock(&shared.store).footprint(&reference);
     let reservation = reserve_memory(&shared, &reference, footprint.working, &mut permit).await;
-    // Before the memory is copied, so that a reload in between shows below.
     let defaults = shared.defaults();
     let cached = lock(&shared.store)
         .get(&reference)
@@ -130,12 +129,6 @@ async fn reconcile_one(
     let outcome = reconcile(&mut world, &mut resource, &defaults, &mut memory).await;
     let ending = figures::ending(&resource, &outcome, version != resource.metadata().resource_version);
     lock(&shared.store).reconcile_ended(&resource, memory, ending, began.elapsed());
-    // A reload makes each entry forget its verdict, and the line above may have put this one back.
-    if !Arc::ptr_eq(&defaults, &shared.defaults())
-        && let Some(cached) = lock(&shared.store).entry_of(&resource)
-    {
-        cached.memory.forget_verdict();
-    }
     match outcome {
         Outcome::Reconciled { wake, standing, reason, .. } => {
             tracing::debug!("{reason}");
@@ -156,7 +149,7 @@ async fn reconcile_one(
             Next::OnChange
         }
         Outcome::Failed(why) => {
-            tracing::warn!("Will try again: {why}");
+            tracing::warn!("The reconcile failed and will be retried: {why}");
             Next::Retry
         }
     }

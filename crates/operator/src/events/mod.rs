@@ -10,7 +10,7 @@ use std::sync::Mutex;
 use std::time::Instant;
 
 use drey_api::{API_VERSION, Time};
-use drey_client::{Api, ApiError, Location};
+use drey_client::{Api, ApiError, Location, Refusal};
 use drey_core::{AnyResource, AnyStatus, Event};
 use drey_flink::ObjectKind;
 use futures_util::future::{OptionFuture, join_all};
@@ -112,7 +112,7 @@ async fn publish_to_kubernetes(recorder: &Recorder, api: &Api, stop: &Cancellati
 async fn write(api: &Api, (namespace, name): &(String, String), pending: &Pending) -> Result<(), ApiError> {
     let Pending { about, event, count, at } = pending;
     let at: Time = at.whole_seconds();
-    // A key that the API server would refuse comes from a job's own failure labels.
+    // A job's own failure labels may have keys that the API server would refuse.
     let is_key = |key: &str| {
         key.len() <= 63
             && key.ends_with(|c: char| c.is_ascii_alphanumeric())
@@ -132,7 +132,7 @@ async fn write(api: &Api, (namespace, name): &(String, String), pending: &Pendin
         "count": count,
     });
     match api.send(Method::POST, &Location::collection(ObjectKind::Event, Some(namespace)), &body).await {
-        Err(error) if error.is_already_exists() => {}
+        Err(error) if error.is(Refusal::AlreadyExists) => {}
         reply => return reply.map(drop),
     }
     let location = Location::object(ObjectKind::Event, namespace, name);
