@@ -196,11 +196,6 @@ impl Memory {
         }
     }
 
-    /// For a caller that replaces the defaults without raising their revision.
-    pub fn forget_verdict(&mut self) {
-        self.spec.verdict = None;
-    }
-
     pub(crate) fn keep_receipt(&mut self, receipt: Digest) {
         if self.receipts.len() == MAX_RECEIPTS {
             self.receipts.remove(0);

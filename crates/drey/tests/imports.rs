@@ -5,7 +5,6 @@ use std::path::Path;
 
 use regex_lite::{Captures, Regex};
 
-const STILL_TO_DO: [&str; 1] = ["core"];
 /// Comments, visibility, strings, an inline module's imports from its own file, and tests.
 const IGNORED: &str =
     r#"//.*|pub\(\w+\)|"(?:[^"\\\n]|\\.)*"|\n +use super::[^;]*;|(?s)#\[cfg\(test\)\]\nmod tests \{.*"#;
@@ -73,7 +72,6 @@ fn circles(source: &Path) -> BTreeSet<Vec<String>> {
 fn no_files_import_each_other_in_a_circle() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
     let crates = root.join("crates").read_dir().unwrap().map(|entry| entry.unwrap().path()).chain([root.join("xtask")]);
-    let checked = crates.filter(|path| !STILL_TO_DO.iter().any(|name| path.ends_with(name)));
-    let found: Vec<_> = checked.map(|path| (circles(&path.join("src")), path)).filter(|it| !it.0.is_empty()).collect();
+    let found: Vec<_> = crates.map(|path| (circles(&path.join("src")), path)).filter(|it| !it.0.is_empty()).collect();
     assert!(found.is_empty(), "move what these modules share into a file of its own: {found:#?}");
 }

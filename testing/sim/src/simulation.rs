@@ -152,10 +152,9 @@ impl Simulation {
         for (key, value) in settings {
             config.set(key, value);
         }
-        self.defaults = Arc::new(Defaults::new(config));
-        for entry in self.operator.entries.values_mut() {
-            entry.memory.forget_verdict();
-        }
+        let mut defaults = Defaults::new(config);
+        defaults.revision = self.defaults.revision + 1;
+        self.defaults = Arc::new(defaults);
         self.operator.wake_all(self.now);
     }
 

@@ -6,8 +6,9 @@ use drey_api::spec::{BlueGreenSpec, UpgradeMode};
 use drey_api::status::JobState;
 
 use super::Pair;
+use super::colour::Colour;
 use super::record::{Note, Origin, Record};
-use super::side::{Colour, Side, SpecUpdate};
+use super::side::{Side, SpecUpdate};
 use super::template::{class_of_edit, is_suspended};
 use crate::diff::Class;
 use crate::ledger::MANUAL_RESTORE;

@@ -11,8 +11,9 @@ use drey_flink::keys;
 use drey_flink::rest::{Command, SavepointOutcome, read};
 
 use super::Pair;
+use super::colour::Colour;
 use super::record::Origin;
-use super::side::{Colour, Side};
+use super::side::Side;
 use crate::lifecycle::{snapshot_object, snapshot_resources_enabled};
 use crate::pass::{Flow, Receipt};
 use crate::progress::{Activity, Pace, Progress, Trouble};

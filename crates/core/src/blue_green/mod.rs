@@ -12,6 +12,7 @@
 //! no return, and no deletion of the old side can be in flight while the transition can still be aborted.
 
 mod active;
+mod colour;
 mod handover;
 mod record;
 mod side;
@@ -20,6 +21,7 @@ mod transition;
 mod validate;
 
 use crate::Reason;
+pub use colour::Colour;
 use drey_api::config::Config;
 use drey_api::spec::{BlueGreenSpec, DeploymentSpec};
 use drey_api::status::{BlueGreenState, BlueGreenStatus, ErrorType, JobState, StatusError};
@@ -27,7 +29,6 @@ use drey_api::{Digest, FlinkBlueGreenDeployment, Problems, Time, options};
 use drey_flink::{ObjectKind, keys};
 pub use record::hand_over_path;
 use record::{Note, Record};
-pub use side::Colour;
 use side::{Side, SpecUpdate};
 use template::class_of_edit;
 pub use validate::problems;

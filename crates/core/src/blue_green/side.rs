@@ -1,11 +1,12 @@
 //! One of the two FlinkDeployments.
 
+use super::colour::Colour;
 use crate::Reason;
 use drey_api::config::{Config, StringMap};
 use drey_api::options::{self, Propagation};
 use drey_api::spec::{BlueGreenSpec, DeploymentSpec, DesiredState, JobKind};
-use drey_api::status::{BlueGreenState, ErrorType, JobManagerState, JobState, JobStatus, LifecycleState, StatusError};
-use drey_api::{Digest, FlinkDeployment, FlinkVersion, JobId, Kind, Time, TriggerId, json, wire_enum};
+use drey_api::status::{ErrorType, JobManagerState, JobState, JobStatus, LifecycleState, StatusError};
+use drey_api::{Digest, FlinkDeployment, FlinkVersion, JobId, Kind, Time, TriggerId, json};
 use drey_flink::rest::{Command, Endpoint, read};
 use drey_flink::{Object, ObjectKind, Role, keys};
 use serde_json::json;
@@ -22,51 +23,7 @@ const KIND: ObjectKind = ObjectKind::Flink(Kind::Deployment);
 /// How often Drey triggers a checkpoint of a side that has completed none.
 const CHECKPOINT_PAUSE_MILLIS: i64 = 10_000;
 
-wire_enum! {
-    pub enum Colour {
-        Blue = "blue",
-        Green = "green",
-    }
-}
-
 impl Colour {
-    /// The side that serves in `state`. During a transition, that is the old side.
-    pub fn serving(state: BlueGreenState) -> Self {
-        use BlueGreenState as State;
-        match state {
-            State::InitializingBlue | State::ActiveBlue | State::SavepointingBlue | State::TransitioningToGreen => {
-                Self::Blue
-            }
-            State::ActiveGreen | State::SavepointingGreen | State::TransitioningToBlue => Self::Green,
-        }
-    }
-
-    /// The side that a transition leads to.
-    pub fn arriving(state: BlueGreenState) -> Option<Self> {
-        Some(Self::serving(state).other()).filter(|colour| colour.incoming() == state)
-    }
-
-    /// The name of this side's FlinkDeployment.
-    pub fn side_of(self, parent: &str) -> String {
-        format!("{parent}-{self}")
-    }
-
-    pub(super) fn other(self) -> Self {
-        if self == Self::Blue { Self::Green } else { Self::Blue }
-    }
-
-    pub(super) fn active(self) -> BlueGreenState {
-        if self == Self::Blue { BlueGreenState::ActiveBlue } else { BlueGreenState::ActiveGreen }
-    }
-
-    pub(super) fn savepointing(self) -> BlueGreenState {
-        if self == Self::Blue { BlueGreenState::SavepointingBlue } else { BlueGreenState::SavepointingGreen }
-    }
-
-    pub(super) fn incoming(self) -> BlueGreenState {
-        if self == Self::Blue { BlueGreenState::TransitioningToBlue } else { BlueGreenState::TransitioningToGreen }
-    }
-
     pub(super) fn name(self, pass: &Pass<'_>) -> String {
         self.side_of(&pass.metadata.name)
     }

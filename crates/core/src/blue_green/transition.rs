@@ -9,8 +9,9 @@ use drey_api::status::JobState;
 use drey_api::{Time, options};
 
 use super::Pair;
+use super::colour::Colour;
 use super::record::{self, Note, Origin, Record};
-use super::side::{Colour, Side, SpecUpdate, keep_scaling};
+use super::side::{Side, SpecUpdate, keep_scaling};
 use super::template::{child_spec, class_of_edit, is_suspended, with_state};
 use crate::diff::Class;
 use crate::pass::{Flow, Pass, Receipt};

@@ -168,8 +168,8 @@ impl Snapshot<'_, '_> {
     }
 
     fn retry_pause(&self) -> Duration {
-        let doublings = u32::try_from(self.status.failures.saturating_sub(1)).unwrap_or(0).min(20);
-        (FIRST_PAUSE * 2_u32.pow(doublings)).min(self.pass.options.get(&options::RETRY_MAX).0)
+        let doublings = u32::try_from(self.status.failures.saturating_sub(1)).unwrap_or(0);
+        crate::backoff::exponential(FIRST_PAUSE, 2.0, doublings, self.pass.options.get(&options::RETRY_MAX).0)
     }
 
     fn trigger(&mut self, target: &ReferencedJob, job: JobId, trigger: TriggerId) -> Progress {

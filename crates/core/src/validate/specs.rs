@@ -1,5 +1,4 @@
-//! The rules that a spec must meet. The operator and every other check use these same functions,
-//! and each reports all that it finds.
+//! The rules for the specs of clusters, session jobs and snapshots.
 
 use drey_api::config::{Config, Defaults, Scope};
 use drey_api::spec::{DeploymentSpec, FlinkSpec, JobSpec, SessionJobSpec, SnapshotSpec, UpgradeMode, non_blank};
@@ -9,29 +8,12 @@ use drey_flink::cluster::{Blueprint, ingress};
 use drey_flink::ha::{self, HaMode};
 use drey_flink::{artifact, keys, layered, names, parallelism};
 
-pub use crate::blue_green::problems as blue_green;
 use crate::diff::{Class, Comparable};
 use crate::ledger::{Ledger, Restore};
-use crate::{AnyResource, size};
+use crate::size;
 
 /// Flink's own limit.
 const MAX_PARALLELISM: i64 = 32768;
-
-/// `cluster` is a session job's, if it is known.
-pub fn resource(resource: &AnyResource, cluster: Option<&FlinkDeployment>, defaults: &Defaults) -> Problems {
-    let metadata = resource.metadata();
-    let found = match resource {
-        AnyResource::Deployment(it) => {
-            it.spec.as_ref().map(|spec| deployment(metadata, spec, defaults, it.stored_status()))
-        }
-        AnyResource::SessionJob(it) => {
-            it.spec.as_ref().map(|spec| session_job(metadata, spec, cluster, defaults, it.stored_status()))
-        }
-        AnyResource::BlueGreen(it) => it.spec.as_ref().map(|spec| blue_green(metadata, spec, defaults)),
-        AnyResource::Snapshot(it) => it.spec.as_ref().map(snapshot),
-    };
-    found.unwrap_or_else(|undecodable| undecodable.problem.clone().into())
-}
 
 /// `status` adds the rules about what may change.
 pub fn deployment(
