@@ -56,7 +56,7 @@ pub(crate) fn scaled<Spec: Scalable>(
     {
         ledger.amend_spec(|spec| set_reset_nonce(spec, Some(new)));
     }
-    // SavedState that is lost, or not read yet, undoes nothing.
+    // If the autoscaler's state is lost, or not read yet, the overrides stay as they are.
     let changes = pass.overrides()?.unwrap_or(&running_with).changes(&pass.options, &deployed);
     pass.memory.autoscaler.deployed_overrides = Some(Box::new(running_with));
 

@@ -129,6 +129,7 @@ pub(crate) enum Memo {
     SessionCluster(Freshness),
     DeployedObjects,
     Dependents,
+    LaunchObjects,
     NextObjects,
     NextHasHa,
     RunningPods,

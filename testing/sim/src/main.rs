@@ -19,7 +19,7 @@ struct Arguments {
     /// How many random schedules to run
     #[arg(long, default_value_t = 1_000_000)]
     schedules: usize,
-    /// The seed of the first
+    /// The seed of the first. From 1000000000 on, schedules are longer and harsher
     #[arg(long, default_value_t = 0)]
     first_seed: u64,
     /// Leave out the scenarios

@@ -13,6 +13,10 @@ use crate::simulation::Simulation;
 use crate::user::Traits;
 use crate::{SCENARIOS, Scenario, Violation};
 
+/// From this seed on, a schedule has about three times as many incidents, and any of them may destroy
+/// state. Such schedules find in minutes what the ordinary ones find in an hour.
+const FIRST_DENSE_SEED: u64 = 1_000_000_000;
+
 #[derive(Clone, Copy, Debug)]
 pub enum Plan {
     /// Traits, incidents and mishaps all come from the seed.
@@ -89,9 +93,10 @@ impl Plan {
             }
             Self::Random { seed } => {
                 let mut rng = Rng::with_seed(seed);
-                let (traits, is_harsh) = (Traits::random(&mut rng), rng.bool());
+                let is_dense = seed >= FIRST_DENSE_SEED;
+                let (traits, is_harsh) = (Traits::random(&mut rng), rng.bool() || is_dense);
                 let mut script = vec![(Duration::ZERO, Incident::Create)];
-                for _ in 0..rng.u8(2..10) {
+                for _ in 0..rng.u8(if is_dense { 10..20 } else { 2..10 }) {
                     // Often in the middle of what the last incident set off.
                     let longest = [300, 3000, 12_000, 25_000][rng.usize(..4)];
                     script.push((Duration::from_millis(rng.u64(..longest)), Incident::random(&mut rng, is_harsh)));

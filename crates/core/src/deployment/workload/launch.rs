@@ -10,10 +10,11 @@ use serde_json::json;
 
 use super::retire::waiting_for_pods;
 use super::{Workload, is_ours, lacks_its_files, launch_id, staged, starting};
-use crate::deployment::config::defaults_to_record;
+use crate::deployment::config::{config_of, defaults_to_record};
 use crate::deployment::{health, staging};
 use crate::facts::{Activity as DeploymentState, Cluster};
 use crate::ledger::Ledger;
+use crate::observation::Memo;
 use crate::pass::{Flow, Pass, Receipt};
 use crate::progress::{Activity, Pace, Progress};
 use crate::{Component, Effect, Event, Freshness, Reason};
@@ -47,21 +48,18 @@ impl Workload<'_> {
         if !ledger.is_first_deployment() {
             self.set_state(JobManagerState::Deploying);
         }
-        let (metadata, defaults) = (pass.metadata, pass.defaults);
-        let blueprint = || Blueprint::new(metadata, spec, defaults);
+        let (metadata, defaults, observation) = (pass.metadata, pass.defaults, pass.observation);
+        let objects =
+            || observation.once(Memo::LaunchObjects, || Blueprint::new(metadata, spec, defaults).objects(launch));
         let creating = Activity::new(Pace::GoOn, Reason::Deploying, "Creating the cluster.").into();
 
         let Some(job_manager) = cluster.job_manager.as_ref().filter(|_| self.has_its_deployments(cluster)) else {
-            let blueprint = blueprint();
-            let has_ha = HaMode::of(blueprint.config()).is_on();
-            let objection = staging::create(pass, cluster, &blueprint.objects(launch), (launch.id, has_ha))?;
+            let has_ha = HaMode::of(&config_of(pass, spec)).is_on();
+            let objection = staging::create(pass, cluster, &objects(), (launch.id, has_ha))?;
             return Ok(Provisioning::Pending(objection.unwrap_or(creating)));
         };
         let owner = job_manager.as_owner();
-        let dependents = || {
-            let objects = blueprint().objects(launch).dependents.into_iter();
-            objects.map(|object| Effect::Apply(object.owned_by(&owner))).collect()
-        };
+        let dependents = || objects().dependents.iter().map(|it| Effect::Apply(it.clone().owned_by(&owner))).collect();
         // The defaults that `start` records must be those in the cluster's files.
         let receipt = Digest::derive(&[&job_manager.uid, &json!(defaults_to_record(pass, spec))]);
         let has_dependents = pass.perform_once(receipt, dependents) == Receipt::Done;

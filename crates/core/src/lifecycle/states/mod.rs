@@ -68,7 +68,9 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         if self.is_deleting() {
             return self.stop(&run, &observed, self.deletion_goal(&run));
         }
-        if let Some(edit) = self.edit_goal(&run, &observed) { self.apply_edit(&run, observed, edit) } else {
+        if let Some(edit) = self.edit_goal(&run, &observed) {
+            self.apply_edit(&run, observed, edit)
+        } else {
             // An edit that was undone lets a session cluster's jobs start again.
             self.ledger.set_restart_notice(None);
             self.reconcile_without_edit(&run, observed)
