@@ -5,7 +5,7 @@ mod admission;
 pub use admission::{Admission, Alteration, undone_field};
 use drey_api::config::{Config, StringMap};
 use drey_api::spec::{SessionJobSpec, SnapshotType, UpgradeMode};
-use drey_api::status::{SnapshotState, TriggerType};
+use drey_api::status::{LifecycleState, SnapshotState, TriggerType};
 use drey_api::{Digest, FlinkSessionJob, JobId, Kind, OwnerReference, Time, options, wire_enum};
 use drey_flink::{ObjectKind, Role, names};
 
@@ -244,9 +244,12 @@ impl SessionJobSummary {
         let wants_deletion_savepoint = wants_deletion_savepoint(&job.own_options().flatten());
         let status = job.status.as_ref().ok().map(|status| status.clone().unwrap_or_default());
         let ledger = status.and_then(|status| Ledger::<SessionJobSpec>::open(status).ok());
+        let is_suspended = |ledger: &Ledger<_>| ledger.status().lifecycle_state == LifecycleState::Suspended;
         let has_finalizer = job.metadata.finalizers.contains(&Kind::SessionJob.finalizer());
         let occupancy = ledger.as_ref().map_or(Occupancy::MayRun, |ledger| match ledger.lifecycle() {
-            Lifecycle::New if has_finalizer && ledger.has_lost_its_record(&job.metadata) => Occupancy::MayRun,
+            Lifecycle::New if has_finalizer && !is_suspended(ledger) && ledger.has_lost_its_record(&job.metadata) => {
+                Occupancy::MayRun
+            }
             Lifecycle::New | Lifecycle::Suspended { .. } | Lifecycle::Ended { .. } => Occupancy::AtRest,
             _ => ledger.accepted_notice().map_or(Occupancy::MayRun, Occupancy::Awaits),
         });

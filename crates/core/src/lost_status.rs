@@ -4,7 +4,7 @@
 //! job empty. So Drey rebuilds the record if it can tell which spec runs, and otherwise waits for the user.
 
 use crate::Reason;
-use drey_api::spec::{FlinkSpec, UpgradeMode};
+use drey_api::spec::{DesiredState, FlinkSpec, JobSpec, UpgradeMode};
 use drey_api::status::CommonStatus;
 use drey_api::{JobId, options};
 
@@ -88,13 +88,16 @@ pub(crate) fn recover<Spec: FlinkSpec>(
     }
 }
 
-/// Even a stateless job waits for the user: it may have finished, or Flink may have left it out of a list.
+/// Even a stateless job waits for the user before it starts:
+/// it may have finished, or Flink may have left it out of a list.
 fn with_nothing_running<Spec: FlinkSpec>(
     pass: &Pass<'_>,
     ledger: &mut Ledger<Spec>,
     desired: Option<&Spec>,
 ) -> Option<Progress> {
-    let job = desired?.job().filter(|_| ledger.has_lost_its_record(pass.metadata))?;
+    let has_nothing_at_stake =
+        |job: &JobSpec| job.state == DesiredState::Suspended && job.upgrade_mode == UpgradeMode::Stateless;
+    let job = desired?.job().filter(|job| ledger.has_lost_its_record(pass.metadata) && !has_nothing_at_stake(job))?;
     let has_a_start = job.initial_savepoint().is_some() || job.upgrade_mode == UpgradeMode::Stateless;
     if has_a_start && pass.options.get(&options::REBUILD_STATUS) {
         return None;
@@ -112,13 +115,13 @@ fn with_nothing_running<Spec: FlinkSpec>(
     Some(stalled(ledger, Reason::StateLost, message))
 }
 
-pub(crate) fn job_id_is_lost() -> Trouble {
+pub(crate) fn job_is_not_found() -> Trouble {
     let message = format!(
-        "The status has lost the job's id, and the job is not found. It may have finished, or may still run. Stop it if \
-         Flink still runs it. To start it again, set `{}` to true.",
+        "The status has lost track of the job, and no running job is found. It may have finished, or may still run. Stop \
+         it if Flink still runs it. To go on, set `{}` to true.",
         options::REBUILD_STATUS.key()
     );
-    Trouble::other(Reason::JobIdLost, message).of(Component::Operator)
+    Trouble::other(Reason::JobUntracked, message).of(Component::Operator)
 }
 
 fn stalled(ledger: &mut Ledger<impl FlinkSpec>, reason: Reason, message: String) -> Progress {

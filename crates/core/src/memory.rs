@@ -86,6 +86,8 @@ pub(crate) struct RunMemory {
     pub(crate) end_seen: Option<(JobId, Time)>,
     /// A checkpoint that Flink has named for the running application.
     pub(crate) seen_checkpoint: Option<Box<KnownCheckpoint>>,
+    /// When to read the job's parallelism again, because a request to change it may still arrive.
+    pub(crate) recheck_scale_at: Option<Time>,
     pub(crate) health: Option<Health>,
     pub(crate) cluster_info_read: Option<Time>,
     pub(crate) preflight: Option<Box<Check>>,

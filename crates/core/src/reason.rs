@@ -104,7 +104,7 @@ reasons! {
     UnreadableStatus: "The status is damaged, so Drey leaves the resource as it is.", [];
     StatusLost: "The status has lost its record of what runs.", [RebuildStatus];
     StateLost = "StatusLost": "The status has lost its record, and the job may have run before.", [Restore, DropState, RebuildStatus];
-    JobIdLost = "StatusLost": "The status has lost the job's id, and the job is not found.", [RebuildStatus];
+    JobUntracked = "StatusLost": "The status has lost track of the job, and the job is not found.", [RebuildStatus];
     StatusCorrected: "The status said that the job had ended, and Flink says otherwise.", [];
     Cleanup: "The resource's deletion has begun.", [];
     Deleting: "The resource is being deleted.", [];

@@ -79,6 +79,9 @@ pub(crate) fn summarize<Spec: Comparable>(
     }
     let report = pass.report(progress, ledger.status().error.as_deref());
     ledger.set_error(report.error);
+    if pass.memory.writes.unstored.is_some() {
+        ledger.doubt_stored_path();
+    }
     if ledger.secure_restore_path() {
         pass.go_on();
     }

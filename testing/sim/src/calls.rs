@@ -329,7 +329,10 @@ impl Simulation {
     fn apply_checked(&mut self, resource: &AnyResource, change: &Change, decided_at: Time, is_late: bool) -> Changed {
         self.check_world();
         let names = self.traits.job_names();
-        let before: Vec<_> = names.iter().map(|name| self.job(name).access_to_keep()).collect();
+        let before: Vec<_> = names
+            .iter()
+            .map(|name| self.job(name).access_to_keep().filter(|_| !self.holds_only_a_copy(name)))
+            .collect();
         let sides = self.sides_before();
         let changed = self.apply(resource, change, is_late);
         self.follow_specs();

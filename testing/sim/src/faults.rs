@@ -317,6 +317,7 @@ impl Simulation {
     fn lose_status(&mut self, damage: impl FnOnce(&mut CommonStatus)) {
         if self.job_status().is_some() {
             self.oracle.jobs[0].note_lost_status(self.now);
+            self.autoscaler.decided.take_if(|_| self.autoscaler.stored.is_none());
         }
         self.change_status(damage);
     }

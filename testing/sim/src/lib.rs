@@ -5,6 +5,7 @@
 
 mod autoscaler;
 mod calls;
+mod ending;
 mod faults;
 pub mod flink;
 mod kube;
@@ -16,8 +17,8 @@ mod simulation;
 mod trial;
 mod user;
 
+pub use ending::Ending;
 pub use oracle::{Rule, Violation};
 pub use plan::{Failure, Plan, Report};
 pub use scenarios::{SCENARIOS, Scenario};
-pub use settle::Ending;
 pub use trial::{Aftermath, Run, Trial};

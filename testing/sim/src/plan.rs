@@ -7,8 +7,8 @@ use std::time::Duration;
 use fastrand::Rng;
 
 use crate::calls::Luck;
+use crate::ending::Ending;
 use crate::faults::{Incident, Mishap};
-use crate::settle::Ending;
 use crate::simulation::Simulation;
 use crate::user::Traits;
 use crate::{SCENARIOS, Scenario, Violation};

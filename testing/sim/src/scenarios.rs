@@ -7,13 +7,13 @@ use std::time::Duration;
 use drey_api::spec::UpgradeMode::{self, LastState, Savepoint, Stateless};
 use drey_api::status::JobState;
 
-use crate::faults::Incident::{self, *};
-use crate::flink::SavepointLuck;
-use crate::kube;
-use crate::settle::Ending::{
+use crate::ending::Ending::{
     self, BadSpec, DeletionBlocked, Failed, Finished, Gone, KeptRunning, ManualRestore, MustRebuild, RolledBack,
     Running, Suspended,
 };
+use crate::faults::Incident::{self, *};
+use crate::flink::SavepointLuck;
+use crate::kube;
 use crate::user::Edit::{
     AllowNonRestoredState, Break, Code, FlinkVersion, Ignorable, Invalidate, Mend, Mode, Redeploy, Rescale, Restart,
     Resume, SavepointNonce, Suspend, Undo,
@@ -109,7 +109,7 @@ scenarios! {
     suspend_then_job_manager_restarts: NoHa, Savepoint, [], [(20, Edit(Suspend)), (6, JobManagerRestarts), (20, Edit(Resume))] => Running;
     created_suspended: Ha, Savepoint, [], [(0, Edit(Suspend)), (0, Create)] => Suspended;
     savepoint_redeploy: Ha, LastState, [], [(20, RequestSavepoint), (10, Edit(Redeploy))] => Running;
-    rescale_in_place: Ha, Savepoint, [ADAPTIVE], [(20, Edit(Rescale))] => Running;
+    rescale_in_place: Ha, Savepoint, [ADAPTIVE], [(20, Edit(Rescale)), (5, Edit(Rescale)), (20, Weather(CALM))] => Running;
 
     standalone_upgrade: Ha, LastState, [STANDALONE, REACTIVE], [(20, Edit(Rescale)), (10, Edit(Code))] => Running;
     standalone_start_is_cut_short: Ha, Savepoint, [STANDALONE, NO_FALLBACK], [(1, Edit(Code))] => Running;
@@ -197,8 +197,13 @@ scenarios! {
     record_and_job_status_are_lost: NoHa, Savepoint, [], [(20, AWAY), (0, DeploymentIsDeleted), (1, RecordIsLost), (1, JobStatusIsLost), (20, Weather(CALM))] => ManualRestore;
     job_status_of_a_finished_job_is_lost: NoHa, Stateless, [], [(20, JobFinishes), (90, JobStatusIsLost), (20, Weather(CALM))] => MustRebuild;
     record_is_lost_before_the_first_checkpoint: Ha, LastState, [], [(0, NO_SLOTS), (10, RecordIsLost), (5, Edit(Code)), (20, Weather(CALM))] => Running;
+    job_id_is_lost_behind_a_short_list: Ha, LastState, [], [(20, SHORT_LIST), (1, JobStatusIsLost), (1, Edit(Code)), (90, Weather(CALM))] => Running;
+    session_job_is_deleted_with_a_lost_status: Session, Stateless, [], [(20, SHORT_LIST), (1, EditedStatusIsLost), (1, Delete), (30, Weather(CALM))] => Gone;
+    unseen_job_is_left_out_of_the_list: Ha, Savepoint, [], [(1, AWAY), (1, SHORT_LIST), (5, HaMetadataIsDeleted), (1, Edit(Code)), (90, Weather(CALM))] => Running;
+    record_is_lost_after_a_recovery_with_the_old_spec: Ha, LastState, [], [(20, SILENCE), (0, AWAY), (0, DeploymentIsDeleted), (0, Edit(FlinkVersion)), (25, RecordIsLost), (5, Weather(CALM))] => MustRebuild;
     status_is_refused_in_a_foreground_deletion: Ha, Savepoint, [SAVEPOINT_ON_DELETION], [(20, REFUSALS), (0, DeleteInForeground), (60, Weather(CALM))] => Gone;
     status_is_refused: NoHa, Savepoint, [], [(20, REFUSALS), (0, Edit(Code)), (30, Weather(CALM))] => Running;
+    status_is_refused_in_a_blocked_deletion_on_the_oldest_crds: NoHa, Savepoint, [OLDEST_CRDS, SAVEPOINT_ON_DELETION], [(20, Edit(Code)), (20, DeploymentIsDeleted), (1, REFUSALS), (0, Delete), (30, Weather(CALM))] => DeletionBlocked;
     status_is_refused_in_a_deletion: Ha, Savepoint, [SAVEPOINT_ON_DELETION], [(20, REFUSALS), (0, Delete), (60, Weather(CALM))] => Gone;
 
     deletion: Ha, LastState, [], [(20, Delete)] => Gone;
@@ -219,6 +224,8 @@ scenarios! {
 
     blue_to_green_to_blue: PairWithHa, Savepoint, [], [(20, Edit(Code)), (30, Edit(Code))] => Running;
     blue_green_on_old_crds: Pair, Savepoint, [OLD_CRDS], [(20, Edit(Code)), (30, Edit(Suspend)), (20, Edit(Resume))] => Running;
+    blue_green_edit_is_undone_under_a_policy: Pair, Savepoint, [ALTERED_SIDES], [(0, Edit(Break(BrokenMain))), (20, Edit(Mend)), (1, Edit(Undo)), (20, Weather(CALM))] => BadSpec;
+    blue_green_is_edited_before_its_start_and_then_invalid: Pair, Savepoint, [], [(0, AWAY), (0, REFUSALS), (10, Edit(Code)), (1, Weather(CALM)), (2, Edit(Invalidate)), (20, Weather(CALM))] => BadSpec;
     blue_green_under_a_policy: Pair, Savepoint, [ALTERED_SIDES], [(20, Edit(Code)), (30, Edit(Ignorable))] => Running;
     blue_green_abort: Pair, Savepoint, [SAVEPOINT_ON_DELETION], [(20, Edit(Break(BadImage))), (80, Edit(Ignorable))] => BadSpec;
     blue_green_edits_in_mid_transition: Pair, LastState, [], [(20, Edit(Code)), (3, Edit(Code)), (8, Edit(Suspend)), (20, Edit(Resume))] => Running;
@@ -248,7 +255,7 @@ scenarios! {
     session_cluster_forgets: Session, Savepoint, [], [(20, JobManagerRestarts), (70, Weather(CALM))] => ManualRestore;
     forgotten_job_resumes: Session, Savepoint, [RESUME_FORGOTTEN, NO_CHECKPOINTS], [(20, Edit(Code)), (20, JobManagerRestarts), (70, Weather(CALM))] => Running;
     session_cluster_forgets_an_unseen_job: Session, Savepoint, [], [(20, Edit(Code)), (1, AWAY), (6, JobManagerRestarts), (15, JobManagerRestarts), (70, Weather(CALM))] => ManualRestore;
-    session_cluster_with_ha_forgets_an_unseen_job: SessionWithHa, Savepoint, [], [(20, Edit(Code)), (1, LONG_AWAY), (30, JobFails), (15, JobManagerRestarts), (330, Edit(Code))] => ManualRestore;
+    session_cluster_gains_ha_after_an_unseen_job: Session, Savepoint, [], [(20, Edit(Code)), (1, AWAY), (5, DefaultsTurnHaOn), (1, DeploymentIsDeleted), (90, Weather(CALM))] => ManualRestore;
     session_cluster_forgets_a_finished_job: Session, Stateless, [], [(20, JobFinishes), (70, JobManagerRestarts), (70, Weather(CALM))] => Finished;
     session_cluster_and_job_go_together: SessionWithHa, Savepoint, [SAVEPOINT_ON_DELETION], [(20, DeleteAllInForeground)] => Gone;
     session_job_is_recreated: Session, Savepoint, [SAVEPOINT_ON_DELETION], [(20, Delete), (15, Create)] => Running;
@@ -327,6 +334,42 @@ mod tests {
         assert!(trace.iter().any(|line| line.contains("RecoverDeployment")), "{trace:#?}");
         let last_start = trace.iter().rfind(|line| line.contains("starts with code")).unwrap();
         assert!(last_start.contains("/savepoints/"), "{trace:#?}");
+    }
+
+    /// It is not run with every mishap, since most of them put the submission off until the operator is back.
+    #[test]
+    fn a_job_that_a_cluster_with_ha_no_longer_lists_is_not_submitted_again() {
+        static SCENARIO: Scenario = Scenario {
+            name: "unseen",
+            setting: Setting::SessionWithHa,
+            mode: Savepoint,
+            options: &[],
+            story: &[(20, Edit(Code)), (1, LONG_AWAY), (30, JobFails), (15, JobManagerRestarts), (330, Edit(Code))],
+            ending: ManualRestore,
+        };
+        trace_of(&SCENARIO);
+    }
+
+    /// It is not run with every mishap, since most of them put the start off until the node is lost.
+    #[test]
+    fn a_job_manager_that_is_replaced_before_its_job_is_seen_leaves_a_mark() {
+        static SCENARIO: Scenario = Scenario {
+            name: "replaced",
+            setting: Setting::Ha,
+            mode: Savepoint,
+            options: &[],
+            story: &[
+                (0, SILENCE),
+                (2, NodeIsLost),
+                (20, JobFails),
+                (2, Weather(CALM)),
+                (0, Edit(Code)),
+                (90, Weather(CALM)),
+            ],
+            ending: ManualRestore,
+        };
+        let trace = trace_of(&SCENARIO);
+        assert!(trace.iter().any(|line| line.contains("annotate Deployment job")), "{trace:#?}");
     }
 
     #[test]

@@ -168,7 +168,7 @@ pub(super) async fn commands_on_a_healthy_job(stage: &mut Stage) -> Result<()> {
     terminal.run("drey suspend counter", 2, &["cannot patch"])?;
     terminal.log_in(&std::fs::read_to_string(stage.cluster.kubeconfig())?)?;
     terminal.run("kubectl apply -f job.yaml", 0, &[])?;
-    terminal.run("timeout 8 drey status -w", 124, &["Upgrading"])?;
+    terminal.run("timeout 20 drey status -w", 124, &["Starting"])?;
     stage.next_run(1, Everything).await?;
 
     terminal.run("drey suspend counter", 0, &["Keeps that savepoint", "The job's state is at"])?;

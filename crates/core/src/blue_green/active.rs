@@ -46,10 +46,10 @@ impl Pair<'_, '_> {
             let is_wanted = !is_suspended(self.template) && !is_suspended(side.spec);
             let is_needed = is_wanted && (other.may_serve() || other.may_run(self.pass)?);
             let is_running = is_needed && side.running_job(self.pass)?.is_some();
-            if is_needed && !is_running && side.is_down() && other.may_serve() {
+            if is_needed && !is_running && side.is_down() && other.may_serve() && !side.may_run(self.pass)? {
                 return Ok(self.adopt(other));
             }
-            if is_needed && !(is_running && is_routed) {
+            if is_needed && !(is_running && is_routed && !side.is_about_to_restart()) {
                 self.pass.poll_soon();
             } else {
                 other.delete(self.pass);

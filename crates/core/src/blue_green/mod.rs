@@ -231,8 +231,17 @@ impl Pair<'_, '_> {
             let note = self.record.take().and_then(|record| record.note);
             let altered = (stays_altered || update == SpecUpdate::Altered).then(|| side.resource.metadata.uid.clone());
             *self.record = Some(Record { altered, ..Record::new(self.spec, note) });
+        } else if !stays_altered {
+            self.forget_alteration();
         }
         update != SpecUpdate::Pending
+    }
+
+    /// Before a side is sent another template. From then on, the record may not say what the side was given.
+    fn forget_alteration(&mut self) {
+        if let Some(record) = self.record {
+            record.altered = None;
+        }
     }
 
     fn set_note(&mut self, note: Option<Note>) {

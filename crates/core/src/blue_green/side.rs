@@ -141,6 +141,13 @@ impl<'a> Side<'a> {
             || (self.is_overdue && !self.is_ready() && !self.is_suspended_or_ended())
     }
 
+    /// Whether the side has an edit that it will apply by itself.
+    pub(super) fn is_about_to_restart(&self) -> bool {
+        let error = self.resource.stored_status().and_then(|status| status.common.error.as_deref());
+        self.lifecycle() == Some(LifecycleState::Upgrading)
+            || error.and_then(Reason::of_error) == Some(Reason::PreflightInconclusive)
+    }
+
     /// Whether some generation of the side runs, according to its status.
     pub(super) fn runs(&self) -> bool {
         self.job.state == Some(JobState::Running) && !self.is_deleting()
@@ -221,7 +228,7 @@ impl<'a> Side<'a> {
     /// Whether the side's job may run now. The status can lag by a reconcile interval or more, so a job
     /// counts as not running only if Flink says so, or if no JobManager is up.
     pub(super) fn may_run(&self, pass: &Pass<'_>) -> Flow<bool> {
-        if self.is_deleting() || is_suspended(self.spec) || self.job.job_id.is_none() || self.job.has_ended() {
+        if self.is_deleting() || is_suspended(self.spec) || self.job.has_ended() {
             return Ok(false);
         }
         if let Some(state) = self.state_in_flink(pass)? {

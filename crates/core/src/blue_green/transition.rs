@@ -116,6 +116,10 @@ impl Pair<'_, '_> {
                     return Ok(self.abandon(old, "it was not started in time"));
                 }
                 let template = if old.is_some() { template } else { self.template };
+                // The record is in force while the spec is invalid, so it must say what the side is given.
+                if let (None, Some(record)) = (&old, &mut *self.record) {
+                    record.spec = self.spec.clone();
+                }
                 return Ok(self.start(colour, new.as_ref(), old.as_ref(), template, from));
             }
             (Some(new), ..) => new,
@@ -174,6 +178,7 @@ impl Pair<'_, '_> {
     /// Neither side runs, so the new side takes the pending edit in place.
     fn upgrade_new_side(&mut self, new: &Side<'_>) -> Progress {
         let spec = with_state(self.spec_in_place(new), DesiredState::Running);
+        self.forget_alteration();
         if new.converge(self.pass, self.spec, &spec) != SpecUpdate::Pending {
             *self.record = Some(Record::new(self.spec, self.record.take().and_then(|record| record.note)));
             self.set_deadline();

@@ -79,6 +79,7 @@ impl Host<DeploymentSpec> for OwnHost<'_> {
         ledger: &mut Ledger<DeploymentSpec>,
         spec: &DeploymentSpec,
         restore: &Restore,
+        generation: i64,
     ) -> Flow<Option<Progress>> {
         let launch_id = workload::launch_id(pass, ledger);
         let order = match restore {
@@ -99,8 +100,7 @@ impl Host<DeploymentSpec> for OwnHost<'_> {
             HaStore::read(pass, &config_of(pass, spec))?.hand_over(pass, JobGraphs::Keep);
             None
         };
-        let (metadata, kind) = (pass.metadata, pass.kind);
-        let launch = Launch { generation: metadata.generation, owner: metadata.as_owner(kind), id: launch_id, job };
+        let launch = Launch { generation, owner: pass.metadata.as_owner(pass.kind), id: launch_id, job };
         Ok(Some(match self.workload.provision(pass, ledger, spec, &launch)? {
             Provisioning::Pending(progress) => progress,
             Provisioning::Done(cluster) => self.workload.start(pass, ledger, spec, &launch, &cluster),

@@ -86,7 +86,7 @@ fn ha_brings_jobs_back(pass: &Pass<'_>, run: &Run<DeploymentSpec>, next: &Deploy
         return Ok(false);
     }
     for job in pass.session_jobs(Freshness::Fresh)? {
-        let has_state_at_risk = job.occupancy == Occupancy::MayRun && !job.is_stateless && job.job.is_some();
+        let has_state_at_risk = job.occupancy == Occupancy::MayRun && !job.is_stateless;
         if has_state_at_risk && super::ha::state_of(pass, &run.config, job.job)? == HaState::Absent {
             return Ok(false);
         }

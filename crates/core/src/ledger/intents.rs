@@ -119,9 +119,12 @@ impl<Spec: FlinkSpec> Ledger<Spec> {
 
     /// The path that the last run started from, also once its end has replaced that in the status.
     pub(crate) fn starting_path(&self) -> Option<String> {
-        match self.initial_state() {
-            SavedState::At(path) => Some(path),
-            SavedState::Empty | SavedState::Unlocated => self.intents()?.started_from.clone(),
+        let is_own = |path: &str| self.job().job_id.is_some_and(|id| path.contains(&id.to_string()));
+        match (self.initial_state(), self.stored_state()) {
+            (SavedState::At(path), _) => Some(path),
+            // The last checkpoint that Drey saw of a session job.
+            (_, SavedState::At(path)) if is_own(&path) => Some(path),
+            _ => self.intents()?.started_from.clone().or_else(|| Some(self.known_checkpoint()?.path.clone())),
         }
     }
 

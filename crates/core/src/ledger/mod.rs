@@ -44,7 +44,8 @@ impl<Spec: Comparable> Ledger<Spec> {
         let has_restored = lifecycle.release() == Release::Recorded
             && self.job().start_time.is_some()
             && self.job().state != Some(JobState::Failed);
-        if lifecycle.has_run() && !has_restored {
+        // Without its id, nothing is known of the job.
+        if lifecycle.has_run() && !has_restored && self.job().job_id.is_some() {
             diff = diff.with_leave_to_drop_state(recorded.job(), desired.job());
         }
         Some(diff).filter(|diff| !diff.is_empty())
@@ -66,6 +67,9 @@ impl<Spec: FlinkSpec> Ledger<Spec> {
         ledger.recover_restore_path();
         if ledger.has_lost_its_job_status() {
             ledger.store_state(&SavedState::Unlocated);
+            if ledger.record.as_deref().map(java_status::mode) == Some(UpgradeMode::Stateless) {
+                ledger.amend(|record| java_status::set_mode(record, UpgradeMode::Savepoint));
+            }
         }
         if ledger.uses_stable_spec() && ledger.stable_spec().is_none() {
             return Err(Problem::new(STABLE_FIELD, "it is missing or damaged after a rollback", "restore it"));
@@ -73,11 +77,11 @@ impl<Spec: FlinkSpec> Ledger<Spec> {
         Ok(ledger)
     }
 
-    /// The record tells of a run with state, and `jobStatus` has no trace of that run.
+    /// The record tells of a run that may have had state, and `jobStatus` has no trace of that run.
     fn has_lost_its_job_status(&self) -> bool {
-        let has_run = self.lifecycle().has_run() || !self.is_first_deployment();
-        let has_state = self.record.as_deref().is_some_and(|it| java_status::mode(it) != UpgradeMode::Stateless);
-        has_run && has_state && *self.job() == JobStatus::default()
+        let carries_state = self.record.as_deref().is_some_and(|it| java_status::mode(it) != UpgradeMode::Stateless);
+        let may_have_state = self.lifecycle().has_run() || (carries_state && !self.is_first_deployment());
+        self.has_job() && may_have_state && *self.job() == JobStatus::default()
     }
 
     /// An error may have been stored where the rest of a status was refused.
@@ -87,17 +91,23 @@ impl<Spec: FlinkSpec> Ledger<Spec> {
 
     /// Whether a resource with no record shows signs of an earlier run. A suspension is an edit.
     pub(crate) fn has_lost_its_record(&self, metadata: &Metadata) -> bool {
+        let (stored, summary) = (&self.status.reconciliation_status, self.status.lifecycle_state);
         let is_past_its_creation = metadata.generation > 1 || metadata.is_deleting();
+        // The Java operator removes the record of a first deployment that has failed, and leaves the job's state.
+        let was_cleared_by_java = stored.reconciliation_timestamp > 0
+            && matches!(summary, LifecycleState::Created | LifecycleState::Failed | LifecycleState::Suspended);
         self.record.is_none()
             && (is_past_its_creation && self.is_blank()
-                || self.status.reconciliation_status.last_stable_spec.is_some()
-                || self.status.reconciliation_status.state != ReconciliationState::Upgrading
+                || stored.last_stable_spec.is_some()
+                || stored.state != ReconciliationState::Upgrading
+                || summary == LifecycleState::Upgrading
                 || self.job().start_time.is_some()
-                || self.job().state.is_some())
+                || self.job().state.is_some() && !was_cleared_by_java)
     }
 
-    /// Keeps the sign of an earlier run in the job's state, since the status is about to be blank no longer.
+    /// Keeps signs of an earlier run in both parts of the status, which is about to be blank no longer.
     pub(crate) fn mark_record_lost(&mut self) {
+        self.status.reconciliation_status.state = ReconciliationState::Deployed;
         self.set_job_state(JobState::Reconciling);
     }
 

@@ -21,6 +21,7 @@ impl<Spec: FlinkSpec> Ledger<Spec> {
         now: Time,
     ) {
         let (before, submitted, first) = (self.lifecycle(), self.last_submission(), self.first_submission());
+        let started_from = self.starting_path().filter(|_| restore == Restore::Direct(SavedState::Unlocated));
         let first_deployment = self.is_first_deployment() && (before.is_new() || before.is_between_runs());
         let release = match next {
             Next::Spec(spec) => {
@@ -31,16 +32,14 @@ impl<Spec: FlinkSpec> Ledger<Spec> {
         };
         if let Some(record) = self.record_mut() {
             record.first_deployment = first_deployment;
-            let snapshots = std::mem::take(&mut record.intents.snapshots);
-            let checkpoint = record.intents.checkpoint.take().filter(|_| matches!(restore, Restore::HaMetadata { .. }));
-            let first_submitted = first.filter(|_| first != submitted);
-            let spec_is_unconfirmed = record.intents.spec_is_unconfirmed;
+            let old = std::mem::take(&mut record.intents);
             record.intents = Intents {
                 submitted,
-                first_submitted,
-                snapshots,
-                checkpoint,
-                spec_is_unconfirmed,
+                first_submitted: first.filter(|_| first != submitted),
+                checkpoint: old.checkpoint.filter(|_| matches!(restore, Restore::HaMetadata { .. })),
+                started_from,
+                snapshots: old.snapshots,
+                spec_is_unconfirmed: old.spec_is_unconfirmed,
                 ..Intents::default()
             };
         }
@@ -113,9 +112,9 @@ impl<Spec: FlinkSpec> Ledger<Spec> {
 
     /// To `Running`, for a run of `spec` that was found with no record. What it started from is not known.
     pub(crate) fn rebuild(&mut self, spec: Spec, job: Option<JobId>, now: Time) {
-        // A path that has outlived the record beside this job's id is still a hint.
+        // A path that has outlived the record is still a hint. One from an outdated status has no job id beside it.
         let started_from = match self.stored_state() {
-            SavedState::At(path) if job.is_some() && job == self.job().job_id => Some(path),
+            SavedState::At(path) if self.job().job_id.is_some() => Some(path),
             _ => None,
         };
         let intents = Intents { started_from, ..Intents::default() };

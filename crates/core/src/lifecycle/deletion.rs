@@ -180,7 +180,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         let can_launch = !self.ledger.spec_is_unconfirmed() && self.pass.memory.writes.unstored.is_none();
         if owes_savepoint && !is_suspended && can_launch && !self.gives_up_savepoint()? {
             let spec = self.with_users_mode(spec);
-            let launched = self.placement.launch(self.pass, self.ledger, &spec, restore)?;
+            let launched = self.launch_run(&spec, restore)?;
             return Ok(launched
                 .unwrap_or_else(|| Progress::Stalled(blocked("the JobManager is gone and left no HA metadata"))));
         }

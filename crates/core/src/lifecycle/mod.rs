@@ -17,7 +17,7 @@
 //! | `New` | `Starting` | The spec is valid, and not suspended | `states/new.rs` |
 //! | `Starting` | `Running` | The new cluster is provisioned | `deployment/workload/launch.rs`, called from `states/starting.rs` |
 //! | `Starting`, `Suspending` | `Running` | Flink lists the submitted job, or a cluster exists already | `states/starting.rs` |
-//! | `Starting`, `Suspending` | Either | An edit comes before the next run has started | `states/starting.rs` |
+//! | `Starting`, `Suspending` | Either | An edit comes before the next run has started, or the state of a stateless job has gone | `states/starting.rs` |
 //! | `Running` | `Stopping` | A goal needs a savepoint, a cancel or a halt | `stop/requests.rs` |
 //! | `Stopping` | `Running` | The stop's savepoint has failed | `states/stopping.rs` |
 //! | `Stopping` | `Ended` | The stop's savepoint has completed | `states/stopping.rs` |
@@ -27,16 +27,18 @@
 //! | `Suspending` | `Suspended` | The cluster is gone | `states/suspending.rs` |
 //! | `Suspending` | `New` | The same, if the job never ran | `states/suspending.rs` |
 //! | `Suspended` | `Starting` | The user resumes the job | `states/suspended.rs` |
-//! | Any | `New` | The status is older than the cluster | `deployment/survivor.rs` |
-//! | `New`, `Starting` | `Running` | The record is lost, and a run is found | `lost_status.rs` |
+//! | Any | `New` | A FlinkDeployment's status is older than its cluster | `deployment/survivor.rs` |
+//! | `New`, `Starting`, `Suspending` | `Running` | The record is lost, and a run is found | `lost_status.rs` |
+//! | `Starting`, `Suspending`, `Ended` | `Running` | A session job's id is lost, and its job is found or the user says to go on | `session_job/survivor.rs` |
 //!
-//! A *goal* is a reason to replace the current run. A deletion, an edit and an application's rollback are
+//! A *goal* is a reason to replace the current run. A deletion, an edit and the rollback of a cluster are
 //! goals in every state that has a run, in that order (`states/mod.rs`), and each state adds its own.
-//! `stop/table.rs` says how the run is stopped for a goal. A deletion is not a state: it passes through
-//! `Starting`, and [`deletion`] then removes the finalizer.
+//! `stop/table.rs` says how the run is stopped for a goal. A deletion is not a state: it takes a run to
+//! `Starting`, and [`deletion`] removes the finalizer in any state that has no run.
 //!
 //! A status that the Java operator left in the middle of a stop reads as `Stopping`. A session cluster has
-//! no job to stop, so it goes from `Running` straight to `Starting`, once `edit.rs` has had its jobs stop.
+//! no job to stop, so it goes from `Running` straight to `Starting`. For an edit, `edit.rs` first has
+//! its jobs stop.
 //!
 //! Every run begins in `Starting`, so a first deployment, an upgrade, a rollback and a recovery differ
 //! only in how they get there. Nothing that holds state is removed before the write-ahead is stored,

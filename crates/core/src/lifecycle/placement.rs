@@ -119,13 +119,15 @@ pub(crate) trait Host<Spec> {
     /// Whether a run has started, or may have come and gone, although the status does not say so.
     fn finds_unrecorded_run(&mut self, pass: &mut Pass<'_>, ledger: &Ledger<Spec>) -> Flow<bool>;
 
-    /// Takes the next step toward a run of `spec`. `None` if `restore` leads to no state.
+    /// Takes the next step toward a run of `spec`, which is no newer than `generation`. `None`
+    /// if `restore` leads to no state.
     fn launch(
         &mut self,
         pass: &mut Pass<'_>,
         ledger: &mut Ledger<Spec>,
         spec: &Spec,
         restore: &Restore,
+        generation: i64,
     ) -> Flow<Option<Progress>>;
 }
 

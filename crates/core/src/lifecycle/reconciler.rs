@@ -51,6 +51,18 @@ impl<'a, Spec: Comparable> Reconciler<'_, 'a, Spec> {
         spec
     }
 
+    /// Takes the next step toward a run of `spec`. `None` if `restore` leads to no state.
+    pub(super) fn launch_run(&mut self, spec: &Spec, restore: &Restore) -> Flow<Option<Progress>> {
+        let mut running = spec.clone();
+        if let Some(job) = running.job_mut() {
+            job.state = DesiredState::Running;
+        }
+        // A lost record is rebuilt from the spec only if the cluster was made from that spec's generation.
+        let is_current = self.desired.is_some_and(|desired| running.diff(desired).is_empty());
+        let generation = self.pass.metadata.generation - i64::from(!is_current);
+        self.placement.launch(self.pass, self.ledger, spec, restore, generation)
+    }
+
     /// Records that no job runs, what the next run restores, and whether one follows.
     pub(crate) fn write_ahead(&mut self, next: Next<Spec>, restore: Restore, then: DesiredState) -> Progress {
         self.ledger.write_ahead(next, restore, (self.pass.metadata.generation, then), self.pass.now);

@@ -23,6 +23,8 @@ use crate::{ActionError, Component, Event};
 
 /// A proxy, or a JobManager in a failover, refuses for a moment in the same way.
 const REFUSAL_PATIENCE: Duration = Duration::from_secs(30);
+/// A request that got no answer may arrive after a later one and undo it. Flink offers no precondition.
+const LATE_REQUEST_WINDOW: Duration = Duration::from_mins(1);
 
 impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
     pub(super) fn can_rescale(&self, run: &Run<Spec>, observed: &Observed, desired: &Spec) -> bool {
@@ -30,6 +32,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             Observed::Active(job) => job.state() != JobState::Cancelling,
             // A passing failure to answer is no reason to redeploy.
             Observed::Silent(_) | Observed::Serving => true,
+            Observed::Broken(_) => !self.ledger.has_job(),
             _ => false,
         };
         let is_undisturbed = self.ledger.stop_request().is_none() && !self.ledger.uses_stable_spec();
@@ -49,6 +52,12 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
     }
 
     pub(super) fn rescale(&mut self, run: &Run<Spec>, observed: &Observed) -> Flow<Option<Progress>> {
+        if self.pass.memory.run.recheck_scale_at.is_some_and(|at| self.pass.timer_expired(at)) {
+            self.pass.memory.run.recheck_scale_at = None;
+            if self.placement.scaling(run) == Scaling::AdaptiveScheduler {
+                self.ledger.set_rescaling(true);
+            }
+        }
         if !self.ledger.is_rescaling() {
             return Ok(None);
         }
@@ -63,9 +72,10 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             return Ok(rescaling(Pace::GoOn));
         }
         let is_done = match (self.placement.scaling(run), observed) {
-            (Scaling::TaskManagers, Observed::Active(_) | Observed::Serving | Observed::Silent(_)) => {
-                self.placement.own_mut().map_or(Ok(true), |cluster| cluster.scale_task_managers(self.pass, run))?
-            }
+            (
+                Scaling::TaskManagers,
+                Observed::Active(_) | Observed::Serving | Observed::Silent(_) | Observed::Broken(_),
+            ) => self.placement.own_mut().map_or(Ok(true), |cluster| cluster.scale_task_managers(self.pass, run))?,
             (_, Observed::Active(job)) => match self.set_bounds(run, job.jid)? {
                 Some(is_done) => is_done,
                 None if !self.pass.timer_expired(self.ledger.changed_at() + REFUSAL_PATIENCE) => false,
@@ -92,6 +102,9 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             return Ok(Some(true));
         }
         let effect = run.send(Command::Rescale { job, requirements });
+        if matches!(self.pass.last_error(&effect), Some(ActionError::Unknown(_))) {
+            self.pass.memory.run.recheck_scale_at = Some(self.pass.now + LATE_REQUEST_WINDOW);
+        }
         let is_refused = matches!(self.pass.last_error(&effect), Some(ActionError::Refused(_)));
         if is_refused && self.pass.keeps_failing(&effect) {
             return Ok(None);

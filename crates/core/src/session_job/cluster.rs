@@ -3,7 +3,7 @@
 use drey_api::config::Config;
 use drey_api::spec::{DeploymentSpec, FlinkConfiguration, JobKind};
 use drey_api::status::{JobManagerState, ReconciliationState};
-use drey_api::{FlinkDeployment, FlinkVersion};
+use drey_api::{FlinkDeployment, FlinkVersion, Time};
 use drey_flink::rest::Endpoint;
 use drey_flink::{layered, names};
 
@@ -22,6 +22,8 @@ pub(crate) struct SessionCluster<'a> {
     pub(crate) spec: DeploymentSpec,
     pub(crate) config: Config,
     pub(super) notice: Option<RestartNotice>,
+    /// When the cluster was last launched or changed.
+    pub(super) changed_at: Time,
 }
 
 impl<'a> SessionCluster<'a> {
@@ -40,15 +42,17 @@ impl<'a> SessionCluster<'a> {
                 .as_ref()
                 .and_then(Ledger::restart_notice)
                 .filter(|_| resource.is_some_and(|it| !it.metadata.is_deleting()));
+            let changed_at = ledger.as_ref().map(Ledger::changed_at).unwrap_or_default();
             let config = ledger.map_or_else(|| config_of(pass, &spec), |it| config_at_launch(pass, &it, &spec));
-            (config, spec, token.map(|token| RestartNotice { token, changes_version }))
+            (config, spec, token.map(|token| RestartNotice { token, changes_version }), changed_at)
         };
-        let (config, spec, notice) = (*pass.observation.once(Memo::SessionCluster(freshness), work)).clone();
+        let (config, spec, notice, changed_at) =
+            (*pass.observation.once(Memo::SessionCluster(freshness), work)).clone();
         // No job stops for a notice that only a stale cache has.
         if notice.is_some() && freshness == Freshness::Cached {
             return Self::find(pass, name, Freshness::Fresh);
         }
-        Ok(Self { name: name.into(), resource, spec, config, notice })
+        Ok(Self { name: name.into(), resource, spec, config, notice, changed_at })
     }
 
     pub(crate) fn version(&self) -> FlinkVersion {

@@ -94,6 +94,11 @@ impl SessionHost<'_> {
         }
     }
 
+    /// For a deletion: whether the cluster has gone, and its jobs with it.
+    pub(super) fn is_gone(&self, pass: &Pass<'_>) -> bool {
+        matches!(self.cluster_state(pass), Reachability::Gone)
+    }
+
     /// The cluster's jobs, or why they cannot be had.
     pub(super) fn jobs(&self, pass: &Pass<'_>) -> Flow<Result<Vec<JobOverview>, Progress>> {
         Ok(match self.cluster_state(pass) {
@@ -123,9 +128,11 @@ impl SessionHost<'_> {
             && starts.all(|start| start.is_some_and(|start| start + START_TIME_PRECISION <= time)))
     }
 
-    /// Whether a JobManager without HA may have restarted since the first submission.
+    /// Whether the JobManager may have restarted since the first submission, and have forgotten it. HA
+    /// rules that out only within one launch of the cluster.
     fn may_have_restarted(&self, pass: &Pass<'_>, ledger: &Ledger<SessionJobSpec>) -> Flow<bool> {
-        let first = ledger.first_submission().filter(|_| !HaMode::of(&self.cluster.config).is_on());
+        let has_ha = HaMode::of(&self.cluster.config).is_on();
+        let first = ledger.first_submission().filter(|first| !has_ha || self.cluster.changed_at > *first);
         first.map_or(Ok(false), |first| Ok(!self.has_been_up_since(pass, first)?))
     }
 
@@ -269,6 +276,7 @@ impl Host<SessionJobSpec> for SessionHost<'_> {
         ledger: &mut Ledger<SessionJobSpec>,
         spec: &SessionJobSpec,
         restore: &Restore,
+        _: i64,
     ) -> Flow<Option<Progress>> {
         let (job, path) = match (&spec.job, restore) {
             (Some(job), Restore::Direct(SavedState::Empty)) => (job, None),

@@ -6,11 +6,12 @@ use drey_api::status::JobState;
 use drey_flink::rest::JobOverview;
 
 use super::host::{SessionHost, is_of_this_resource, runs_under_this_name, submitted_id};
+use crate::Reason;
 use crate::ledger::Ledger;
 use crate::lifecycle::{SharedCluster, waiting_for_former_job_manager};
 use crate::lost_status::{self, Survivor};
 use crate::pass::{Flow, Interruption, Pass};
-use crate::progress::Progress;
+use crate::progress::{Activity, Pace, Progress};
 
 /// `None` if the lifecycle can go on from the status as it is now.
 pub(super) fn recover(
@@ -39,16 +40,25 @@ pub(super) fn recover(
     };
     let is_claimed = |job: &JobOverview| is_told_to_rebuild && runs_under_this_name(pass, ledger, job);
     let others = jobs.iter().filter(|job| Some(job.jid) != submitted_id(ledger));
-    let survivor = newest(others.filter(|job| has_no_run && is_own(job) || is_claimed(job)))
-        .map(|job| Survivor { job: Some(job.jid), runs_the_current_spec: pass.metadata.generation == 1 });
-    if needs_list && survivor.is_none() && host.has_former_job_manager(pass)? {
-        return Ok(Some(waiting_for_former_job_manager(pass)));
+    let found = newest(others.filter(|job| has_no_run && is_own(job) || is_claimed(job)));
+    // A job that has ended may be an earlier run than the one that the status has lost.
+    let is_the_last_run = found.is_some_and(|job| !job.state().is_terminal() || ledger.job().job_id == Some(job.jid));
+    let runs_the_current_spec = is_the_last_run && pass.metadata.generation == 1;
+    let survivor = found.map(|job| Survivor { job: Some(job.jid), runs_the_current_spec });
+    if needs_list && !is_the_last_run && !host.is_gone(pass) {
+        if host.has_former_job_manager(pass)? {
+            return Ok(Some(waiting_for_former_job_manager(pass)));
+        }
+        // The job would outlive its resource if Flink has left it out of the list, or its `main` still runs.
+        if pass.metadata.is_deleting() && !is_told_to_rebuild {
+            return Ok(Some(Progress::Stalled(lost_status::job_is_not_found())));
+        }
     }
     Ok(lost_status::recover(pass, ledger, desired, survivor))
 }
 
 /// For a status that has its record, and has lost the job's id. Flink may leave a job out of its list, and
-/// only the id would settle that. So a job that is not listed is started again only at the user's word.
+/// only the id would settle that. So a job that is not listed is started again, or given up, only at the user's word.
 fn find_lost_id(
     pass: &Pass<'_>,
     host: &SessionHost<'_>,
@@ -63,23 +73,25 @@ fn find_lost_id(
         Err(waiting) => return Ok(Some(waiting)),
     };
     let own = jobs.iter().filter(|job| is_of_this_resource(pass, job) || runs_under_this_name(pass, ledger, job));
-    // Between two runs, a job that has ended may be the earlier one.
-    if let Some(job) = newest(own).filter(|job| has_run || !job.state().is_terminal()) {
+    let is_told_to_rebuild = pass.options.get(&options::REBUILD_STATUS);
+    // A job that has ended may be an earlier run.
+    if let Some(job) = newest(own).filter(|job| (has_run && is_told_to_rebuild) || !job.state().is_terminal()) {
         ledger.set_job_id(Some(job.jid));
         ledger.set_job_state(JobState::Reconciling);
         return Ok(None);
     }
-    if pass.metadata.is_deleting() {
+    if host.is_gone(pass) {
         return Ok(None);
     }
-    if pass.options.get(&options::REBUILD_STATUS) {
+    if is_told_to_rebuild {
         // The submission may have run, so it counts as a run that the cluster has forgotten.
         if let Some(submitted) = ledger.first_submission() {
             ledger.mark_started(submitted);
+            return Ok(Some(Activity::new(Pace::GoOn, Reason::Adopted, "The job may have been submitted.").into()));
         }
         return Ok(None);
     }
-    Ok(Some(Progress::Stalled(lost_status::job_id_is_lost())))
+    Ok(Some(Progress::Stalled(lost_status::job_is_not_found())))
 }
 
 /// A job that has not ended comes first.

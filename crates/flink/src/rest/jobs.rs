@@ -29,6 +29,12 @@ pub struct Jobs {
     pub jobs: Vec<JobOverview>,
 }
 
+/// Of all that Flink says about one job, only its state.
+#[derive(Debug, Deserialize)]
+pub struct JobStanding {
+    pub state: JobState,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub struct JobOverview {

@@ -16,8 +16,8 @@ pub use checkpoints::{
 use drey_api::config::Config;
 use drey_api::size::Size;
 pub use jobs::{
-    Bounds, ClusterOverview, ExceptionEntry, Exceptions, JobMetrics, JobOverview, JobResult, Jobs, Requirements,
-    ServerInfo,
+    Bounds, ClusterOverview, ExceptionEntry, Exceptions, JobMetrics, JobOverview, JobResult, JobStanding, Jobs,
+    Requirements, ServerInfo,
 };
 pub use requests::{Command, Method, Read, read};
 use serde::Deserialize;

@@ -40,8 +40,7 @@ pub mod read {
         get("/jobs/overview")
     }
 
-    /// Only to learn whether Flink knows the job.
-    pub fn job(job: JobId) -> Read<serde::de::IgnoredAny> {
+    pub fn job(job: JobId) -> Read<crate::rest::JobStanding> {
         get(format!("/jobs/{job}"))
     }
 

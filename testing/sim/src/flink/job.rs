@@ -112,6 +112,9 @@ impl Job {
             JobState::Cancelling => self.end(JobState::Canceled, true, around),
             // The clean-up that follows an end.
             _ if self.ha.is_some() => {
+                if self.state == JobState::Finished {
+                    self.discard_checkpoint(around);
+                }
                 around.ha.jobs.remove(&self.program.id);
                 around.ha.change().graphs.retain(|program| program.id != self.program.id);
             }
@@ -254,6 +257,11 @@ impl Job {
         [&self.restored, &self.checkpoint, &self.savepoint].into_iter().flatten()
     }
 
+    /// Whether the job has ended, and its HA metadata is still to be deleted.
+    pub(crate) fn is_cleaning_up(&self) -> bool {
+        self.state.is_terminal() && self.ha.is_some() && self.due.is_some()
+    }
+
     pub(super) fn failed_to_initialise(&self) -> bool {
         self.failure.is_some_and(|(_, why)| [MISSING_STATE, UNMAPPED_STATE].contains(&why))
     }
@@ -272,7 +280,7 @@ impl Job {
 
     fn end(&mut self, state: JobState, by_request: bool, around: &mut Surroundings<'_>) {
         self.enter(state, around.now);
-        if state == JobState::Finished {
+        if state == JobState::Finished && self.ha.is_none() {
             self.discard_checkpoint(around);
         }
         if let Some(store) = &self.ha {

@@ -207,7 +207,7 @@ impl Site {
             name: object.name().into(),
             uid: format!("{}-{}", self.name, self.counter),
             resource_version: self.counter.to_string(),
-            owner: owner_in(&metadata),
+            owner: owner_in(metadata),
             activity: if spec["paused"] == true { Activity::Staged } else { Activity::Active },
             replicas: spec["replicas"].as_i64().unwrap_or(1),
             made_from: annotation(GENERATION_ANNOTATION).and_then(|text| text.parse().ok()),

@@ -5,10 +5,10 @@
 
 use drey_api::Time;
 use drey_api::record::Stop;
-use drey_api::spec::UpgradeMode;
-use drey_api::status::{CommonStatus, JobState, JobStatus, ReconciliationState};
-use drey_core::Effect;
+use drey_api::spec::{DesiredState, UpgradeMode};
+use drey_api::status::{CommonStatus, JobState, JobStatus, LifecycleState, ReconciliationState};
 use drey_core::facts::{Activity, Halt, History};
+use drey_core::{Change, Effect};
 use drey_flink::ObjectKind;
 
 use super::{Job, Rule};
@@ -39,7 +39,14 @@ impl Job<'_> {
         if self.is_shown_to_be_new() || self.is_known_to_its_job_manager() {
             return Access::Proved;
         }
-        self.access_by_ha().max(self.access_by_status())
+        // A job that still runs holds its state, even if its JobManager can no longer be asked.
+        let runs = self.site.live_jobs().any(|job| self.is_current_run(job));
+        let by_job = if runs && self.traits.has_ha && self.site.activity() == Some(Activity::Active) {
+            Access::Named
+        } else {
+            Access::Lost
+        };
+        self.access_by_ha().max(self.access_by_status()).max(by_job)
     }
 
     /// A status that somebody has emptied no longer shows that nothing has run.
@@ -49,6 +56,7 @@ impl Job<'_> {
         let is_whole = |status: &CommonStatus| {
             status.reconciliation_status.last_reconciled_spec.is_none()
                 && status.reconciliation_status.state == ReconciliationState::Upgrading
+                && status.lifecycle_state != LifecycleState::Upgrading
                 && status.job_status.state.is_none()
                 && (status.reconciliation_status.reconciliation_timestamp > 0 || !has_finalizer)
         };
@@ -57,8 +65,14 @@ impl Job<'_> {
 
     /// Whether a stall for lack of the state is true, and is not the doing of the operator or of a bad release.
     pub(crate) fn has_lost_its_state(&self) -> bool {
-        (self.history.damaged_at.is_some() || self.history.has_finished_by_itself)
+        let has_lost_its_origin = self.history.status_lost_at.is_some() && self.lacks_origin();
+        (self.history.damaged_at.is_some() || has_lost_its_origin || self.history.has_finished_by_itself)
             && self.access_for_operator() < Access::Proved
+    }
+
+    /// Whether a deletion has reported the job's last state, and a refused status has kept no trace of that.
+    pub(crate) fn has_forgotten_its_savepoint(&self) -> bool {
+        self.has_named_its_last_state() && self.access_for_operator() < Access::Proved
     }
 
     pub(crate) fn has_its_stored_path(&self) -> bool {
@@ -71,6 +85,14 @@ impl Job<'_> {
         snapshot.is_none_or(exists) && (self.history.lineage.is_continued_by(snapshot) || is_asked_for)
     }
 
+    /// Without HA, a JobManager that restarts runs an ended job again. That copy holds nothing of value.
+    fn is_current_run(&self, job: &crate::flink::Job) -> bool {
+        let has_ha = self.site.process().is_some_and(|process| process.setup.has_ha);
+        let is_a_copy =
+            !has_ha && !job.state.is_terminal() && self.status().is_some_and(|it| it.job_status.has_ended());
+        !job.is_stub && !is_a_copy && self.history.lineage.is_current_run(job.run)
+    }
+
     fn is_known_to_its_job_manager(&self) -> bool {
         let stays = self.site.activity() == Some(Activity::Active) && !self.is_being_collected();
         let leader = self
@@ -80,12 +102,13 @@ impl Job<'_> {
             .and_then(|pod| pod.process());
         let mut jobs = leader.into_iter().flat_map(|process| &process.jobs);
         // A session cluster also lists the runs before the last launch, and only the status tells them from it.
-        let is_between_runs = self.record().is_some_and(|it| it.intents.restart.is_some());
+        let is_between_runs = self.record().is_some_and(|it| {
+            it.intents.restart.is_some() || it.spec.job.is_some_and(|job| job.state == DesiredState::Suspended)
+        });
         let last_launch = self.history.launch.as_ref().filter(|_| !is_between_runs || self.stored_id().is_some());
         let is_named = |id| last_launch.is_some_and(|it| it.job == id) || self.stored_id() == Some(id);
-        let is_current =
-            |job: &&crate::flink::Job| self.history.lineage.is_current_run(job.run) && is_named(job.program.id);
-        jobs.find(|job| !job.is_stub && is_current(job)).is_some_and(|job| {
+        let is_current = |job: &&crate::flink::Job| self.is_current_run(job) && is_named(job.program.id);
+        jobs.find(|job| is_current(job)).is_some_and(|job| {
             let last = job.snapshots().max_by_key(|snapshot| snapshot.id).filter(|snapshot| snapshot.path.is_some());
             // The adaptive scheduler's statistics are empty while it waits for slots, whatever came before.
             let says_nothing =
@@ -108,12 +131,13 @@ impl Job<'_> {
         // The stop's savepoint may have completed. The user can accept that.
         let is_in_doubt =
             self.record().is_some_and(|record| matches!(record.intents.stop, Some(Stop::Savepoint { .. })));
+        let is_doubt_accepted = self.traits.has(IGNORE_UNKNOWN) && entry.is_some_and(|it| it.checkpoint.is_some());
         // A session cluster recovers only a job whose graph it has stored.
         let lacks_graph = self.traits.is_session_job() && self.site.ha.graphs.iter().all(|graph| Some(graph.id) != job);
-        // Only the status ties the metadata's job id to this resource.
-        let lacks_id = self.stored_id() != job || self.record().is_none();
+        // Only the status ties an application's job id to its resource.
+        let lacks_id = !self.traits.is_session_job() && (self.stored_id() != job || self.record().is_none());
         let lacks_origin = entry.is_some_and(|entry| entry.checkpoint.is_none()) && self.lacks_origin();
-        if lacks_graph || lacks_id || lacks_origin || (is_in_doubt && !self.traits.has(IGNORE_UNKNOWN)) {
+        if lacks_graph || lacks_id || lacks_origin || (is_in_doubt && !is_doubt_accepted) {
             Access::Named
         } else {
             Access::Proved
@@ -174,8 +198,11 @@ impl Job<'_> {
         // A status that announces a submission cannot also prove that nothing has run.
         let least = if effect.is_some() { before } else { before.min(Access::Named) };
         let was_overtaken = after < least && self.history.has_changed_since(decided_at);
-        if was_overtaken {
-            // Such as a job that fails between the operator's last read and the halt of its JobManager.
+        // The job has ended a moment before its JobManager is halted, so Flink deletes its HA metadata.
+        let mut jobs = self.site.processes().flat_map(|process| &process.jobs);
+        let has_just_ended =
+            self.history.ended_at.is_some_and(|at| at >= decided_at || jobs.any(crate::flink::Job::is_cleaning_up));
+        if was_overtaken || has_just_ended && matches!(effect, Some(Effect::Patch { change: Change::Halt(_), .. })) {
             self.history.note_damage(self.now);
         }
         let holds = after >= least || may_give_up || was_overtaken;

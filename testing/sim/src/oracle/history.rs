@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use drey_api::spec::UpgradeMode;
+use drey_api::status::CommonStatus;
 use drey_api::{JobId, Time};
 use drey_core::{AnyResource, Event};
 
@@ -31,7 +32,7 @@ pub(crate) struct History {
     pub(super) requests: BTreeMap<i64, Request>,
     /// The resets that specs before this generation allowed have been used.
     pub(super) resets_used_before: i64,
-    /// Where a session job goes on that its cluster has forgotten, as the user's option allows.
+    /// An older state that an option of the user's allows the next run to restore.
     pub(super) resumption: Option<String>,
     pub(super) used_redeploy: Option<i64>,
     /// The generation and the spec of the launch that the status recorded last.
@@ -45,6 +46,7 @@ pub(crate) struct History {
     pub(super) stored_ids: BTreeSet<JobId>,
     pub(super) nonces: usize,
     pub(super) last_periodic: Option<Time>,
+    pub(super) status_lost_at: Option<Time>,
     /// When a fault last destroyed a part of the current run's cluster.
     pub(super) damaged_at: Option<Time>,
     /// When the job last ended without the operator's asking.
@@ -85,15 +87,23 @@ impl History {
         self.damaged_at = Some(now);
     }
 
-    /// The status also held the time of the last periodic snapshot.
     pub(crate) fn note_lost_status(&mut self, now: Time) {
         self.note_damage(now);
-        self.last_periodic = None;
+        self.status_lost_at = Some(now);
     }
 
     /// Whether the world has changed under a decision that rests on reads from that time on.
     pub(super) fn has_changed_since(&self, time: Time) -> bool {
         self.damaged_at.max(self.ended_at).is_some_and(|at| at >= time)
+    }
+
+    /// Whether the last launch's job has ended without the operator's asking.
+    pub(crate) fn has_ended_by_itself(&self) -> bool {
+        self.launch.as_ref().is_some_and(|launch| launch.has_started && self.ended_at >= Some(launch.at))
+    }
+
+    pub(super) fn has_ever_started(&self) -> bool {
+        self.resets_used_before > 0
     }
 
     pub(crate) fn last_launched(&self) -> Option<Essence> {
@@ -131,6 +141,13 @@ impl History {
     pub(super) fn is_edited(&self) -> bool {
         let differs = |launch: &Launch| self.requests_since(launch.generation).any(|it| it.essence != launch.essence);
         self.launch.as_ref().is_some_and(differs)
+    }
+
+    /// `allowNonRestoredState` asks for another try of a job that was not seen to run.
+    pub(super) fn asks_for_retry(&self, status: &CommonStatus) -> bool {
+        let record = status.reconciliation_status.last_reconciled_spec.as_ref();
+        self.last_request().is_some_and(|request| request.drops_unclaimed_state)
+            && record.is_some_and(|record| !record.contains(r#""allowNonRestoredState":true"#))
     }
 
     pub(super) fn may_start_empty(&self) -> bool {

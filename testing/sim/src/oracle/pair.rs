@@ -16,16 +16,16 @@ use serde_json::{Value, json};
 
 use super::request::essence_of;
 use super::{History, Rule};
+use crate::ending::Ending;
 use crate::flink::{Happening, JobManager, SavepointLuck};
 use crate::kube::Weather;
-use crate::settle::Ending;
 use crate::simulation::Simulation;
 use crate::user::{Essence, HEALTH_CHECK, SAVEPOINT_ON_DELETION, SIDES};
 
 #[derive(Default)]
 pub(crate) struct Pair {
     /// Only its specs are followed.
-    pub(super) parent: History,
+    pub(crate) parent: History,
     /// The reasons of the operator's last step for the parent.
     pub(crate) causes: Vec<Reason>,
     /// By the index of the side.
@@ -126,7 +126,9 @@ impl Simulation {
         let site = self.sites.get(name);
         let is_wanted = |side: &FlinkDeployment| {
             let job = side.spec.as_ref().ok().and_then(|spec| spec.job.as_ref());
-            !side.metadata.is_deleting() && job.is_some_and(|job| job.state == DesiredState::Running)
+            // Without HA, Flink runs a job that has ended again, from an older state, if its JobManager restarts.
+            let has_ended = side.stored_status().is_some_and(|status| status.common.job_status.has_ended());
+            !side.metadata.is_deleting() && !has_ended && job.is_some_and(|job| job.state == DesiredState::Running)
         };
         let mut jobs = site.process().into_iter().flat_map(JobManager::live_jobs);
         jobs.any(|job| job.state == JobState::Running)
@@ -139,6 +141,11 @@ impl Simulation {
         let reason = self.side(name).and_then(error_of).and_then(Reason::of_error);
         let holds_its_edit = matches!(reason, Some(Reason::RolledBack | Reason::ImagePullFailed));
         self.side_runs(name) && (holds_its_edit || self.essence_of_side(name) == self.job_history(name).last_launched())
+    }
+
+    /// Whether a side has never run, while the other runs on and so has the newest state.
+    pub(crate) fn holds_only_a_copy(&self, name: &str) -> bool {
+        SIDES.contains(&name) && !self.job_history(name).has_ever_started() && self.running_code(other(name)).is_some()
     }
 
     /// After every step of the world.
@@ -244,7 +251,10 @@ impl Simulation {
     fn is_stop_asked_for(&self, name: &str, resource: &AnyResource) -> bool {
         let metadata = resource.metadata();
         if metadata.name == name {
-            return self.job_history(name).is_edited() || self.traits.has(HEALTH_CHECK);
+            let history = self.job_history(name);
+            return history.is_edited()
+                || resource.common_status().is_some_and(|it| history.asks_for_retry(it))
+                || self.traits.has(HEALTH_CHECK);
         }
         let in_force = self.oracle.pair.parent.requests.range(..=metadata.generation).next_back();
         in_force.is_some_and(|(_, request)| request.essence.state == DesiredState::Suspended)

@@ -69,7 +69,8 @@ impl Job<'_> {
         (history.has_lost_its_ha_metadata, history.resumption) = (false, None);
         // An evicted pod may take its job with it long after the eviction.
         let is_intact = self.site.pods.iter().all(|pod| !pod.terminating);
-        history.damaged_at.take_if(|damaged_at| *damaged_at < at && is_intact);
+        history.damaged_at =
+            if is_intact { history.damaged_at.filter(|it| *it >= at) } else { history.damaged_at.or(Some(at)) };
     }
 
     fn check_restore(&mut self, restored: Option<&Snapshot>, is_by_ha: bool) {
@@ -79,10 +80,10 @@ impl Job<'_> {
         let passes_over_a_savepoint = is_by_ha
             && self.traits.has(IGNORE_UNKNOWN)
             && self.storage.files.values().any(|it| it.kind == "SYNC_SAVEPOINT" && Some(it.id) == newest);
-        let (is_asked_for, rule) = match restored {
-            None => (history.may_start_empty(), Rule::NoSilentReset),
-            Some(_) => (history.may_restore(path), Rule::NoGoingBack),
-        };
+        // A reset may go to the spec's initial savepoint, if the operator never saw the job run.
+        let is_reset = history.may_start_empty() && path.is_none_or(|path| history.user_named(path));
+        let is_asked_for = is_reset || history.may_restore(path);
+        let rule = if restored.is_some() { Rule::NoGoingBack } else { Rule::NoSilentReset };
         let holds = is_asked_for || passes_over_a_savepoint || history.lineage.is_continued_by(restored);
         self.require(holds, rule, || format!("the job started from {path:?}, and its newest state is {newest:?}"));
     }

@@ -35,7 +35,8 @@ impl Job<'_> {
                 });
             }
             Some(TriggerType::Periodic) => {
-                let last = self.history.last_periodic;
+                // Only the status holds the time of the last one.
+                let last = self.history.last_periodic.filter(|last| Some(*last) > self.history.status_lost_at);
                 let is_crowded = last.is_some_and(|last| time > last && time.since(last).as_secs() < 50);
                 self.require(!is_crowded, Rule::OneSnapshotPerTrigger, || {
                     format!("{name} is a second snapshot of one slot")

@@ -1,11 +1,12 @@
 //! The rules for what the operator writes into a job's status.
 
+use drey_api::record::Stop;
 use drey_api::spec::{DesiredState, FlinkSpec, UpgradeMode};
-use drey_api::status::{CommonStatus, JobState, ReconciliationState};
+use drey_api::status::{CommonStatus, JobState, JobStatus, ReconciliationState};
 
 use super::request::essence_of;
 use super::{Job, Rule, record};
-use crate::user::{Essence, Flaw, RESUME_FORGOTTEN};
+use crate::user::{Essence, Flaw, IGNORE_UNKNOWN, RESUME_FORGOTTEN};
 
 /// The generation and the spec that a write-ahead announces.
 pub(super) fn next_launch(status: &CommonStatus) -> Option<(i64, Essence)> {
@@ -31,11 +32,18 @@ impl Job<'_> {
         self.check_failure_is_kept(old, new);
         self.history.stored_ids.extend(new.job_status.job_id);
         if new.job_status.has_ended() && !old.job_status.has_ended() {
-            self.note_resumption(new);
+            self.note_resumption(old, new);
             self.check_end(new);
         }
         if new.job_status.state != Some(JobState::Running) {
             self.note_reasons_to_restart(new);
+        }
+        // A cluster that has yet to get its files gets those of a rebuilt record.
+        if was.last_reconciled_spec.is_none()
+            && now.state == ReconciliationState::Deployed
+            && let Some(essence) = record(now.last_reconciled_spec.as_ref()).and_then(|it| essence_of(&it.spec))
+        {
+            self.history.next_launch.1 = essence;
         }
         if new.job_status.state == Some(JobState::Reconciling)
             && let Some(next) = next_launch(old)
@@ -49,10 +57,7 @@ impl Job<'_> {
         let Some(record) = &status.reconciliation_status.last_reconciled_spec else { return };
         // A stored halt is seen through.
         let is_halting = record.contains(r#""method":"halt""#);
-        // `allowNonRestoredState` on a job that does not run asks for another try.
-        let asks_for_retry = self.history.last_request().is_some_and(|request| request.drops_unclaimed_state)
-            && !record.contains(r#""allowNonRestoredState":true"#);
-        self.history.needs_restart |= is_halting || asks_for_retry;
+        self.history.needs_restart |= is_halting || self.history.asks_for_retry(status);
     }
 
     fn check_stable_spec(&mut self, status: &CommonStatus) {
@@ -80,11 +85,18 @@ impl Job<'_> {
         });
     }
 
-    fn note_resumption(&mut self, status: &CommonStatus) {
+    /// Two options let a job go on from a state that may not be its newest.
+    fn note_resumption(&mut self, old: &CommonStatus, status: &CommonStatus) {
         let mut known = self.site.processes().flat_map(|process| &process.jobs);
         let is_forgotten = !known.any(|job| Some(job.program.id) == status.job_status.job_id);
         if self.traits.has(RESUME_FORGOTTEN) && is_forgotten {
             self.history.resumption.clone_from(&status.job_status.upgrade_savepoint_path);
+        }
+        let stop = record(old.reconciliation_status.last_reconciled_spec.as_ref()).and_then(|it| it.intents.stop);
+        let rests_on_ha = status.job_status.upgrade_savepoint_path.as_deref() == Some(JobStatus::LAST_STATE_MARKER);
+        if self.traits.has(IGNORE_UNKNOWN) && matches!(stop, Some(Stop::Savepoint { .. })) && rests_on_ha {
+            let in_ha = status.job_status.job_id.and_then(|id| self.site.ha.jobs.get(&id)?.checkpoint.as_ref());
+            self.history.resumption = in_ha.and_then(|checkpoint| checkpoint.path.clone());
         }
     }
 

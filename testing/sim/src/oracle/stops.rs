@@ -56,7 +56,9 @@ impl Job<'_> {
         self.history.lineage.is_continued_by(None)
             || self.history.reported_kept_state.as_ref().is_some_and(|path| {
                 // The user may have asked for a reset, or have erased the savepoint.
-                self.history.may_drop_state() || !self.storage.files.contains_key(path)
+                self.history.may_drop_state()
+                    || self.history.may_restore(Some(path))
+                    || !self.storage.files.contains_key(path)
             })
             || self.has_named_its_last_state()
     }
@@ -65,7 +67,7 @@ impl Job<'_> {
     pub(super) fn has_named_its_last_state(&self) -> bool {
         let snapshots = self.resources.stored.iter().filter(|((kind, _), _)| *kind == Kind::Snapshot);
         let in_snapshots = snapshots.filter_map(|(_, resource)| match resource {
-            AnyResource::Snapshot(snapshot) => SnapshotSummary::of(snapshot)?.path,
+            AnyResource::Snapshot(snapshot) if !snapshot.metadata.is_deleting() => SnapshotSummary::of(snapshot)?.path,
             _ => None,
         });
         let history = &*self.history;

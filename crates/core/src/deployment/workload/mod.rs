@@ -25,7 +25,8 @@ pub(super) use retire::Order;
 use super::config::config_at_launch;
 use super::sample;
 use crate::facts::{
-    Activity as DeploymentState, Cluster, Deployment, History, Owner, PodProblem, Presence, wants_deletion_savepoint,
+    Activity as DeploymentState, Cluster, Deployment, History, Owner, Pod, PodProblem, Presence,
+    wants_deletion_savepoint,
 };
 use crate::ledger::Ledger;
 use crate::lifecycle::Reachability;
@@ -95,6 +96,9 @@ impl<'s> Workload<'s> {
         self.staged = staged(cluster);
         converge_owner(pass, ledger, cluster)?;
         note_unready_start(pass, job_manager, cluster);
+        if ledger.has_job() && ledger.job().start_time.is_none() {
+            note_replaced_pod(pass, job_manager, cluster);
+        }
         if cluster.pods_of(Role::JobManager).any(|pod| pod.ready && !pod.terminating) {
             if self.state() != Some(JobManagerState::DeployedNotReady) || ledger.job_has_ended() {
                 self.set_state(JobManagerState::Ready);
@@ -147,6 +151,19 @@ fn note_unready_start(pass: &mut Pass<'_>, deployment: &Deployment, cluster: &Cl
         pass.attempt(Digest::derive(&[&"started", &deployment.uid]), || Effect::Patch {
             target: Target::deployment(deployment),
             change: Change::MarkStarted(since),
+        });
+    }
+}
+
+/// A pod that is replaced just as the Deployment becomes available may still run the job, on a lost
+/// node. Once it has gone, its replacement would pass for the Deployment's only JobManager.
+fn note_replaced_pod(pass: &mut Pass<'_>, deployment: &Deployment, cluster: &Cluster) {
+    let History::FirstAvailableAt(first) = deployment.history else { return };
+    let is_replaced = |pod: &&Pod| pod.terminating && pod.may_have_served && pod.created < first;
+    if let Some(pod) = cluster.pods_of(Role::JobManager).find(is_replaced) {
+        pass.attempt(Digest::derive(&[&"replaced", &pod.name]), || Effect::Patch {
+            target: Target::deployment(deployment),
+            change: Change::MarkStarted(pod.created),
         });
     }
 }

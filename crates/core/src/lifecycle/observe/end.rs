@@ -1,7 +1,7 @@
 //! A job's end. It is stored in the same write as the place of the job's last state, and never
 //! before: the JobManager that knows both may be gone a moment later.
 
-use crate::Reason;
+use crate::{Freshness, Reason};
 use std::time::Duration;
 
 use drey_api::config::Config;
@@ -9,6 +9,7 @@ use drey_api::record::Stop;
 use drey_api::spec::FlinkSpec;
 use drey_api::status::{CommonStatus, ErrorType, JobState};
 use drey_api::{FlinkVersion, Time};
+use drey_flink::ha::HaMode;
 use drey_flink::rest::{Completed, JobOverview, JobResult, RestError, read};
 use drey_flink::{Failure, Scheduler, keys};
 
@@ -20,7 +21,7 @@ use crate::lifecycle::reconciler::Reconciler;
 use crate::pass::{Flow, Interruption, Pass};
 use crate::progress::{Activity, Pace, Progress, Trouble};
 
-/// How long the record of a failure may wait for Flink to give the cause.
+/// How long the record of an end may wait for Flink to give its cause, or to confirm it.
 const CAUSE_PATIENCE: Duration = Duration::from_mins(1);
 const CACHE_MARGIN: Duration = Duration::from_millis(200);
 
@@ -57,16 +58,26 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             }
             Ok(statistics) => statistics.newest(),
         };
+        if self.may_be_rerun(run, job, first_seen)? {
+            return Ok(Observed::Ending(waiting_for_statistics(Pace::Poll)));
+        }
         // Every JobManager of this run has had the same code and the same state.
         let could_not_restore =
             self.ledger.job().start_time.is_none() && failure.as_ref().is_some_and(Failure::is_incompatible_state);
         let is_of_main = failure.as_ref().is_some_and(Failure::is_of_main);
+        // A session cluster's leader can change with no new pod, and the next leader lists only a stub.
+        let may_have_failed_over = job.is_stub()
+            && !self.placement.is_own()
+            && HaMode::of(&run.config).is_on()
+            && self.ledger.stop_request().is_none()
+            && !failure.as_ref().is_some_and(Failure::is_of_initialization);
         let state = match newest {
             None if could_not_restore => self.ledger.initial_state(),
             None if is_of_main && self.ha_shows_no_checkpoint(run)? => self.ledger.initial_state(),
             None if is_of_main && self.ledger.stop_request().is_none() => {
                 self.state_at_failover()?.map_or_else(|| self.final_state(run, job, None), Ok)?
             }
+            None if may_have_failed_over => SavedState::Unlocated,
             _ => self.final_state(run, job, newest.as_ref())?,
         };
         // The cause may yet show that the job never ran.
@@ -93,6 +104,15 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             Ending::Failed => self.report_job_failure(failure),
             Ending::Cancelled(_) | Ending::Stopped(_) => JobEnd::Interrupted,
         }))
+    }
+
+    /// Whether the statistics may have come from a later JobManager. Without HA, that one runs the job again.
+    fn may_be_rerun(&self, run: &Run<Spec>, job: &JobOverview, end_seen: Time) -> Flow<bool> {
+        if !self.placement.is_own() || job.is_stub() || HaMode::of(&run.config).is_on() {
+            return Ok(false);
+        }
+        let reply = self.pass.flink(&run.endpoint, read::job(job.jid))?;
+        Ok(reply.map_or(self.pass.now < end_seen + CAUSE_PATIENCE, |job| !job.state.is_terminal()))
     }
 
     /// For a job whose `main` has failed. Before Flink 2.3, that leaves the HA metadata as it was.
@@ -164,6 +184,9 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             // With no checkpoint directory, the job was never meant to keep its state.
             Some(Completed { path: None, .. }) => self.ledger.origin(),
             None if self.statistics_are_complete(run, job)? => self.ledger.initial_state(),
+            None if self.ledger.job().start_time.is_none() && self.has_had_no_task_managers(Freshness::Fresh)? => {
+                self.ledger.initial_state()
+            }
             None => SavedState::Unlocated,
         })
     }

@@ -11,6 +11,7 @@ use drey_api::{Digest, JobId};
 use drey_flink::ha::HaMode;
 use drey_flink::{Failure, Role};
 
+use super::confirm_absence;
 use crate::diff::Comparable;
 use crate::facts::{Cluster, History, Pod};
 use crate::lifecycle::observed::Observed;
@@ -94,7 +95,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         Ok(())
     }
 
-    fn has_had_no_task_managers(&self, freshness: Freshness) -> Flow<bool> {
+    pub(crate) fn has_had_no_task_managers(&self, freshness: Freshness) -> Flow<bool> {
         if self.pass.memory.job.no_task_managers_until.is_none_or(|until| self.pass.now > until + LONGEST_GAP) {
             return Ok(false);
         }
@@ -103,9 +104,9 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
 
     /// Whether the JobManager is stuck before the job, and none of this run has had the job's tasks.
     pub(crate) fn is_stuck_before_its_job(&self, run: &Run<Spec>, observed: &Observed) -> Flow<bool> {
-        if !self.placement.is_own() || self.ledger.job().start_time.is_some() {
-            return Ok(false);
-        }
+        // The start time may have been lost together with the job's id.
+        let is_unseen = self.placement.is_own() && self.ledger.job().start_time.is_none();
+        let Some(job) = self.job_id().filter(|_| is_unseen) else { return Ok(false) };
         match observed {
             Observed::Broken(_) => self.has_had_no_task_managers(Freshness::Fresh),
             // If `main` gets to the job after all, the HA metadata shows that once the JobManager is stopped.
@@ -114,6 +115,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
                 let has_restarted = cluster.is_some_and(|it| it.pods_of(Role::JobManager).any(|pod| pod.restarts > 0));
                 let is_overdue = self.pass.now >= self.ledger.changed_at() + super::PATIENCE;
                 Ok((has_restarted || is_overdue)
+                    && confirm_absence(self.pass, &run.endpoint, job)?.is_ok()
                     && (self.has_had_no_task_managers(Freshness::Fresh)?
                         || self.placement.has_first_job_manager(self.pass, self.ledger)?))
             }

@@ -21,7 +21,7 @@ use crate::{Reason, lost_status};
 impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
     pub(super) fn reconcile_running(&mut self, run: &Run<Spec>, observed: Observed) -> Flow<Progress> {
         if self.may_have_finished(&observed) {
-            return Ok(Progress::Stalled(lost_status::job_id_is_lost()));
+            return Ok(Progress::Stalled(lost_status::job_is_not_found()));
         }
         if let Some(goal) = self.restart_goal(run, &observed)? {
             return self.stop(run, &observed, goal);

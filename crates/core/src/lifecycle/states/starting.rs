@@ -64,7 +64,7 @@ impl<'a, Spec: Comparable> Reconciler<'_, 'a, Spec> {
 
     fn launch(&mut self, next: Spec, restore: &Restore) -> Flow<Progress> {
         let spec = self.with_users_mode(next);
-        if let Some(progress) = self.placement.launch(self.pass, self.ledger, &spec, restore)? {
+        if let Some(progress) = self.launch_run(&spec, restore)? {
             return Ok(progress);
         }
         if self.may_drop_state() {

@@ -10,6 +10,7 @@ use drey_flink::keys;
 use drey_flink::rest::{JobOverview, read};
 
 use super::table::{Condition, Fact};
+use crate::Freshness;
 use crate::diff::Comparable;
 use crate::facts::Halt;
 use crate::ledger::SavedState;
@@ -153,7 +154,8 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             return Ok(false);
         }
         match observed {
-            Observed::Halted { reason, .. } => Ok(*reason == Halt::NeverStarted),
+            Observed::Halted { reason: Halt::NeverStarted, .. } => Ok(true),
+            Observed::Halted { .. } => self.has_had_no_task_managers(Freshness::Fresh),
             Observed::Silent(_) | Observed::Broken(_) if self.job_manager_never_started()? => Ok(true),
             _ => self.is_stuck_before_its_job(run, observed),
         }
