@@ -11,7 +11,7 @@ use drey_core::facts::{Activity, Cluster, Halt, Occupancy, Pull, Puller};
 use drey_core::{
     ActionError, AnyResource, AnyStatus, Change, Colour, Effect, Event, Fact, Query, Reason, Target, Unknown,
 };
-use drey_flink::rest::{Command, Reply, read};
+use drey_flink::rest::{Command, JobStanding, Reply, read};
 use drey_flink::{ObjectKind, Role};
 use serde_json::{Value, json};
 
@@ -232,6 +232,11 @@ impl<W: World + Send> World for Rehearsal<'_, W> {
             Query::Flink { path, .. } if self.checkpoints.contains(path) => {
                 return Ok(reply(200, &json!({"status": {"id": "COMPLETED"}, "operation": {"checkpointId": 0}})));
             }
+            Query::Flink { path, .. }
+                if let Some((_, state)) = self.ended.filter(|(job, _)| *path == read::job(*job).path) =>
+            {
+                return Ok(reply(200, &json!({"state": state})));
+            }
             Query::Flink { endpoint, .. } if self.companion(&endpoint.cluster).is_some() => {
                 return Ok(reply(200, &json!({"jobs": []})));
             }
@@ -245,6 +250,12 @@ impl<W: World + Send> World for Rehearsal<'_, W> {
                 if path.contains("/savepoints/") && real.parse::<Value>().is_ok_and(|it| it["operation"].is_null()) =>
             {
                 return Ok(reply(404, &json!({"errors": ["There is no savepoint operation with triggerId=it"]})));
+            }
+            // A cancel that is under way is taken to end, as in the list of jobs.
+            (_, Ok(Fact::Flink(real)))
+                if real.parse::<JobStanding>().is_ok_and(|it| it.state == JobState::Cancelling) =>
+            {
+                return Ok(reply(200, &json!({"state": JobState::Canceled})));
             }
             // A pull is taken to succeed, unless it has failed already.
             (_, Ok(Fact::Puller(puller))) if !matches!(puller, Some(Puller { pull: Pull::Failed(_), .. })) => {

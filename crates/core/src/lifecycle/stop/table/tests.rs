@@ -125,7 +125,9 @@ fn ha_metadata_goes_only_to_a_run_that_can_read_it() {
 
 #[test]
 fn the_usual_upgrades() {
-    let method = |condition, facts: &[Fact]| choose::<()>(condition, |fact| Ok(facts.contains(&fact))).unwrap();
+    let method = |condition, facts: &[Fact]| {
+        choose::<()>(condition, |fact| Ok(fact == HasJob || facts.contains(&fact))).unwrap()
+    };
     let healthy = [IsEdit, HasOwnCluster, HasSavepointDirectory, RetainsCheckpoints];
     let with = |more: &[Fact]| method(Running, &[&healthy, more].concat());
     assert_eq!(with(&[WantsReset]), Method::Discard);
