@@ -103,7 +103,6 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
 
     fn restore_from(&self, source: Source, run: &Run<Spec>) -> Flow<Restore> {
         Ok(match source {
-            Source::Empty => Restore::EMPTY,
             Source::StoredState => Restore::Direct(self.ledger.stored_state()),
             Source::Origin => Restore::Direct(self.ledger.initial_state()),
             Source::HaMetadata if self.ha_state(&run.config)? == HaState::Checkpointed => {

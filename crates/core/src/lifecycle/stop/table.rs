@@ -112,7 +112,6 @@ pub(super) enum Method {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Source {
-    Empty,
     /// The job's final state, or the last one that Drey saw.
     StoredState,
     /// What the run itself started from.
@@ -194,7 +193,7 @@ const TABLE: &[(&[Condition], &[Test], Method)] = {
     (&[Ended],      &[Is(EndedBeforeItsTasks), Is(HaHoldsCheckpoint),
                       Not(StateIsOptional)],                                             Refuse(Obstacle::UnreadableHaMetadata)),
     (&[Ended],      &[Is(FinalStateIsKnown)],                                            Record(Source::StoredState)),
-    (&[Ended],      &[Is(StateIsOptional)],                                              Record(Source::Empty)),
+    (&[Ended],      &[Is(StateIsOptional)],                                              Discard),
     (&[Ended],      &[Is(IsDeletion)],                                                   Record(Source::StoredState)),
     (&[Ended],      &[],                                                                 Refuse(Obstacle::NoFinalState)),
 
@@ -215,7 +214,7 @@ const TABLE: &[(&[Condition], &[Test], Method)] = {
     (&[Down],       &[Is(NeverRan), Is(OriginIsKnown)],                                  Record(Source::Origin)),
     (&[Down],       &[Is(HaHoldsJob), Is(HaCarriesOver)],                                Record(Source::HaMetadata)),
     (&[Down],       &[Is(HaHoldsJob), Not(HaHoldsCheckpoint), Is(OriginIsPath)],         Record(Source::Origin)),
-    (&[Down],       &[Is(StateIsOptional)],                                              Record(Source::Empty)),
+    (&[Down],       &[Is(StateIsOptional)],                                              Discard),
     (&[Down],       &[Is(HaHoldsJob)],                                                   Refuse(Obstacle::UnreadableHaMetadata)),
     (&[Down],       &[],                                                                 Refuse(Obstacle::GoneWithoutHa)),
     ]

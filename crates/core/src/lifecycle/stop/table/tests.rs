@@ -56,7 +56,7 @@ fn every_case_has_a_row_and_every_row_has_a_case() {
 #[test]
 fn state_is_dropped_only_if_the_user_allows_it() {
     always(
-        |method| matches!(method, Method::Discard | Method::Record(Source::Empty)),
+        |method| method == Method::Discard,
         |path| path.has(WantsReset) || path.has(StateIsOptional) || path.lacks(HasJob),
     );
 }
