@@ -255,7 +255,6 @@ scenarios! {
     session_cluster_forgets: Session, Savepoint, [], [(20, JobManagerRestarts), (70, Weather(CALM))] => ManualRestore;
     forgotten_job_resumes: Session, Savepoint, [RESUME_FORGOTTEN, NO_CHECKPOINTS], [(20, Edit(Code)), (20, JobManagerRestarts), (70, Weather(CALM))] => Running;
     session_cluster_forgets_an_unseen_job: Session, Savepoint, [], [(20, Edit(Code)), (1, AWAY), (6, JobManagerRestarts), (15, JobManagerRestarts), (70, Weather(CALM))] => ManualRestore;
-    session_cluster_gains_ha_after_an_unseen_job: Session, Savepoint, [], [(20, Edit(Code)), (1, AWAY), (5, DefaultsTurnHaOn), (1, DeploymentIsDeleted), (90, Weather(CALM))] => ManualRestore;
     session_cluster_forgets_a_finished_job: Session, Stateless, [], [(20, JobFinishes), (70, JobManagerRestarts), (70, Weather(CALM))] => Finished;
     session_cluster_and_job_go_together: SessionWithHa, Savepoint, [SAVEPOINT_ON_DELETION], [(20, DeleteAllInForeground)] => Gone;
     session_job_is_recreated: Session, Savepoint, [SAVEPOINT_ON_DELETION], [(20, Delete), (15, Create)] => Running;
@@ -370,6 +369,20 @@ mod tests {
         };
         let trace = trace_of(&SCENARIO);
         assert!(trace.iter().any(|line| line.contains("annotate Deployment job")), "{trace:#?}");
+    }
+
+    /// It is not run with every mishap, since some put the submission off until the operator is back.
+    #[test]
+    fn a_job_is_not_submitted_again_to_a_cluster_that_has_gained_ha() {
+        static SCENARIO: Scenario = Scenario {
+            name: "gained_ha",
+            setting: Setting::Session,
+            mode: Savepoint,
+            options: &[],
+            story: &[(20, Edit(Code)), (1, AWAY), (5, DefaultsTurnHaOn), (1, DeploymentIsDeleted), (90, Weather(CALM))],
+            ending: ManualRestore,
+        };
+        trace_of(&SCENARIO);
     }
 
     #[test]
