@@ -149,7 +149,7 @@ pub(super) async fn admission_guesses_hold_no_upgrade(stage: &mut Stage) -> Resu
     stage.run_job(JOB, json!({})).await?;
     let _owned = stage.require("pods", "has(object.metadata.ownerReferences)", "no bare pods").await?;
     stage.restart(JOB).await?;
-    let events = stage.cluster.list(ObjectKind::Event, "").await?;
+    let events = stage.events().await?;
     ensure!(events.iter().all(|event| event["type"] == "Normal"), "a policy against bare pods gave a Warning");
 
     let only_controllers = "!request.userInfo.username.endsWith(':flink-operator')";

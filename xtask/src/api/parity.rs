@@ -92,7 +92,7 @@ pub(super) async fn difference_is_announced_for_the_java_operators_job(stage: &m
     let event = stage.event("javas", REASON).await?;
     ensure!(event["message"].to_string().contains(DRAIN), "{event}");
     tokio::time::sleep(Duration::from_secs(2)).await;
-    let mut events = stage.cluster.list(ObjectKind::Event, "").await?;
+    let mut events = stage.events().await?;
     events.retain(|event| event["reason"] == REASON);
     ensure!(events.len() == 1 && events[0]["count"] == 1, "expected one Event, once: {events:?}");
     Ok(())

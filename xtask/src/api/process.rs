@@ -91,9 +91,8 @@ pub(super) async fn sigterm_flushes_and_releases(stage: &mut Stage) -> Result<()
     println!("       it ended {} ms after SIGTERM", asked.elapsed().as_millis());
 
     let logged = stage.log().matches(">>> Event[").count() as u64;
-    let events = stage.cluster.list(ObjectKind::Event, "").await?;
-    let ours = events.iter().filter(|event| event["involvedObject"]["apiVersion"] == drey_api::API_VERSION);
-    ensure!(ours.filter_map(|event| event["count"].as_u64()).sum::<u64>() == logged, "not all Events were written");
+    let written: u64 = stage.events().await?.iter().filter_map(|event| event["count"].as_u64()).sum();
+    ensure!(written == logged, "not all Events were written");
     ensure!(sink.bodies().iter().filter(|body| body.contains("drey.event")).count() as u64 == logged);
     let holder = &stage.cluster.within("default").get(ObjectKind::Lease, &lease).await?["spec"]["holderIdentity"];
     ensure!(holder.as_str().unwrap_or_default().is_empty(), "the Lease is still held by {holder}");

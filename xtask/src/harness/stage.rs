@@ -138,9 +138,16 @@ impl Stage {
         self.until(kind, name, "is gone", Value::is_null).await.map(drop)
     }
 
+    /// The Events about Flink's resources. Kubernetes writes others, with Warnings among them, at any time.
+    pub(crate) async fn events(&self) -> Result<Vec<Value>> {
+        let mut events = self.cluster.list(ObjectKind::Event, "").await?;
+        events.retain(|event| event["involvedObject"]["apiVersion"] == drey_api::API_VERSION);
+        Ok(events)
+    }
+
     pub(crate) async fn event(&self, name: &str, reason: &str) -> Result<Value> {
         eventually(&format!("{name} has an Event {reason}"), self.patience, async || {
-            let events = self.cluster.list(ObjectKind::Event, "").await?;
+            let events = self.events().await?;
             Ok(events.into_iter().find(|event| event["involvedObject"]["name"] == name && event["reason"] == reason))
         })
         .await
