@@ -243,23 +243,29 @@ impl SessionJobSummary {
     pub fn of(job: &FlinkSessionJob) -> Self {
         let wants_deletion_savepoint = wants_deletion_savepoint(&job.own_options().flatten());
         let status = job.status.as_ref().ok().map(|status| status.clone().unwrap_or_default());
-        let ledger = status.and_then(|status| Ledger::<SessionJobSpec>::open(status).ok());
-        let is_suspended = |ledger: &Ledger<_>| ledger.status().lifecycle_state == LifecycleState::Suspended;
+        let mut ledger = status.and_then(|status| Ledger::<SessionJobSpec>::open(status).ok());
+        if let Some(ledger) = &mut ledger {
+            ledger.recognise_loss(&job.metadata);
+        }
+        let mode = job.spec.as_ref().ok().and_then(|spec| Some(spec.job.as_ref()?.upgrade_mode));
+        let is_stateless = mode == Some(UpgradeMode::Stateless);
+        // If the record is lost, the JobManager may be the last to know where the state of a suspended job is.
+        let has_nothing_at_stake =
+            |ledger: &Ledger<_>| is_stateless && ledger.status().lifecycle_state == LifecycleState::Suspended;
         let has_finalizer = job.metadata.finalizers.contains(&Kind::SessionJob.finalizer());
         let occupancy = ledger.as_ref().map_or(Occupancy::MayRun, |ledger| match ledger.lifecycle() {
-            Lifecycle::New if has_finalizer && !is_suspended(ledger) && ledger.has_lost_its_record(&job.metadata) => {
-                Occupancy::MayRun
+            Lifecycle::Lost if has_finalizer && !has_nothing_at_stake(ledger) => Occupancy::MayRun,
+            Lifecycle::New | Lifecycle::Lost | Lifecycle::Suspended { .. } | Lifecycle::Ended { .. } => {
+                Occupancy::AtRest
             }
-            Lifecycle::New | Lifecycle::Suspended { .. } | Lifecycle::Ended { .. } => Occupancy::AtRest,
             _ => ledger.accepted_notice().map_or(Occupancy::MayRun, Occupancy::Awaits),
         });
-        let mode = job.spec.as_ref().ok().and_then(|spec| Some(spec.job.as_ref()?.upgrade_mode));
         Self {
             name: job.metadata.name.clone(),
             wants_deletion_savepoint,
             occupancy,
             job: ledger.and_then(|ledger| ledger.job().job_id),
-            is_stateless: mode == Some(UpgradeMode::Stateless),
+            is_stateless,
         }
     }
 

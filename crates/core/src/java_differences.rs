@@ -78,7 +78,8 @@ pub(crate) fn announce<Spec: Comparable>(
         let Ok(Fact::Cluster(cluster)) = pass.observation.get(&query)? else { return None };
         Some(cluster.job_manager.as_ref()?.launch.is_none())
     };
-    let was_found_deployed = is_first_sight && !ledger.lifecycle().is_new() && !ledger.lifecycle().is_between_runs();
+    let was_found_deployed =
+        is_first_sight && !ledger.lifecycle().is_unrecorded() && !ledger.lifecycle().is_between_runs();
     if [Freshness::Fresh, Freshness::Cached].into_iter().find_map(made_by_java).unwrap_or(was_found_deployed) {
         let found = of_spec(pass.metadata, spec, &pass.options, pass.defaults);
         pass.emit_all(found.iter().map(|found| Event::warning(Component::Operator, REASON, found.to_string())));

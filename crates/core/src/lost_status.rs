@@ -1,4 +1,4 @@
-//! A resource that has run before, and whose status no longer has the record.
+//! `Lost`: a resource has run before, and its status no longer has the record.
 //!
 //! Such a resource looks new, and a first deployment would remove the running cluster and start the
 //! job empty. So Drey rebuilds the record if it can tell which spec runs, and otherwise waits for the user.
@@ -23,7 +23,7 @@ pub(crate) struct Survivor {
 /// Whether the status records no run, past or present.
 pub(crate) fn records_no_run(ledger: &Ledger<impl FlinkSpec>) -> bool {
     let lifecycle = ledger.lifecycle();
-    ledger.is_first_deployment() && (lifecycle.is_new() || lifecycle.is_between_runs())
+    ledger.is_first_deployment() && (lifecycle.is_unrecorded() || lifecycle.is_between_runs())
 }
 
 /// What is stored before the finalizer is added. So a resource with the finalizer and a blank status
@@ -33,13 +33,6 @@ pub(crate) fn first_status(pass: &Pass<'_>, ledger: &Ledger<impl FlinkSpec>) -> 
     let is_due = ledger.is_blank() && !pass.metadata.is_deleting();
     status.reconciliation_status.reconciliation_timestamp = pass.now.millis();
     is_due.then_some(status)
-}
-
-/// Call this before any read, since a step whose read fails also writes the status.
-pub(crate) fn keep_signs_of_a_run(pass: &Pass<'_>, ledger: &mut Ledger<impl FlinkSpec>) {
-    if ledger.has_lost_its_record(pass.metadata) {
-        ledger.mark_record_lost();
-    }
 }
 
 /// A deletion starts nothing, so an invalid spec will do for it.
@@ -60,7 +53,7 @@ pub(crate) fn recover<Spec: FlinkSpec>(
 ) -> Option<Progress> {
     let is_deleting = pass.metadata.is_deleting();
     // The deletion of a job that may have run has HA metadata to clear, or a savepoint to account for.
-    let unseen = (is_deleting && ledger.has_lost_its_record(pass.metadata))
+    let unseen = (is_deleting && ledger.lifecycle().is_lost())
         .then(|| Survivor { job: ledger.job().job_id, runs_the_current_spec: false });
     let Some(survivor) = survivor.or(unseen) else { return with_nothing_running(pass, ledger, desired) };
     let is_confirmed = survivor.runs_the_current_spec || pass.options.get(&options::REBUILD_STATUS);
@@ -97,7 +90,7 @@ fn with_nothing_running<Spec: FlinkSpec>(
 ) -> Option<Progress> {
     let has_nothing_at_stake =
         |job: &JobSpec| job.state == DesiredState::Suspended && job.upgrade_mode == UpgradeMode::Stateless;
-    let job = desired?.job().filter(|job| ledger.has_lost_its_record(pass.metadata) && !has_nothing_at_stake(job))?;
+    let job = desired?.job().filter(|job| ledger.lifecycle().is_lost() && !has_nothing_at_stake(job))?;
     let has_a_start = job.initial_savepoint().is_some() || job.upgrade_mode == UpgradeMode::Stateless;
     if has_a_start && pass.options.get(&options::REBUILD_STATUS) {
         return None;
@@ -126,8 +119,8 @@ pub(crate) fn job_is_not_found() -> Trouble {
 
 fn stalled(ledger: &mut Ledger<impl FlinkSpec>, reason: Reason, message: String) -> Progress {
     // The cluster that shows the earlier run may be gone before the user acts.
-    if ledger.lifecycle().is_new() {
-        ledger.mark_record_lost();
+    if ledger.lifecycle().is_unrecorded() {
+        ledger.mark_lost();
     }
     Progress::Stalled(Trouble::other(reason, message).of(Component::Operator))
 }

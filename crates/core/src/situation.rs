@@ -25,7 +25,8 @@ impl Situation<'_> {
         self,
         status: Result<Option<&CommonStatus>, &Problem>,
     ) -> Result<Ledger<Spec>, Problem> {
-        let open = || Ledger::open(status.map_err(Clone::clone)?.cloned().unwrap_or_default());
+        let open = if self.memory.writes.unstored.is_some() { Ledger::open_unstored } else { Ledger::open };
+        let open = || open(status.map_err(Clone::clone)?.cloned().unwrap_or_default());
         (*self.observation.once(Memo::Ledger, open)).clone()
     }
 }

@@ -79,14 +79,11 @@ pub(crate) fn summarize<Spec: Comparable>(
     }
     let report = pass.report(progress, ledger.status().error.as_deref());
     ledger.set_error(report.error);
-    if pass.memory.writes.unstored.is_some() {
-        ledger.doubt_stored_path();
-    }
     if ledger.secure_restore_path() {
         pass.go_on();
     }
     let wants_suspension = spec.and_then(Spec::job).is_some_and(|job| job.state == DesiredState::Suspended);
-    let summary = match lifecycle_state(pass, ledger, wants_suspension, has_no_job_manager) {
+    let summary = match lifecycle_state(pass, ledger, &report.progress, wants_suspension, has_no_job_manager) {
         // The old spec's job is stable, but tools would take that word for the new one's.
         LifecycleState::Stable | LifecycleState::Deployed
             if report.progress.standing() != Standing::Stalled && has_pending_edit(ledger, spec) =>
@@ -127,6 +124,7 @@ pub(crate) fn has_pending_edit<Spec: Comparable>(ledger: &Ledger<Spec>, spec: Op
 fn lifecycle_state<Spec: FlinkSpec>(
     pass: &Pass<'_>,
     ledger: &Ledger<Spec>,
+    progress: &Progress,
     wants_suspension: bool,
     has_no_job_manager: bool,
 ) -> LifecycleState {
@@ -135,9 +133,11 @@ fn lifecycle_state<Spec: FlinkSpec>(
         return LifecycleState::Deleting;
     }
     match ledger.lifecycle() {
-        Lifecycle::New if error.is_some() => LifecycleState::Failed,
+        Lifecycle::New | Lifecycle::Lost if error.is_some() => LifecycleState::Failed,
         Lifecycle::New if wants_suspension => LifecycleState::Suspended,
-        Lifecycle::New => LifecycleState::Created,
+        // Until Drey has looked for the job, it may still run.
+        Lifecycle::Lost if wants_suspension && matches!(progress, Progress::Idle(_)) => LifecycleState::Suspended,
+        Lifecycle::New | Lifecycle::Lost => LifecycleState::Created,
         Lifecycle::Starting { release: Release::Stable, .. }
         | Lifecycle::Suspending { release: Release::Stable, .. }
         | Lifecycle::Stopping { rollout: Rollout::JavaRollback, .. } => LifecycleState::RollingBack,

@@ -40,7 +40,7 @@ pub fn apply_job(config: &mut Config, name: &str, job: &JobSpec, version: FlinkV
 /// YAML's `>` and `|` end a text with a line break. After the last argument, that just ends the line of
 /// Flink 1.x's file, as it does under the Java operator.
 pub fn arguments(job: &JobSpec, version: FlinkVersion) -> Vec<String> {
-    let mut args = job.args.clone();
+    let mut args = Program::of(job).args.to_vec();
     if let Some(last) = args.last_mut().filter(|last| last.ends_with('\n'))
         && FileFormat::of(version) == FileFormat::Lines
     {

@@ -152,7 +152,7 @@ impl Simulation {
         let runs = self.live_jobs().next().is_some();
         let record = self.job_status().and_then(|it| record(it.reconciliation_status.last_reconciled_spec.as_ref()));
         let is_at_rest = record.is_some_and(|record| {
-            record.spec.job.is_some_and(|job| job.state == DesiredState::Suspended)
+            record.spec.job.as_ref().is_some_and(|job| job.state == DesiredState::Suspended)
                 && record.intents.restart.is_none_or(|restart| restart.then == DesiredState::Suspended)
         });
         let is_suspended_into_ha = is_at_rest && !runs && !self.sites.only().ha.jobs.is_empty();
@@ -165,9 +165,10 @@ impl Simulation {
     fn has_pending_intent(&self) -> bool {
         self.job_status()
             .and_then(|status| record(status.reconciliation_status.last_reconciled_spec.as_ref()))
-            .is_some_and(|mut record| {
-                record.intents.restore_path.take_if(|_| self.traits.crds() == Crds::Java1_6);
-                Intents { launch: None, started_from: None, ..record.intents } != Intents::default()
+            .is_some_and(|record| {
+                let mut intents = Intents { launch: None, started_from: None, ..record.intents.clone() };
+                intents.restore_path.take_if(|_| self.traits.crds() == Crds::Java1_6);
+                intents != Intents::default()
             })
     }
 

@@ -143,9 +143,12 @@ impl<'a> Side<'a> {
 
     /// Whether the side has an edit that it will apply by itself.
     pub(super) fn is_about_to_restart(&self) -> bool {
-        let error = self.resource.stored_status().and_then(|status| status.common.error.as_deref());
         self.lifecycle() == Some(LifecycleState::Upgrading)
-            || error.and_then(Reason::of_error) == Some(Reason::PreflightInconclusive)
+            || self.error_reason() == Some(Reason::PreflightInconclusive)
+    }
+
+    fn error_reason(&self) -> Option<Reason> {
+        Reason::of_error(self.resource.stored_status()?.common.error.as_deref()?)
     }
 
     /// Whether some generation of the side runs, according to its status.
@@ -235,8 +238,7 @@ impl<'a> Side<'a> {
             return Ok(state == JobState::Running);
         }
         // The side's own planner has found that the JobManager answers and does not have the job.
-        let error = self.resource.stored_status().and_then(|status| status.common.error.as_deref());
-        if error.and_then(Reason::of_error) == Some(Reason::Missing) {
+        if self.error_reason() == Some(Reason::Missing) {
             return Ok(false);
         }
         let cluster = pass.cluster(self.name(), self.spec.mode(), Freshness::Fresh)?;

@@ -30,7 +30,7 @@ use workload::Workload;
 
 use crate::ledger::Ledger;
 use crate::lifecycle::{Placement, Reconciler, keep_failure};
-use crate::pass::{Flow, Need, Pass};
+use crate::pass::{Flow, Interruption, Need, Pass};
 use crate::progress::Progress;
 use crate::{Situation, Step, autoscaling, hand_back, lost_status, summary, validate};
 
@@ -53,7 +53,8 @@ pub(crate) fn decide<'a>(situation: Situation<'a>, resource: &'a FlinkDeployment
         let first = lost_status::first_status(&pass, &ledger);
         return pass.into_first_step(first.map(|common| DeploymentStatus { common, ..status }.into()), progress);
     }
-    lost_status::keep_signs_of_a_run(&pass, &mut ledger);
+    // This comes before any read, since a step whose read fails also writes the status.
+    ledger.recognise_loss(pass.metadata);
     conditions::recall(&mut pass, &status, &ledger);
 
     let problems = summary::verdict(&mut pass, ledger.changed_at(), |pass| match &resource.spec {
@@ -106,15 +107,19 @@ fn plan<'a>(
         });
     };
     let is_application = spec.job.is_some();
-    repair::restore_dependents(pass, ledger, status.job_manager_deployment_status, desired)?;
     let mut host = OwnHost { workload: Workload::new(spec.mode(), status) };
     ingress::converge(pass, ledger, desired)?;
     image_pull::drop_outdated(pass);
     hand_back::record_silent_edit(ledger, desired);
-    if !is_application && let Some(blocked) = session_jobs::hold_deletion(pass, &mut host.workload, ledger)? {
-        return Ok(blocked);
+    let held = if is_application { Ok(None) } else { session_jobs::hold_deletion(pass, &mut host.workload, ledger) };
+    let outcome = held
+        .transpose()
+        .unwrap_or_else(|| Reconciler { pass, placement: Placement::Own(&mut host), ledger, desired }.decide());
+    // The repair comes last, so that it starts no cluster which this step has given up.
+    if !matches!(outcome, Err(Interruption::Need(_))) {
+        repair::restore_dependents(pass, ledger, status.job_manager_deployment_status, desired)?;
     }
-    Reconciler { pass, placement: Placement::Own(&mut host), ledger, desired }.decide()
+    outcome
 }
 
 /// What the scale subresource shows. It is computed from the spec, and not observed.

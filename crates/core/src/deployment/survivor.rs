@@ -27,7 +27,7 @@ pub(super) fn drop_outdated_record(pass: &Pass<'_>, ledger: &mut Ledger<Deployme
         let state = ledger.stored_state();
         ledger.erase();
         ledger.store_state(&state);
-        ledger.mark_record_lost();
+        ledger.mark_lost();
     }
     Ok(())
 }
@@ -37,8 +37,9 @@ pub(super) fn find(
     ledger: &Ledger<DeploymentSpec>,
     desired: Option<&DeploymentSpec>,
 ) -> Flow<Option<Survivor>> {
-    let (is_new, is_told_to_rebuild) = (ledger.lifecycle().is_new(), pass.options.get(&options::REBUILD_STATUS));
-    if !is_new && !is_told_to_rebuild {
+    let (is_unrecorded, is_told_to_rebuild) =
+        (ledger.lifecycle().is_unrecorded(), pass.options.get(&options::REBUILD_STATUS));
+    if !is_unrecorded && !is_told_to_rebuild {
         return Ok(None);
     }
     let would_start =
@@ -50,17 +51,21 @@ pub(super) fn find(
         return Ok(None);
     };
     // Nor has a Deployment whose creation arrived after its first deployment was taken back.
-    let has_whole_status = ledger.changed_at().millis() > 0 && !ledger.has_lost_its_record(pass.metadata);
-    if is_new && has_whole_status && super::workload::never_started(cluster) {
+    let has_whole_status = ledger.changed_at().millis() > 0 && !ledger.lifecycle().is_lost();
+    if is_unrecorded && has_whole_status && super::workload::never_started(cluster) {
+        return Ok(None);
+    }
+    // Nor has one that others have unpaused before it had its files.
+    if is_unrecorded && super::workload::lacks_its_files(pass, desired, cluster)? {
         return Ok(None);
     }
     let is_ours = match &deployment.owner {
-        Owner::Resource(uid) => is_new && *uid == pass.metadata.uid,
-        Owner::Detached(uid) if *uid == pass.metadata.uid => is_new,
+        Owner::Resource(uid) => is_unrecorded && *uid == pass.metadata.uid,
+        Owner::Detached(uid) if *uid == pass.metadata.uid => is_unrecorded,
         // A restore from a backup removes owner references, and gives the resource a new uid.
         Owner::Nobody | Owner::Detached(_) => {
             let owes_savepoint = pass.metadata.is_deleting() && wants_deletion_savepoint(&pass.options);
-            is_told_to_rebuild || owes_savepoint && ledger.has_lost_its_record(pass.metadata)
+            is_told_to_rebuild || owes_savepoint && ledger.lifecycle().is_lost()
         }
         Owner::Stranger => false,
     };

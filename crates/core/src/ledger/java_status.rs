@@ -12,7 +12,7 @@
 
 use drey_api::record::{Record, Restart, Stop};
 use drey_api::spec::{DesiredState, FlinkSpec, UpgradeMode};
-use drey_api::status::{CommonStatus, JobState, JobStatus, ReconciliationState};
+use drey_api::status::{CommonStatus, JobState, JobStatus, LifecycleState, ReconciliationState};
 
 use super::state::{Ending, Lifecycle, Release, Restore, Rollout, SavedState};
 
@@ -24,7 +24,9 @@ pub(crate) fn asks_for_manual_restore(error: &str) -> bool {
 }
 
 pub(super) fn decode<Spec: FlinkSpec>(status: &CommonStatus, record: Option<&Record<Spec>>) -> Lifecycle {
-    let Some(record) = record else { return Lifecycle::New };
+    let Some(record) = record else {
+        return if shows_an_earlier_run(status) { Lifecycle::Lost } else { Lifecycle::New };
+    };
     let (job, rollout) = (&status.job_status, rollout(status));
     let recorded_state = record.spec.job().map(|job| job.state);
     let stopped = |release| {
@@ -62,13 +64,32 @@ pub(super) fn decode<Spec: FlinkSpec>(status: &CommonStatus, record: Option<&Rec
     }
 }
 
-/// Changes only the fields that `lifecycle` determines. `New` has no record, and so no encoding.
+/// For a status with no record.
+fn shows_an_earlier_run(status: &CommonStatus) -> bool {
+    let (stored, job, summary) = (&status.reconciliation_status, &status.job_status, status.lifecycle_state);
+    // The Java operator removes the record of a first deployment that has failed, and leaves the job's state.
+    let was_cleared_by_java = stored.reconciliation_timestamp > 0
+        && matches!(summary, LifecycleState::Created | LifecycleState::Failed | LifecycleState::Suspended);
+    stored.last_stable_spec.is_some()
+        || stored.state != ReconciliationState::Upgrading
+        || summary == LifecycleState::Upgrading
+        || job.start_time.is_some()
+        || job.state.is_some() && !was_cleared_by_java
+}
+
+/// Both parts of the status get a sign of the earlier run, since either may be lost again.
+pub(super) fn encode_loss(status: &mut CommonStatus) {
+    status.reconciliation_status.state = ReconciliationState::Deployed;
+    status.job_status.state = Some(JobState::Reconciling);
+}
+
+/// Changes only the fields that `lifecycle` determines. `New` and `Lost` have no record to encode into.
 pub(super) fn encode<Spec: FlinkSpec>(lifecycle: &Lifecycle, status: &mut CommonStatus, record: &mut Record<Spec>) {
     let job = &mut status.job_status;
     record.intents.stop = None;
     record.intents.restart = None;
     let rollout = match lifecycle {
-        Lifecycle::New => return,
+        Lifecycle::New | Lifecycle::Lost => return,
         Lifecycle::Starting { release, restore, generation } => {
             record.intents.restart = generation.map(|generation| Restart { generation, then: DesiredState::Running });
             encode_stopped(*release, restore, job, record)

@@ -10,10 +10,8 @@ use std::sync::Arc;
 
 use drey_api::record::{KnownCheckpoint, Recency, Record};
 use drey_api::spec::{FlinkSpec, UpgradeMode};
-use drey_api::status::{
-    CheckpointInfo, CommonStatus, JobState, JobStatus, LifecycleState, ReconciliationState, SavepointInfo,
-};
-use drey_api::{JobId, Metadata, Problem, Time};
+use drey_api::status::{CheckpointInfo, CommonStatus, JobState, JobStatus, LifecycleState, SavepointInfo};
+use drey_api::{JobId, Problem, Time};
 pub(crate) use java_status::{MANUAL_RESTORE, asks_for_manual_restore, path_of};
 pub(crate) use state::{Ending, Lifecycle, Next, Release, Restore, Rollout, SavedState};
 
@@ -77,6 +75,11 @@ impl<Spec: FlinkSpec> Ledger<Spec> {
         Ok(ledger)
     }
 
+    /// For a status that the API server has refused. That shows nothing of which fields the CRD stores.
+    pub(crate) fn open_unstored(status: CommonStatus) -> Result<Self, Problem> {
+        Ok(Self { path_in_field: None, had_path_copy: false, ..Self::open(status)? })
+    }
+
     /// The record tells of a run that may have had state, and `jobStatus` has no trace of that run.
     fn has_lost_its_job_status(&self) -> bool {
         let carries_state = self.record.as_deref().is_some_and(|it| java_status::mode(it) != UpgradeMode::Stateless);
@@ -87,28 +90,6 @@ impl<Spec: FlinkSpec> Ledger<Spec> {
     /// An error may have been stored where the rest of a status was refused.
     pub(crate) fn is_blank(&self) -> bool {
         CommonStatus { error: None, ..self.status.clone() } == CommonStatus::default()
-    }
-
-    /// Whether a resource with no record shows signs of an earlier run. A suspension is an edit.
-    pub(crate) fn has_lost_its_record(&self, metadata: &Metadata) -> bool {
-        let (stored, summary) = (&self.status.reconciliation_status, self.status.lifecycle_state);
-        let is_past_its_creation = metadata.generation > 1 || metadata.is_deleting();
-        // The Java operator removes the record of a first deployment that has failed, and leaves the job's state.
-        let was_cleared_by_java = stored.reconciliation_timestamp > 0
-            && matches!(summary, LifecycleState::Created | LifecycleState::Failed | LifecycleState::Suspended);
-        self.record.is_none()
-            && (is_past_its_creation && self.is_blank()
-                || stored.last_stable_spec.is_some()
-                || stored.state != ReconciliationState::Upgrading
-                || summary == LifecycleState::Upgrading
-                || self.job().start_time.is_some()
-                || self.job().state.is_some() && !was_cleared_by_java)
-    }
-
-    /// Keeps signs of an earlier run in both parts of the status, which is about to be blank no longer.
-    pub(crate) fn mark_record_lost(&mut self) {
-        self.status.reconciliation_status.state = ReconciliationState::Deployed;
-        self.set_job_state(JobState::Reconciling);
     }
 
     pub(crate) fn lifecycle(&self) -> Lifecycle {

@@ -38,11 +38,6 @@ impl<Spec: FlinkSpec> Ledger<Spec> {
         self.path_copy().is_some()
     }
 
-    /// For a status that was read from memory, because the API server has refused it.
-    pub(crate) fn doubt_stored_path(&mut self) {
-        (self.path_in_field, self.had_path_copy) = (None, false);
-    }
-
     pub(super) fn path_copy(&self) -> Option<&RestorePath> {
         self.intents()?.restore_path.as_ref()
     }

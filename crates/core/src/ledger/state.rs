@@ -7,6 +7,8 @@ use drey_api::record::Stop;
 pub(crate) enum Lifecycle {
     /// Nothing was ever deployed.
     New,
+    /// The status has lost its record, and shows signs of an earlier run. That run may still be going on.
+    Lost,
     /// No job runs, and the next run has not been started. What is left of the last run may be removed.
     Starting {
         release: Release,
@@ -112,8 +114,13 @@ impl Lifecycle {
         }
     }
 
-    pub(crate) fn is_new(&self) -> bool {
-        matches!(self, Self::New)
+    /// Whether the status names no spec, of a past run or of the next.
+    pub(crate) fn is_unrecorded(&self) -> bool {
+        matches!(self, Self::New | Self::Lost)
+    }
+
+    pub(crate) fn is_lost(&self) -> bool {
+        matches!(self, Self::Lost)
     }
 
     /// Whether the recorded run has been started, and not been replaced or suspended since.
@@ -138,7 +145,7 @@ impl Lifecycle {
             | Self::Suspended { release, .. }
             | Self::Stopping { rollout: Rollout::Settled(release), .. }
             | Self::Ended { rollout: Rollout::Settled(release), .. } => *release,
-            Self::New | Self::Stopping { .. } | Self::Ended { .. } => Release::Recorded,
+            Self::New | Self::Lost | Self::Stopping { .. } | Self::Ended { .. } => Release::Recorded,
         }
     }
 
@@ -148,7 +155,7 @@ impl Lifecycle {
             Self::Starting { restore, .. } | Self::Suspending { restore, .. } | Self::Suspended { restore, .. } => {
                 Some(restore)
             }
-            Self::New | Self::Running { .. } | Self::Stopping { .. } | Self::Ended { .. } => None,
+            Self::New | Self::Lost | Self::Running { .. } | Self::Stopping { .. } | Self::Ended { .. } => None,
         }
     }
 

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use drey_api::record::{Intents, Record, Stop};
 use drey_api::spec::{DesiredState, FlinkSpec};
-use drey_api::status::{JobState, JobStatus, ReconciliationState};
-use drey_api::{JobId, Time};
+use drey_api::status::{JobState, JobStatus, LifecycleState, ReconciliationState};
+use drey_api::{JobId, Metadata, Time};
 
 use super::state::{Ending, Lifecycle, Next, Release, Restore, Rollout, SavedState};
 use super::{Ledger, java_status};
@@ -22,7 +22,7 @@ impl<Spec: FlinkSpec> Ledger<Spec> {
     ) {
         let (before, submitted, first) = (self.lifecycle(), self.last_submission(), self.first_submission());
         let started_from = self.starting_path().filter(|_| restore == Restore::Direct(SavedState::Unlocated));
-        let first_deployment = self.is_first_deployment() && (before.is_new() || before.is_between_runs());
+        let first_deployment = self.is_first_deployment() && (before.is_unrecorded() || before.is_between_runs());
         let release = match next {
             Next::Spec(spec) => {
                 self.replace_spec(spec);
@@ -43,7 +43,7 @@ impl<Spec: FlinkSpec> Ledger<Spec> {
                 ..Intents::default()
             };
         }
-        if before.is_new() {
+        if before.is_unrecorded() {
             // An id that has outlived its record is not that of a submission.
             self.status.job_status.job_id = None;
         }
@@ -129,12 +129,26 @@ impl<Spec: FlinkSpec> Ledger<Spec> {
         self.enter(&Lifecycle::Running { release: Release::Recorded, origin }, now);
     }
 
+    /// To `Lost`, if the status is that already, or is blank although the resource has been edited or deleted.
+    pub(crate) fn recognise_loss(&mut self, metadata: &Metadata) {
+        let is_past_its_creation = metadata.generation > 1 || metadata.is_deleting();
+        if self.lifecycle().is_lost() || is_past_its_creation && self.is_blank() {
+            self.mark_lost();
+        }
+    }
+
+    /// From `New` to `Lost`.
+    pub(crate) fn mark_lost(&mut self) {
+        java_status::encode_loss(&mut self.status);
+    }
+
     /// Back to `New`, for a first deployment that never ran, or a record that is out of date.
     pub(crate) fn erase(&mut self) {
         self.record = None;
         self.status.reconciliation_status.last_reconciled_spec = None;
         self.status.reconciliation_status.state = ReconciliationState::default();
         self.status.job_status = JobStatus::default();
+        self.status.lifecycle_state = LifecycleState::Created;
     }
 
     /// The recorded spec has been seen to work, and so is the one to roll back to.

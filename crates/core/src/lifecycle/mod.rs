@@ -10,7 +10,8 @@
 //!       Suspended ◀──────── Suspending
 //! ```
 //!
-//! [`crate::ledger::Lifecycle`] is the enum, and each state has a file in [`states`].
+//! [`crate::ledger::Lifecycle`] is the enum, and each state has a file in [`states`]. `Lost`, which only
+//! damage from outside leads to, has [`crate::lost_status`].
 //!
 //! | From | To | When | Decided in |
 //! | --- | --- | --- | --- |
@@ -27,8 +28,9 @@
 //! | `Suspending` | `Suspended` | The cluster is gone | `states/suspending.rs` |
 //! | `Suspending` | `New` | The same, if the job never ran | `states/suspending.rs` |
 //! | `Suspended` | `Starting` | The user resumes the job | `states/suspended.rs` |
-//! | Any | `New` | A FlinkDeployment's status is older than its cluster | `deployment/survivor.rs` |
-//! | `New`, `Starting`, `Suspending` | `Running` | The record is lost, and a run is found | `lost_status.rs` |
+//! | Any | `Lost` | Somebody else removes the record, or a FlinkDeployment's status is older than its cluster | `ledger/java_status.rs`, `deployment/survivor.rs` |
+//! | `Lost`, `New`, `Starting`, `Suspending` | `Running` | A run is found that the status does not record | `lost_status.rs` |
+//! | `Lost` | `Starting` | Nothing runs, and the user has said what to start from | `lost_status.rs`, `states/new.rs` |
 //! | `Starting`, `Suspending`, `Ended` | `Running` | A session job's id is lost, and its job is found or the user says to go on | `session_job/survivor.rs` |
 //!
 //! A *goal* is a reason to replace the current run. A deletion, an edit and the rollback of a cluster are

@@ -28,7 +28,8 @@ pub(crate) fn decide<'a>(situation: Situation<'a>, resource: &'a FlinkSessionJob
         let first = lost_status::first_status(&pass, &ledger);
         return pass.into_first_step(first.map(|status| AnyStatus::SessionJob(Box::new(status))), progress);
     }
-    lost_status::keep_signs_of_a_run(&pass, &mut ledger);
+    // This comes before any read, since a step whose read fails also writes the status.
+    ledger.recognise_loss(pass.metadata);
 
     let spec = resource.spec.as_ref().ok();
     let name = ledger.recorded().or(spec).and_then(|spec| spec.deployment_name.clone()).unwrap_or_default();
@@ -85,7 +86,8 @@ pub(crate) fn decide<'a>(situation: Situation<'a>, resource: &'a FlinkSessionJob
 
     // With no conditions to read, tools take this field alone to mean that an edit is applied.
     let is_recorded = ledger.lifecycle().is_between_runs() || matches!(progress, Progress::Ready | Progress::Idle(_));
-    if problems.is_empty() && (is_recorded || !ledger.lifecycle().is_new() && !summary::has_pending_edit(&ledger, spec))
+    if problems.is_empty()
+        && (is_recorded || !ledger.lifecycle().is_unrecorded() && !summary::has_pending_edit(&ledger, spec))
     {
         ledger.set_observed_generation(pass.metadata.generation);
     }

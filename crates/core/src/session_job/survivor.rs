@@ -29,14 +29,14 @@ pub(super) fn recover(
         return Ok(None);
     }
     // The launch of a new job needs the same list, so it can wait for it there.
-    let needs_list = ledger.has_lost_its_record(pass.metadata);
+    let needs_list = ledger.lifecycle().is_lost();
     let jobs = match host.jobs(pass) {
         Ok(Err(progress)) if needs_list => return Ok(Some(progress)),
         Err(Interruption::Unknown(_)) if !needs_list => Vec::new(),
         jobs => jobs?.unwrap_or_default(),
     };
     let is_own = |job: &JobOverview| {
-        is_of_this_resource(pass, job) || ledger.lifecycle().is_new() && ledger.job().job_id == Some(job.jid)
+        is_of_this_resource(pass, job) || ledger.lifecycle().is_unrecorded() && ledger.job().job_id == Some(job.jid)
     };
     let is_claimed = |job: &JobOverview| is_told_to_rebuild && runs_under_this_name(pass, ledger, job);
     let others = jobs.iter().filter(|job| Some(job.jid) != submitted_id(ledger));

@@ -4,6 +4,7 @@ use drey_api::config::{Config, Defaults, Scope};
 use drey_api::spec::{DeploymentSpec, FlinkSpec, JobSpec, SessionJobSpec, SnapshotSpec, UpgradeMode, non_blank};
 use drey_api::status::{CommonStatus, DeploymentStatus};
 use drey_api::{FlinkDeployment, FlinkVersion, Kind, Metadata, Problem, Problems, Schedule, options};
+use drey_flink::Program;
 use drey_flink::cluster::{Blueprint, ingress};
 use drey_flink::ha::{self, HaMode};
 use drey_flink::{artifact, keys, layered, names, parallelism};
@@ -244,7 +245,7 @@ pub fn session_job(
         problems.add("spec.job", "it is missing", "describe the job");
         return problems;
     };
-    if let Some(uri) = non_blank(job.jar_uri.as_ref()) {
+    if let Some(uri) = Program::of(job).jar {
         problems.check(artifact::locate(uri, &defaults.resolve(&metadata.namespace, None)));
     }
     if !(0..=MAX_PARALLELISM).contains(&job.parallelism) {

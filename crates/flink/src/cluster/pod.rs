@@ -146,8 +146,9 @@ fn standalone_job_options(job: &JobSpec, config: &Config) -> Vec<String> {
 
 /// The `--` keeps Flink from taking an argument such as `--host` for its own.
 fn job_arguments(job: &JobSpec) -> impl Iterator<Item = String> {
-    let guard = job.args.first().filter(|first| *first != "--").map(|_| "--".to_owned());
-    guard.into_iter().chain(job.args.iter().cloned())
+    let args = Program::of(job).args;
+    let guard = args.first().filter(|first| *first != "--").map(|_| "--".to_owned());
+    guard.into_iter().chain(args.iter().cloned())
 }
 
 fn toleration(entry: &StringMap) -> Value {

@@ -103,7 +103,7 @@ impl Job<'_> {
         let mut jobs = leader.into_iter().flat_map(|process| &process.jobs);
         // A session cluster also lists the runs before the last launch, and only the status tells them from it.
         let is_between_runs = self.record().is_some_and(|it| {
-            it.intents.restart.is_some() || it.spec.job.is_some_and(|job| job.state == DesiredState::Suspended)
+            it.intents.restart.is_some() || it.spec.job.as_ref().is_some_and(|job| job.state == DesiredState::Suspended)
         });
         let last_launch = self.history.launch.as_ref().filter(|_| !is_between_runs || self.stored_id().is_some());
         let is_named = |id| last_launch.is_some_and(|it| it.job == id) || self.stored_id() == Some(id);
@@ -152,12 +152,12 @@ impl Job<'_> {
         };
         if !path.as_ref().map_or_else(|| self.is_newest(None), is_newest) {
             let has_marker = path.as_deref() == Some(JobStatus::LAST_STATE_MARKER);
-            let is_named = record.intents.checkpoint.is_some_and(|checkpoint| is_newest(&checkpoint.path))
+            let is_named = record.intents.checkpoint.as_ref().is_some_and(|checkpoint| is_newest(&checkpoint.path))
                 || record.intents.started_from.as_ref().is_some_and(is_newest)
                 || has_marker && self.is_newest(None);
             return if is_named { Access::Named } else { Access::Lost };
         }
-        let rests_on_ha = record.spec.job.is_some_and(|job| job.upgrade_mode == UpgradeMode::LastState)
+        let rests_on_ha = record.spec.job.as_ref().is_some_and(|job| job.upgrade_mode == UpgradeMode::LastState)
             && record.intents.restart.is_some();
         let was_not_submitted = record.intents.restart.is_some() && record.intents.submitted.is_none();
         let is_final = (status.job_status.state.is_none_or(JobState::is_terminal) || was_not_submitted) && !rests_on_ha;
@@ -170,9 +170,9 @@ impl Job<'_> {
         let is_down = |history| history == History::NeverAvailable && self.site.processes().next().is_none();
         deployment.is_some_and(|deployment| match deployment.facts.activity {
             // A paused Deployment may be the next launch's, or a creation that arrived late.
-            Activity::Staged => {
-                self.record().and_then(|it| it.intents.launch).is_some_and(|it| it.deployment == deployment.facts.uid)
-            }
+            Activity::Staged => self
+                .record()
+                .is_some_and(|it| it.intents.launch.as_ref().is_some_and(|it| it.deployment == deployment.facts.uid)),
             Activity::Halted { reason: Halt::NeverStarted, .. } => true,
             Activity::Active => is_down(deployment.facts.history),
             Activity::Halted { .. } | Activity::Terminating => false,

@@ -1,5 +1,7 @@
 //! One job under the oracle's eye: an application, a session job, or a side of a blue/green deployment.
 
+use std::rc::Rc;
+
 use drey_api::record::Record;
 use drey_api::spec::DeploymentSpec;
 use drey_api::status::CommonStatus;
@@ -65,7 +67,7 @@ impl<'a> Job<'a> {
         common_status(self.resource?)
     }
 
-    pub(super) fn record(&self) -> Option<Record<DeploymentSpec>> {
+    pub(super) fn record(&self) -> Option<Rc<Record<DeploymentSpec>>> {
         record(self.status()?.reconciliation_status.last_reconciled_spec.as_ref())
     }
 
@@ -74,7 +76,7 @@ impl<'a> Job<'a> {
     }
 
     pub(super) fn stored_path(&self) -> Option<String> {
-        let copy = || Some(self.record()?.intents.restore_path?.path);
+        let copy = || Some(self.record()?.intents.restore_path.as_ref()?.path.clone());
         self.status()?.job_status.upgrade_savepoint_path.clone().or_else(copy)
     }
 

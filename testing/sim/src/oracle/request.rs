@@ -1,5 +1,9 @@
 //! What a spec asks for, as far as the rules depend on it.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
 use drey_api::FlinkVersion;
 use drey_api::record::Record;
 use drey_api::spec::{BlueGreenSpec, DeploymentSpec, DesiredState, FlinkSpec, UpgradeMode};
@@ -60,7 +64,26 @@ pub(super) fn essence_of(spec: &impl FlinkSpec) -> Option<Essence> {
     })
 }
 
+type Parsed = Rc<Record<DeploymentSpec>>;
+
+thread_local! {
+    /// The rules ask for the same few records many times, and parsing them took a tenth of a run.
+    static PARSED: RefCell<BTreeMap<String, Parsed>> = RefCell::default();
+}
+const MAX_PARSED: usize = 64;
+
 /// A session job's spec has a subset of these fields, so one type reads both records.
-pub(crate) fn record(json: Option<&String>) -> Option<Record<DeploymentSpec>> {
-    Some(Record::parse("record", json?).expect("the operator writes records that it can read"))
+pub(crate) fn record(json: Option<&String>) -> Option<Parsed> {
+    let json = json?;
+    Some(PARSED.with_borrow_mut(|parsed| {
+        if let Some(record) = parsed.get(json) {
+            return record.clone();
+        }
+        if parsed.len() == MAX_PARSED {
+            parsed.clear();
+        }
+        let record = Rc::new(Record::parse("record", json).expect("the operator writes records that it can read"));
+        parsed.insert(json.clone(), record.clone());
+        record
+    }))
 }

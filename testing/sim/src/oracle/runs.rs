@@ -121,9 +121,11 @@ impl Job<'_> {
         let is_rerun = finished_at.is_some_and(|at| self.history.requests.range(at + 1..).next().is_none());
         self.require(!is_rerun, Rule::FinishedStaysFinished, || "a job that finished is run again with no edit".into());
 
+        // A session job's launch begins with its first submission, which Flink may never have got.
+        let at = self.record().and_then(|record| record.intents.first_submitted).unwrap_or(self.now);
         let history = &mut *self.history;
         let (generation, essence) = history.next_launch.clone();
-        history.launch = Some(Launch { job: program.id, at: self.now, generation, essence, has_started: false });
+        history.launch = Some(Launch { job: program.id, at, generation, essence, has_started: false });
         (history.has_finished_by_itself, history.needs_restart) = (false, false);
     }
 

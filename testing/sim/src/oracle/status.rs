@@ -108,8 +108,9 @@ impl Job<'_> {
         let Some(path) = status.job_status.upgrade_savepoint_path.as_deref() else { return };
         let Some(snapshot) = self.storage.files.get(path) else { return };
         // Beside HA metadata, the path counts only if that holds no checkpoint.
-        let job = record(stored.last_reconciled_spec.as_ref()).and_then(|record| record.spec.job);
-        let is_fallback = job.is_some_and(|job| job.upgrade_mode == UpgradeMode::LastState);
+        let mode =
+            record(stored.last_reconciled_spec.as_ref()).and_then(|record| Some(record.spec.job()?.upgrade_mode));
+        let is_fallback = mode == Some(UpgradeMode::LastState);
         let holds = history.lineage.is_continued_by(Some(snapshot))
             || history.user_named(path)
             || history.may_restore(Some(path))

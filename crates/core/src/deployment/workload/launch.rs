@@ -104,7 +104,9 @@ impl Workload<'_> {
         let (cluster, id) = (self.read(pass, Freshness::Fresh)?, launch_id(pass, ledger));
         let is_unpaused =
             cluster.job_manager.as_ref().is_some_and(|d| d.activity == DeploymentState::Active && d.launch == Some(id));
-        let is_launched = is_unpaused && self.has_its_deployments(cluster) && !lacks_its_files(pass, ledger, cluster)?;
+        let is_launched = is_unpaused
+            && self.has_its_deployments(cluster)
+            && !lacks_its_files(pass, ledger.deployed().as_ref(), cluster)?;
         if is_launched {
             self.begin_run(pass);
         }
@@ -139,7 +141,9 @@ impl Workload<'_> {
             d.activity == DeploymentState::Active && is_ours(pass, ledger, d) && d.made_from == Some(generation)
         });
         // The Java operator creates the JobManager's Deployment before all else.
-        let is_launched = is_created && self.has_its_deployments(cluster) && !lacks_its_files(pass, ledger, cluster)?;
+        let is_launched = is_created
+            && self.has_its_deployments(cluster)
+            && !lacks_its_files(pass, ledger.deployed().as_ref(), cluster)?;
         if is_launched {
             self.set_state(JobManagerState::Deploying);
         }

@@ -25,8 +25,7 @@ pub(super) use retire::Order;
 use super::config::config_at_launch;
 use super::sample;
 use crate::facts::{
-    Activity as DeploymentState, Cluster, Deployment, History, Owner, Pod, PodProblem, Presence,
-    wants_deletion_savepoint,
+    Activity as DeploymentState, Cluster, Deployment, History, Owner, PodProblem, Presence, wants_deletion_savepoint,
 };
 use crate::ledger::Ledger;
 use crate::lifecycle::Reachability;
@@ -89,16 +88,16 @@ impl<'s> Workload<'s> {
         }
         // A creation that arrived late, after the recorded Deployment had gone with its ConfigMaps.
         let is_recorded = ledger.launched().is_some_and(|launched| launched.deployment == job_manager.uid);
-        if job_manager.activity == DeploymentState::Staged && !is_recorded && lacks_its_files(pass, ledger, cluster)? {
+        if job_manager.activity == DeploymentState::Staged
+            && !is_recorded
+            && lacks_its_files(pass, ledger.deployed().as_ref(), cluster)?
+        {
             self.set_state(JobManagerState::Missing);
             return Ok(Reachability::Gone);
         }
         self.staged = staged(cluster);
         converge_owner(pass, ledger, cluster)?;
-        note_unready_start(pass, job_manager, cluster);
-        if ledger.has_job() && ledger.job().start_time.is_none() {
-            note_replaced_pod(pass, job_manager, cluster);
-        }
+        note_untraced_start(pass, ledger, job_manager, cluster);
         if cluster.pods_of(Role::JobManager).any(|pod| pod.ready && !pod.terminating) {
             if self.state() != Some(JobManagerState::DeployedNotReady) || ledger.job_has_ended() {
                 self.set_state(JobManagerState::Ready);
@@ -142,36 +141,39 @@ impl<'s> Workload<'s> {
     }
 }
 
-/// With HA, a JobManager runs its job also in a pod that never gets ready. The Deployment's status
-/// does not show that, and the pod may be gone by the time that it matters.
-fn note_unready_start(pass: &mut Pass<'_>, deployment: &Deployment, cluster: &Cluster) {
-    let unready = cluster.pods_of(Role::JobManager).find(|pod| pod.may_have_served && !pod.ready);
-    if let Some(pod) = unready.filter(|_| deployment.history == History::NeverAvailable) {
-        let since = pod.started_at.filter(|_| pod.restarts == 0).unwrap_or(pod.created);
-        pass.attempt(Digest::derive(&[&"started", &deployment.uid]), || Effect::Patch {
+/// Notes on the Deployment that a JobManager has started, where Kubernetes would keep no trace of that
+/// once the pod has gone.
+fn note_untraced_start(
+    pass: &mut Pass<'_>,
+    ledger: &Ledger<DeploymentSpec>,
+    deployment: &Deployment,
+    cluster: &Cluster,
+) {
+    let mut started = cluster.pods_of(Role::JobManager).filter(|pod| pod.may_have_served);
+    let untraced = match deployment.history {
+        // With HA, a JobManager runs its job also in a pod that never gets ready.
+        History::NeverAvailable => started
+            .find(|pod| !pod.ready)
+            .map(|pod| (&deployment.uid, pod.started_at.filter(|_| pod.restarts == 0).unwrap_or(pod.created))),
+        // A pod that is replaced just as the Deployment becomes available may still run the job, on a lost
+        // node. Its replacement would pass for the Deployment's only JobManager.
+        History::FirstAvailableAt(first) if ledger.has_job() && ledger.job().start_time.is_none() => {
+            started.find(|pod| pod.terminating && pod.created < first).map(|pod| (&pod.name, pod.created))
+        }
+        History::FirstAvailableAt(_) | History::Unknown => None,
+    };
+    if let Some((occasion, since)) = untraced {
+        pass.attempt(Digest::derive(&[&"started", occasion]), || Effect::Patch {
             target: Target::deployment(deployment),
             change: Change::MarkStarted(since),
         });
     }
 }
 
-/// A pod that is replaced just as the Deployment becomes available may still run the job, on a lost
-/// node. Once it has gone, its replacement would pass for the Deployment's only JobManager.
-fn note_replaced_pod(pass: &mut Pass<'_>, deployment: &Deployment, cluster: &Cluster) {
-    let History::FirstAvailableAt(first) = deployment.history else { return };
-    let is_replaced = |pod: &&Pod| pod.terminating && pod.may_have_served && pod.created < first;
-    if let Some(pod) = cluster.pods_of(Role::JobManager).find(is_replaced) {
-        pass.attempt(Digest::derive(&[&"replaced", &pod.name]), || Effect::Patch {
-            target: Target::deployment(deployment),
-            change: Change::MarkStarted(pod.created),
-        });
-    }
-}
-
 /// Whether the JobManager has never started, and lacks a ConfigMap that it needs to start.
-fn lacks_its_files(pass: &Pass<'_>, ledger: &Ledger<DeploymentSpec>, cluster: &Cluster) -> Flow<bool> {
-    let Some(spec) = ledger.deployed().filter(|_| never_started(cluster)) else { return Ok(false) };
-    let objects = pass.observation.once(Memo::DeployedObjects, || sample::objects(pass, &spec));
+pub(super) fn lacks_its_files(pass: &Pass<'_>, spec: Option<&DeploymentSpec>, cluster: &Cluster) -> Flow<bool> {
+    let Some(spec) = spec.filter(|_| never_started(cluster)) else { return Ok(false) };
+    let objects = pass.observation.once(Memo::DeployedObjects, || sample::objects(pass, spec));
     for object in objects.dependents.iter().filter(|it| it.kind == ObjectKind::ConfigMap) {
         if pass.exists(Reference { kind: object.kind, name: object.name().into() })? == Presence::Absent {
             return Ok(true);

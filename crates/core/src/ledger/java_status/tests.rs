@@ -146,6 +146,16 @@ fn what_earlier_releases_stored_has_its_meaning_and_is_written_back_unchanged() 
 }
 
 #[test]
+fn a_status_with_no_record_is_lost_if_either_part_tells_of_a_run() {
+    let state_of = |status: &CommonStatus| decode::<DeploymentSpec>(status, None);
+    let mut lost = CommonStatus::default();
+    assert_eq!(state_of(&lost), Lifecycle::New);
+    encode_loss(&mut lost);
+    assert_eq!(state_of(&CommonStatus { job_status: <_>::default(), ..lost.clone() }), Lifecycle::Lost);
+    assert_eq!(state_of(&CommonStatus { reconciliation_status: <_>::default(), ..lost }), Lifecycle::Lost);
+}
+
+#[test]
 fn a_job_that_failed_under_a_rollback_goes_on_from_its_last_checkpoint() {
     let mut status = CommonStatus::default();
     status.reconciliation_status.state = ReconciliationState::RollingBack;

@@ -39,7 +39,8 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             return Ok(progress);
         }
         match self.ledger.lifecycle() {
-            Lifecycle::New => Ok(self.reconcile_new()),
+            // `lost_status` lets a lost resource get this far only if nothing runs, and nothing is at stake.
+            Lifecycle::New | Lifecycle::Lost => Ok(self.reconcile_new()),
             Lifecycle::Starting { restore, .. } => self.reconcile_starting(spec, &restore),
             Lifecycle::Running { .. } | Lifecycle::Stopping { .. } | Lifecycle::Ended { .. } => {
                 self.reconcile_run(spec)
