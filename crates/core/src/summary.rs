@@ -129,10 +129,10 @@ fn lifecycle_state<Spec: FlinkSpec>(
     has_no_job_manager: bool,
 ) -> LifecycleState {
     let error = ledger.status().error.as_deref();
-    if pass.metadata.is_deleting() && !pass.memory.writes.schema.refuses_deleting {
-        return LifecycleState::Deleting;
-    }
+    let says_deleting = pass.metadata.is_deleting() && !pass.memory.writes.schema.refuses_deleting;
     match ledger.lifecycle() {
+        // A resource that has never run goes at once, and with `DELETING` it would read as lost.
+        lifecycle if says_deleting && lifecycle != Lifecycle::New => LifecycleState::Deleting,
         Lifecycle::New | Lifecycle::Lost if error.is_some() => LifecycleState::Failed,
         Lifecycle::New if wants_suspension => LifecycleState::Suspended,
         // Until Drey has looked for the job, it may still run.

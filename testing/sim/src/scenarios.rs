@@ -193,6 +193,8 @@ scenarios! {
     cluster_goes_while_the_record_is_lost: NoHa, Savepoint, [], [(20, EditedStatusIsLost), (10, DeploymentIsDeleted), (20, Weather(CALM))] => ManualRestore;
     session_job_id_is_lost_behind_a_short_list: SessionWithHa, Stateless, [], [(20, SHORT_LIST), (1, JobStatusIsLost), (30, Weather(CALM))] => Running;
     session_cluster_waits_for_a_lost_record: Session, Savepoint, [], [(20, EditedStatusIsLost), (5, RestartSessionCluster), (20, Weather(CALM))] => MustRebuild;
+    session_cluster_waits_for_a_suspended_job_with_a_lost_record: Session, Savepoint, [], [(20, Edit(Suspend)), (20, SILENCE), (1, RecordIsLost), (1, RestartSessionCluster), (20, Weather(CALM))] => MustRebuild;
+    record_and_job_status_are_lost_in_a_deletion: Ha, Stateless, [], [(20, NODE_LOST), (1, Delete), (20, AWAY), (0, JobStatusIsLost), (0, RecordIsLost), (20, Weather(CALM))] => Gone;
     record_is_lost_in_a_version_upgrade_and_deletion: Ha, LastState, [SAVEPOINT_ON_DELETION], [(20, AWAY), (0, Edit(FlinkVersion)), (0, RecordIsLost), (1, DeleteInForeground)] => Gone;
     record_and_job_status_are_lost: NoHa, Savepoint, [], [(20, AWAY), (0, DeploymentIsDeleted), (1, RecordIsLost), (1, JobStatusIsLost), (20, Weather(CALM))] => ManualRestore;
     job_status_of_a_finished_job_is_lost: NoHa, Stateless, [], [(20, JobFinishes), (90, JobStatusIsLost), (20, Weather(CALM))] => MustRebuild;
@@ -347,6 +349,21 @@ mod tests {
             ending: ManualRestore,
         };
         trace_of(&SCENARIO);
+    }
+
+    #[test]
+    fn a_job_that_flink_leaves_out_of_its_list_is_not_submitted_again() {
+        static SCENARIO: Scenario = Scenario {
+            name: "left_out",
+            setting: Setting::Session,
+            mode: Savepoint,
+            options: &[],
+            story: &[(0, SHORT_LIST), (60, Weather(CALM))],
+            ending: Running,
+        };
+        let trace = trace_of(&SCENARIO);
+        let story = trace.iter().take_while(|line| !line.contains("it has settled"));
+        assert_eq!(story.filter(|line| line.contains("submit job")).count(), 1, "{trace:#?}");
     }
 
     /// It is not run with every mishap, since most of them put the start off until the node is lost.

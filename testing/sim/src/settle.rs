@@ -113,7 +113,7 @@ impl Simulation {
                 Ending::ManualRestore => &[Edit::Mend, Edit::Resume, Edit::Mode(UpgradeMode::Stateless), Edit::Restart],
                 // The user has deleted the savepoint that they asked to start from.
                 Ending::Failed | Ending::BadSpec
-                    if self.misses_its_restore_path() && !self.job(JOB).has_its_stored_path() =>
+                    if self.misses_its_restore_path() && self.has_lost_its_restore_path() =>
                 {
                     self.check_missing_restore_path();
                     &[
@@ -134,6 +134,12 @@ impl Simulation {
         }
         self.oracle.require(false, Rule::Progress, || format!("following the status's advice leaves it at {ending:?}"));
         None
+    }
+
+    fn has_lost_its_restore_path(&mut self) -> bool {
+        // A blue/green side that could not restore the user's path has been deleted, and the other has its own.
+        let named = self.wish.initial_savepoint.as_ref().filter(|_| self.traits.host == Host::Pair);
+        named.is_some_and(|path| !self.storage.files.contains_key(path)) || !self.job(JOB).has_its_stored_path()
     }
 
     fn check_missing_restore_path(&mut self) {

@@ -134,11 +134,15 @@ impl<'a> Side<'a> {
     pub(super) fn is_stalled(&self) -> bool {
         let (Some(lifecycle), Some(error)) = (self.lifecycle(), self.error()) else { return false };
         let stays_failed = self.job.state == Some(JobState::Failed) && !self.config.get(&options::RESTART_FAILED);
-        lifecycle == LifecycleState::RolledBack
+        self.has_rolled_back()
             || (lifecycle == LifecycleState::Failed && stays_failed)
             || asks_for_manual_restore(&error)
             || self.has_error_of(&[ErrorType::Validation, ErrorType::MissingJobManager])
             || (self.is_overdue && !self.is_ready() && !self.is_suspended_or_ended())
+    }
+
+    pub(super) fn has_rolled_back(&self) -> bool {
+        self.lifecycle() == Some(LifecycleState::RolledBack)
     }
 
     /// Whether the side has an edit that it will apply by itself.

@@ -161,6 +161,10 @@ impl Pair<'_, '_> {
                 return Ok(self.finish(colour));
             }
         }
+        // A side that has rolled back is never proved. If it alone runs, it serves, and its error says the rest.
+        if abort_to.is_none() && is_unproved && new.has_rolled_back() && new.running_job(self.pass)?.is_some() {
+            return Ok(self.finish(colour));
+        }
         self.prove(&new, old, abort_to.is_some())
     }
 
@@ -276,6 +280,8 @@ impl Pair<'_, '_> {
             self.pass.report_also(Trouble::other(Reason::SideFailing, side.describe()));
         }
         let pace = if proof == Proof::NotReady { Pace::Watch } else { Pace::Poll };
+        let is_reported = proof == Proof::NotReady && new.error().is_some();
+        let why = if is_reported { format!("{} is not ready.", new.name()) } else { why };
         let waiting = Activity::new(pace, Reason::Transitioning, why);
         let deadline = record::time(self.status.abort_timestamp.as_deref()).unwrap_or(self.pass.now);
         Ok(if can_abort {

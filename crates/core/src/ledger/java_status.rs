@@ -72,7 +72,7 @@ fn shows_an_earlier_run(status: &CommonStatus) -> bool {
         && matches!(summary, LifecycleState::Created | LifecycleState::Failed | LifecycleState::Suspended);
     stored.last_stable_spec.is_some()
         || stored.state != ReconciliationState::Upgrading
-        || summary == LifecycleState::Upgrading
+        || matches!(summary, LifecycleState::Upgrading | LifecycleState::Deleting)
         || job.start_time.is_some()
         || job.state.is_some() && !was_cleared_by_java
 }

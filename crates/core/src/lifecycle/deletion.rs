@@ -16,7 +16,7 @@ use super::reconciler::Reconciler;
 use super::stop::step::StopStep;
 use crate::diff::Comparable;
 use crate::facts::{Admission, wants_deletion_savepoint};
-use crate::ledger::{Restore, SavedState};
+use crate::ledger::{Lifecycle, Restore, SavedState};
 use crate::pass::{Flow, Interruption};
 use crate::progress::{Activity, Pace, Progress, Trouble};
 use crate::{Component, Event};
@@ -29,6 +29,22 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
 
     fn wants_savepoint(&self) -> bool {
         self.ledger.has_job() && wants_deletion_savepoint(&self.pass.options)
+    }
+
+    /// A deletion goes on while the status is refused, so an earlier process may have sent a stop that it
+    /// could not store.
+    pub(super) fn recall_unstored_stop(&mut self, run: &Run<Spec>) {
+        let was_refused =
+            self.ledger.status().error.as_deref().and_then(Reason::of_error) == Some(Reason::StatusRefused);
+        let was_refused_to_another = was_refused && self.pass.memory.writes.failures.is_none();
+        if was_refused_to_another
+            && self.is_deleting()
+            && self.wants_savepoint()
+            && matches!(self.ledger.lifecycle(), Lifecycle::Running { .. })
+            && let Some(job) = self.job_id().filter(|_| self.savepoint_directory(run).is_some())
+        {
+            self.ledger.set_stop_request(Some(self.new_savepoint_request(job, &Cause::Deletion)));
+        }
     }
 
     /// Takes `step` toward the deletion's savepoint, unless it is time to give that savepoint up.

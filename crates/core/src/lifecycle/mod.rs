@@ -68,6 +68,6 @@ pub(crate) use observe::{confirm_absence, waiting_for_former_job_manager};
 pub(crate) use observed::Observed;
 pub(crate) use placement::{
     HaFate, HaState, Host, LastLaunch, OwnCluster, Placement, Preflight, Reachability, RestartNotice, Run, Scaling,
-    SharedCluster,
+    SharedCluster, waiting_for_pods,
 };
 pub(crate) use reconciler::Reconciler;

@@ -6,15 +6,15 @@
 use std::ops::{Deref, DerefMut};
 
 use drey_api::config::Config;
-use drey_api::{FlinkVersion, JobId, Time};
+use drey_api::{FlinkVersion, JobId, Time, options};
 use drey_flink::rest::{Command, Endpoint};
 
 use super::observed::Observed;
 use crate::facts::{Cluster, Halt};
 use crate::ledger::{Ledger, Restore};
 use crate::pass::{Flow, Pass};
-use crate::progress::{Activity, Progress, Trouble};
-use crate::{Effect, Freshness};
+use crate::progress::{Activity, Pace, Progress, Trouble};
+use crate::{Effect, Freshness, Reason};
 
 /// Dereferences to the [`Host`] that both kinds of cluster are.
 pub(crate) enum Placement<'p, Spec> {
@@ -241,4 +241,11 @@ impl<Spec> DerefMut for Placement<'_, Spec> {
             Self::Shared(cluster) => *cluster,
         }
     }
+}
+
+/// There is no timeout after which pods count as gone: a pod on a lost node may still run the job.
+pub(crate) fn waiting_for_pods(pass: &Pass<'_>, message: &'static str) -> Progress {
+    let deadline = pass.waiting_since(Reason::Terminating) + pass.options.get(&options::CLEANUP_TIMEOUT);
+    let advice = "If their node is lost for good, delete the node, or force-delete the pods.";
+    Activity::new(Pace::Watch, Reason::Terminating, message).overdue_at(deadline, advice).into()
 }

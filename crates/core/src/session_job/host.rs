@@ -308,6 +308,11 @@ impl Host<SessionJobSpec> for SessionHost<'_> {
             return Ok(Some(Progress::Troubled(Trouble::other(Reason::JobSurvives, message).of(Component::Job))));
         }
 
+        // The JobManager may be replaced while the jar is uploaded, and its successor would take the id again.
+        if let Some(id) = submitted_id(ledger).filter(|_| ledger.last_submission().is_some()) {
+            confirm_absence(pass, &self.cluster.endpoint(pass), id)??;
+        }
+
         let new_id = |seed: &dyn std::fmt::Display| {
             JobId::derive(&[&pass.metadata.uid, seed]).with_tag(tag(pass), RESOURCE_BITS)
         };

@@ -174,7 +174,10 @@ impl Job<'_> {
                 .record()
                 .is_some_and(|it| it.intents.launch.as_ref().is_some_and(|it| it.deployment == deployment.facts.uid)),
             Activity::Halted { reason: Halt::NeverStarted, .. } => true,
-            Activity::Active => is_down(deployment.facts.history),
+            // Under a policy that unpauses it, so may an active one.
+            Activity::Active => {
+                is_down(deployment.facts.history) && self.history.launch.as_ref().is_none_or(|it| !it.has_started)
+            }
             Activity::Halted { .. } | Activity::Terminating => false,
         })
     }

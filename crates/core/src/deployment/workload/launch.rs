@@ -8,12 +8,12 @@ use drey_flink::cluster::{Blueprint, Launch};
 use drey_flink::ha::HaMode;
 use serde_json::json;
 
-use super::retire::waiting_for_pods;
 use super::{Workload, is_ours, lacks_its_files, launch_id, staged, starting};
 use crate::deployment::config::{config_of, defaults_to_record};
 use crate::deployment::{health, staging};
 use crate::facts::{Activity as DeploymentState, Cluster};
 use crate::ledger::Ledger;
+use crate::lifecycle::waiting_for_pods;
 use crate::observation::Memo;
 use crate::pass::{Flow, Pass, Receipt};
 use crate::progress::{Activity, Pace, Progress};

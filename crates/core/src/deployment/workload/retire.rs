@@ -9,8 +9,9 @@ use drey_flink::Role;
 use super::{Workload, is_ours, never_started};
 use crate::facts::{Activity as DeploymentState, Deployment, Halt, Owner};
 use crate::ledger::Ledger;
+use crate::lifecycle::waiting_for_pods;
 use crate::pass::{Flow, Pass};
-use crate::progress::{Activity, Pace, Progress, Trouble};
+use crate::progress::{Progress, Trouble};
 use crate::{Change, Effect, Freshness, Reason, Target};
 
 /// The order in which pods go.
@@ -104,11 +105,4 @@ fn name_taken(pass: &Pass<'_>, other: &Deployment) -> Progress {
         message = format!("{message} If it runs this spec, as after a restore from a backup, set `{key}` to true.");
     }
     Progress::Stalled(Trouble::new(ErrorType::DeploymentFailed, Reason::NameTaken, message))
-}
-
-/// There is no timeout after which pods count as gone: a pod on a lost node may still run the job.
-pub(super) fn waiting_for_pods(pass: &Pass<'_>, message: &'static str) -> Progress {
-    let deadline = pass.waiting_since(Reason::Terminating) + pass.options.get(&options::CLEANUP_TIMEOUT);
-    let advice = "If their node is lost for good, delete the node, or force-delete the pods.";
-    Activity::new(Pace::Watch, Reason::Terminating, message).overdue_at(deadline, advice).into()
 }

@@ -3,8 +3,9 @@
 
 use drey_api::config::Config;
 use drey_api::options;
-use drey_flink::ha;
+use drey_flink::ha::{self, HaMode};
 
+use crate::Freshness;
 use crate::diff::Comparable;
 use crate::ledger::{Lifecycle, Rollout};
 use crate::lifecycle::goal::{Cause, Goal};
@@ -54,12 +55,23 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
     pub(crate) fn retire_job_manager(&mut self, config: &Config) -> Flow<()> {
         let job = self.ledger.job();
         // Flink records no result for a `main` that failed.
-        let is_remembered = ha::remembers_ended_jobs(config) && job.start_time.is_some();
+        let is_remembered = ha::remembers_ended_jobs(config) && job.start_time.is_some() && !self.ha_is_in_doubt()?;
         let expiry = job.updated().unwrap_or_default() + self.pass.options.get(&options::ENDED_JOB_MANAGER_TTL);
         let is_due = self.placement.may_exist() && (!is_remembered || self.pass.timer_expired(expiry));
         if is_due && self.retire_cluster(HaFate::Keep)?.is_some() {
             self.pass.poll_soon();
         }
         Ok(())
+    }
+
+    /// Whether only the operator's defaults say that the cluster has HA, and a lost record has taken
+    /// with it what they said at the launch.
+    fn ha_is_in_doubt(&self) -> Flow<bool> {
+        let asks_for_ha = |spec: &Spec| HaMode::of(&spec.flink_configuration().flatten()).is_on();
+        if self.ledger.launched().is_some() || self.ledger.recorded().is_some_and(asks_for_ha) {
+            return Ok(false);
+        }
+        let job_manager = self.own_cluster(Freshness::Cached)?.and_then(|cluster| cluster.job_manager.as_ref());
+        Ok(job_manager.is_some_and(|deployment| deployment.launch.is_some()))
     }
 }

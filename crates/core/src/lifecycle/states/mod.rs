@@ -58,6 +58,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         let run = Run { version: self.placement.version(&spec), spec, config, endpoint };
 
         keep_failure(self.pass, self.ledger);
+        self.recall_unstored_stop(&run);
         let reachability = self.placement.reachability(self.pass, self.ledger)?;
         self.collect_savepoint(&run, &reachability)?;
         let observed = self.observe(&run, reachability)?;

@@ -6,8 +6,8 @@ use drey_api::record::Stop;
 use drey_api::status::JobState;
 use drey_api::{Time, options};
 use drey_flink::ha::{self, HaMode};
-use drey_flink::keys;
 use drey_flink::rest::{JobOverview, read};
+use drey_flink::{Role, keys};
 
 use super::table::{Condition, Fact};
 use crate::Freshness;
@@ -70,6 +70,9 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             }
             (Fact::HasSavepointDirectory, _) => self.savepoint_directory(run).is_some(),
             (Fact::NeverRan, _) => self.never_ran(run, observed)?,
+            (Fact::JobManagerLingers, _) => self
+                .own_cluster(Freshness::Fresh)?
+                .is_some_and(|cluster| cluster.pods_of(Role::JobManager).next().is_some()),
             (Fact::SilenceIsBrief, _) => {
                 let silent_since = self.pass.memory.run.silent_since;
                 silent_since.is_some_and(|since| !self.pass.timer_expired(since + SILENCE_BEFORE_HALT))

@@ -10,7 +10,7 @@ use crate::Reason;
 use crate::diff::Comparable;
 use crate::ledger::MANUAL_RESTORE;
 use crate::lifecycle::observed::{JobEnd, Observed};
-use crate::lifecycle::placement::{HaState, Run};
+use crate::lifecycle::placement::{HaState, Run, waiting_for_pods};
 use crate::lifecycle::reconciler::Reconciler;
 use crate::pass::Flow;
 use crate::progress::{Activity, Pace, Progress, Trouble};
@@ -24,6 +24,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             (Awaited::GarbageCollector, _) => {
                 Activity::new(Pace::Watch, Reason::Deleting, "Waiting for the garbage collector.").into()
             }
+            (Awaited::LastPod, _) => waiting_for_pods(self.pass, "Waiting for the deleted JobManager's pod to go."),
             (Awaited::Cancellation, _) => self.cancelling(self.pass.unsettled_since()),
             (Awaited::Checkpoint, _) => {
                 let message = "Waiting for the checkpoint that is under way, since the last one is too old.";

@@ -55,6 +55,8 @@ pub(super) enum Fact {
     HasSavepointDirectory,
     /// No JobManager of this run has had the job's tasks.
     NeverRan,
+    /// The Deployment is deleted, and a pod of it has yet to end. That pod may still complete a checkpoint.
+    JobManagerLingers,
     /// The JobManager stopped answering only a moment ago. If the job has just ended, only this
     /// JobManager knows where its state is.
     SilenceIsBrief,
@@ -127,6 +129,7 @@ pub(super) enum Awaited {
     RunningJob,
     SavepointOutcome,
     JobManager,
+    LastPod,
     /// Whatever the observation itself waits for.
     Observation,
 }
@@ -213,6 +216,7 @@ const TABLE: &[(&[Condition], &[Test], Method)] = {
     (&[Down],       &[Is(SavepointOutcomeIsUnknown)],                                    Refuse(Obstacle::UnknownSavepoint)),
     (&[Down],       &[Is(NeverRan), Is(OriginIsKnown)],                                  Record(Source::Origin)),
     (&[Down],       &[Is(HaHoldsJob), Is(HaCarriesOver)],                                Record(Source::HaMetadata)),
+    (&[Down],       &[Is(HaHoldsJob), Not(HaHoldsCheckpoint), Is(JobManagerLingers)],    Wait(Awaited::LastPod)),
     (&[Down],       &[Is(HaHoldsJob), Not(HaHoldsCheckpoint), Is(OriginIsPath)],         Record(Source::Origin)),
     (&[Down],       &[Is(StateIsOptional)],                                              Discard),
     (&[Down],       &[Is(HaHoldsJob)],                                                   Refuse(Obstacle::UnreadableHaMetadata)),

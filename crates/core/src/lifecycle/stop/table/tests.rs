@@ -110,7 +110,9 @@ fn state_is_recorded_only_when_no_job_can_change_it() {
 fn an_older_state_is_never_used_while_a_newer_one_may_exist() {
     always(
         |method| method == Method::Record(Source::Origin),
-        |path| path.has(NeverRan) || path.has(HaHoldsJob) && path.lacks(HaHoldsCheckpoint),
+        |path| {
+            path.has(NeverRan) || path.has(HaHoldsJob) && path.lacks(HaHoldsCheckpoint) && path.lacks(JobManagerLingers)
+        },
     );
     always(
         |method| matches!(method, Method::Record(Source::Origin | Source::HaMetadata)),
