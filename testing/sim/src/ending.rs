@@ -103,7 +103,10 @@ impl Simulation {
             _ if says(Reason::Missing) && is_stalled && live.is_none() && self.history().has_ended_by_itself() => {
                 Some(Ending::Failed)
             }
-            _ if says(Reason::UpgradeWaiting) && is_stalled && self.history().last_launch_cannot_start() => {
+            _ if says(Reason::UpgradeWaiting)
+                && is_stalled
+                && (self.history().last_launch_cannot_start() || self.is_edited_beyond_its_ha_metadata()) =>
+            {
                 Some(Ending::MustUndo)
             }
             _ if !is_current => None,
@@ -145,6 +148,12 @@ impl Simulation {
             }
             _ => None,
         }
+    }
+
+    /// Whether the job has ended under an earlier JobManager, and the spec has another Flink version.
+    fn is_edited_beyond_its_ha_metadata(&self) -> bool {
+        let version = self.history().last_launched().map(|essence| essence.is_on_flink_1_20);
+        self.history().has_ended_by_itself() && version != Some(self.wish.essence.is_on_flink_1_20)
     }
 
     /// Whether a deletion is right to wait, although the job's state is not lost.

@@ -260,14 +260,21 @@ impl Host<SessionJobSpec> for SessionHost<'_> {
         if is_taken || self.jobs(pass)?.is_ok_and(|jobs| jobs.iter().any(|job| job.jid == id)) {
             return Ok(true);
         }
-        let last = ledger.last_submission();
-        match submission {
-            SubmissionState::UnderWay => Ok(false),
-            SubmissionState::Ended { result: Err(ActionError::Refused(_)), began, earlier } if last == Some(*began) => {
-                self.may_have_forgotten(pass, ledger, *earlier)
+        let in_doubt = match (submission, ledger.last_submission()) {
+            (SubmissionState::UnderWay, _) => return Ok(false),
+            (SubmissionState::Ended { result: Err(ActionError::Refused(_)), began, earlier }, Some(last))
+                if last == *began =>
+            {
+                *earlier
             }
-            _ => self.may_have_forgotten(pass, ledger, last),
+            (_, last) => last,
+        };
+        // Flink may have left the job out of its list. The pods are read after this, so they show whether
+        // the JobManager that answered is the one that took the submission.
+        if in_doubt.is_some() && matches!(self.cluster_state(pass), Reachability::Up) {
+            confirm_absence(pass, &self.cluster.endpoint(pass), id)??;
         }
+        self.may_have_forgotten(pass, ledger, in_doubt)
     }
 
     fn launch(
@@ -306,11 +313,6 @@ impl Host<SessionJobSpec> for SessionHost<'_> {
                 options::REBUILD_STATUS.key()
             );
             return Ok(Some(Progress::Troubled(Trouble::other(Reason::JobSurvives, message).of(Component::Job))));
-        }
-
-        // The JobManager may be replaced while the jar is uploaded, and its successor would take the id again.
-        if let Some(id) = submitted_id(ledger).filter(|_| ledger.last_submission().is_some()) {
-            confirm_absence(pass, &self.cluster.endpoint(pass), id)??;
         }
 
         let new_id = |seed: &dyn std::fmt::Display| {
@@ -360,9 +362,6 @@ impl SharedCluster<SessionJobSpec> for SessionHost<'_> {
             // With HA, only another submission of the id would show that it has run, and none is coming.
             Some((first, _)) if !self.has_been_up_since(pass, first)? => LastLaunch::MayHaveRun,
             _ => {
-                if let (Some(id), Reachability::Up) = (submitted_id(ledger), self.cluster_state(pass)) {
-                    confirm_absence(pass, &self.cluster.endpoint(pass), id)??;
-                }
                 ledger.set_last_submission(None);
                 LastLaunch::CameToNothing
             }

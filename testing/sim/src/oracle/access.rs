@@ -66,7 +66,11 @@ impl Job<'_> {
     /// Whether a stall for lack of the state is true, and is not the doing of the operator or of a bad release.
     pub(crate) fn has_lost_its_state(&self) -> bool {
         let has_lost_its_origin = self.history.status_lost_at.is_some() && self.lacks_origin();
-        (self.history.damaged_at.is_some() || has_lost_its_origin || self.history.has_finished_by_itself)
+        let was_given_up = self.history.may_start_empty();
+        (self.history.damaged_at.is_some()
+            || has_lost_its_origin
+            || was_given_up
+            || self.history.has_finished_by_itself)
             && self.access_for_operator() < Access::Proved
     }
 

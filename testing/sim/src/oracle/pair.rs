@@ -140,7 +140,15 @@ impl Simulation {
     fn side_keeps_running(&self, name: &str) -> bool {
         let reason = self.side(name).and_then(error_of).and_then(Reason::of_error);
         let holds_its_edit = matches!(reason, Some(Reason::RolledBack | Reason::ImagePullFailed));
-        self.side_runs(name) && (holds_its_edit || self.essence_of_side(name) == self.job_history(name).last_launched())
+        self.side_runs(name) && (holds_its_edit || !self.asks_for_restart(name))
+    }
+
+    /// A nonce that is removed restarts nothing.
+    fn asks_for_restart(&self, name: &str) -> bool {
+        self.essence_of_side(name).zip(self.job_history(name).last_launched()).is_none_or(|(spec, run)| {
+            let restart_nonce = spec.restart_nonce.or(run.restart_nonce);
+            Essence { restart_nonce, redeploy_nonce: spec.redeploy_nonce.or(run.redeploy_nonce), ..spec } != run
+        })
     }
 
     /// Whether a side has never run, while the other runs on and so has the newest state.
@@ -156,7 +164,7 @@ impl Simulation {
             // A job that ends before it has started was given a bad spec or a bad path, and met no fault.
             let has_started = job.launch.as_ref().is_some_and(|launch| launch.has_started);
             let struck_at = job.damaged_at.max(job.ended_at.filter(|_| has_started));
-            let is_hindered = !is_calm || self.has_lost_its_origin(name);
+            let is_hindered = !is_calm || self.has_lost_its_origin(name) || job.has_finished_by_itself;
             let side = &mut self.oracle.pair.sides[index];
             side.hindered_at = side.hindered_at.max(struck_at).max(is_hindered.then_some(self.now));
             if std::mem::replace(&mut side.runs, runs) != runs {
@@ -221,7 +229,7 @@ impl Simulation {
         for (index, name) in SIDES.into_iter().enumerate() {
             let (was, runs, spec) = (&before[index], self.side_runs(name), self.essence_of_side(name));
             let is_given_a_spec = spec.is_some() && spec != was.spec;
-            let is_upgraded = runs && is_given_a_spec && spec != self.job_history(name).last_launched();
+            let is_upgraded = runs && is_given_a_spec && self.asks_for_restart(name);
             let is_asked_to_stop = matches!(
                 effect,
                 Some(Effect::Flink { endpoint, command: Command::Stop { .. } }) if endpoint.cluster == name

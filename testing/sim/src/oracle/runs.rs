@@ -149,7 +149,8 @@ impl Job<'_> {
         } else if self.findings.job_ids.contains(&program.id) {
             // With HA, Flink refuses it too, unless the HA metadata of a job that was never seen is destroyed.
             let has_run = self.history.launch.as_ref().is_some_and(|launch| launch.has_started);
-            self.require(self.traits.has_ha || !has_run, Rule::UnknownState, || {
+            let has_ha = self.site.process().map_or(self.traits.has_ha, |process| process.setup.has_ha);
+            self.require(has_ha || !has_run, Rule::UnknownState, || {
                 format!("job {} is submitted again, and has run", program.id)
             });
         } else {

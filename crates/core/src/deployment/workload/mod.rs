@@ -81,10 +81,11 @@ impl<'s> Workload<'s> {
             return Ok(Reachability::Gone);
         };
         if let DeploymentState::Halted { reason, settled } = job_manager.activity {
-            return Ok(Reachability::Halted {
-                reason,
-                is_down: settled && cluster.pods_of(Role::JobManager).next().is_none(),
-            });
+            let is_down = settled && cluster.pods_of(Role::JobManager).next().is_none();
+            if is_down {
+                self.set_state(JobManagerState::Deploying);
+            }
+            return Ok(Reachability::Halted { reason, is_down });
         }
         // A creation that arrived late, after the recorded Deployment had gone with its ConfigMaps.
         let is_recorded = ledger.launched().is_some_and(|launched| launched.deployment == job_manager.uid);

@@ -8,7 +8,7 @@ use drey_api::config::Config;
 use drey_api::record::Stop;
 use drey_api::spec::FlinkSpec;
 use drey_api::status::{CommonStatus, ErrorType, JobState};
-use drey_api::{FlinkVersion, Time};
+use drey_api::{FlinkVersion, Time, options};
 use drey_flink::ha::HaMode;
 use drey_flink::rest::{Completed, JobOverview, JobResult, RestError, read};
 use drey_flink::{Failure, Scheduler, keys};
@@ -129,7 +129,9 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
     /// `was_stopped` if the job's last snapshot is the savepoint of a stop.
     fn ending_of(&self, job: &JobOverview, was_stopped: bool) -> Ending {
         // The request for a stop may have been lost with the record, and a later JobManager cannot tell.
-        let was_stopped = was_stopped || (job.is_stub() && self.ledger.is_newly_rebuilt() && !self.may_drop_state());
+        // A stateless job would then run again, so that takes the user's word.
+        let may_assume_stop = !self.may_drop_state() || self.pass.options.get(&options::REBUILD_STATUS);
+        let was_stopped = was_stopped || (job.is_stub() && self.ledger.is_newly_rebuilt() && may_assume_stop);
         let lost_request = (was_stopped && self.ledger.is_newly_rebuilt()).then_some(Stop::Halt);
         match (job.state(), self.ledger.stop_request().or(lost_request)) {
             (JobState::Failed, _) => Ending::Failed,

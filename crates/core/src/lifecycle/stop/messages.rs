@@ -35,6 +35,11 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
                 self.report_broken_job_manager(observed);
                 self.waiting(message)
             }
+            (Awaited::OldSpec, _) => self.waiting(
+                "The JobManager does not list the job, and a new Flink version, HA type or job id cannot read its HA \
+                 metadata. To restart the job from that, undo the change and change `restartNonce`."
+                    .into(),
+            ),
             (Awaited::Observation, Observed::Ending(progress)) => progress.clone(),
             (Awaited::Observation, Observed::Broken(trouble)) => Progress::Troubled(trouble.clone()),
             (_, Observed::Active(job)) => self.waiting_to_stop(&format!(

@@ -130,6 +130,8 @@ pub(super) enum Awaited {
     SavepointOutcome,
     JobManager,
     LastPod,
+    /// The job has to run with its old spec first, since the new one cannot read its HA metadata.
+    OldSpec,
     /// Whatever the observation itself waits for.
     Observation,
 }
@@ -210,6 +212,7 @@ const TABLE: &[(&[Condition], &[Test], Method)] = {
     (UNSEEN,        &[Is(StateIsOptional)],                                              Discard),
     (&[Broken],     &[Not(HasOwnCluster)],                                               Wait(Awaited::Observation)),
     (&[Broken],     &[Not(HaHoldsJob)],                                                  Refuse(Obstacle::BrokenWithoutHa)),
+    (&[Unlisted],   &[Is(HaHoldsCheckpoint), Not(HaCarriesOver)],                        Wait(Awaited::OldSpec)),
     (UNSEEN,        &[],                                                                 Wait(Awaited::JobManager)),
 
     (&[Down],       &[Is(SavepointOutcomeIsUnknown), Is(StateIsOptional)],               Discard),
