@@ -53,6 +53,7 @@ struct Condition {
     reason: String,
     message: String,
     last_update_time: Option<Time>,
+    last_transition_time: Option<Time>,
 }
 
 impl Condition {
@@ -102,9 +103,10 @@ impl DeploymentObject {
             }
             None => Activity::Active,
         };
+        // This condition turns true when the ReplicaSet is created, which a pause holds back.
+        let progressing = Condition::find(&status.conditions, "Progressing", "True");
         // Kubernetes sets this reason when all pods are first available, and keeps it when they die.
-        let completed =
-            Condition::find(&status.conditions, "Progressing", "True").filter(|c| c.reason == "NewReplicaSetAvailable");
+        let completed = progressing.filter(|c| c.reason == "NewReplicaSetAvailable");
         let started_unready = metadata.annotation(STARTED_ANNOTATION).and_then(|text| text.parse().ok());
         let history = match (revision, started_unready.or(completed.and_then(|condition| condition.last_update_time))) {
             (Some(later), _) if later != "1" => History::Unknown,
@@ -132,6 +134,7 @@ impl DeploymentObject {
             made_from: metadata.annotation(GENERATION_ANNOTATION).and_then(|text| text.parse().ok()),
             launch: metadata.annotation(LAUNCH_ANNOTATION).and_then(|text| text.parse().ok()),
             history,
+            rollout_began: progressing.and_then(|condition| condition.last_transition_time),
             problem: Condition::find(&status.conditions, "ReplicaFailure", "True")
                 .map(Condition::problem)
                 .map(Box::new),

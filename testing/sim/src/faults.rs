@@ -36,6 +36,8 @@ pub(crate) enum Incident {
     /// The kubelet stops answering. The pod is replaced, and runs on until the weather changes.
     NodeIsLost,
     DeploymentIsDeleted,
+    /// The Deployment is deleted, and its pod is killed at once.
+    ClusterIsDestroyed,
     HaMetadataIsDeleted,
     /// The one with Flink's configuration, without which no JobManager starts.
     ConfigMapIsDeleted,
@@ -236,6 +238,10 @@ impl Simulation {
             Incident::JobIsCancelled => {
                 let history = self.with_running_job(|job, around| job.cancel(around.now));
                 (history.needs_restart, history.was_cancelled_from_outside) = (true, true);
+            }
+            Incident::ClusterIsDestroyed => {
+                self.destroy(Incident::DeploymentIsDeleted);
+                self.destroy(Incident::JobManagerPodDies);
             }
             Incident::JobManagerPodDies
             | Incident::JobManagerRestarts

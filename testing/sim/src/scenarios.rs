@@ -123,7 +123,7 @@ scenarios! {
     halt_gives_way_to_a_savepoint: Ha, LastState, [], [(20, Edit(Code)), (1, Edit(Mode(Savepoint)))] => Running;
     job_manager_restarts_after_the_savepoint: Ha, Savepoint, [], [(20, AfterTheNextStop(&JobManagerRestarts)), (0, Edit(Code)), (20, Edit(Undo))] => ManualRestore;
     cluster_is_deleted_after_the_savepoint: Ha, Savepoint, [], [(20, AfterTheNextStop(&DeploymentIsDeleted)), (0, Edit(Code)), (20, Weather(CALM))] => ManualRestore;
-    unknown_savepoint_is_ignored: Ha, Savepoint, [IGNORE_UNKNOWN], [(20, AfterTheNextStop(&DeploymentIsDeleted)), (0, Edit(Code)), (20, Weather(CALM))] => Running;
+    unknown_savepoint_is_ignored: Ha, Savepoint, [IGNORE_UNKNOWN], [(20, AfterTheNextStop(&ClusterIsDestroyed)), (0, Edit(Code)), (20, Weather(CALM))] => Running;
     first_cluster_is_deleted_early: Session, Stateless, [], [(2, DeploymentIsDeleted), (20, Weather(CALM))] => Running;
     broken_main: Ha, LastState, [], [(20, Edit(Break(BrokenMain))), (20, Edit(Mend))] => Running;
     cause_of_failure_is_lost: NoHa, Savepoint, [NO_LOGS], [(20, ResultsAreLost(Duration::from_secs(30))), (0, Edit(Break(BrokenMain))), (15, JobManagerRestarts), (20, Edit(Mend))] => Running;
@@ -368,7 +368,7 @@ mod tests {
 
     /// It is not run with every mishap, since most of them put the start off until the node is lost.
     #[test]
-    fn a_job_manager_that_is_replaced_before_its_job_is_seen_leaves_a_mark() {
+    fn a_job_manager_that_is_replaced_before_its_job_is_seen_is_not_taken_for_the_first() {
         static SCENARIO: Scenario = Scenario {
             name: "replaced",
             setting: Setting::Ha,
@@ -376,7 +376,7 @@ mod tests {
             options: &[],
             story: &[
                 (0, SILENCE),
-                (2, NodeIsLost),
+                (3, NodeIsLost),
                 (20, JobFails),
                 (2, Weather(CALM)),
                 (0, Edit(Code)),
@@ -384,8 +384,27 @@ mod tests {
             ],
             ending: ManualRestore,
         };
-        let trace = trace_of(&SCENARIO);
-        assert!(trace.iter().any(|line| line.contains("annotate Deployment job")), "{trace:#?}");
+        trace_of(&SCENARIO);
+    }
+
+    /// It is not run with every mishap, since most of them put the start off until the node is lost.
+    #[test]
+    fn a_job_that_ended_under_a_job_manager_that_was_never_seen_does_not_start_empty() {
+        static SCENARIO: Scenario = Scenario {
+            name: "never_seen",
+            setting: Setting::Ha,
+            mode: Savepoint,
+            options: &[],
+            story: &[
+                (1, OperatorIsDown(Duration::from_secs(40))),
+                (2, NodeIsLost),
+                (20, JobFails),
+                (2, Weather(CALM)),
+                (30, Edit(Code)),
+            ],
+            ending: ManualRestore,
+        };
+        trace_of(&SCENARIO);
     }
 
     /// It is not run with every mishap, since some put the submission off until the operator is back.

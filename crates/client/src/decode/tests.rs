@@ -127,6 +127,15 @@ fn a_deployment_was_never_available_only_if_nothing_suggests_otherwise() {
 }
 
 #[test]
+fn a_rollout_begins_when_the_deployment_is_no_longer_paused() {
+    let began = |status: &str| {
+        let condition = json!({"type": "Progressing", "status": status, "lastTransitionTime": NOON});
+        deployment(&[json!({"status": {"conditions": [condition]}})]).rollout_began
+    };
+    assert_eq!((began("Unknown"), began("True")), (None, NOON.parse().ok()));
+}
+
+#[test]
 fn an_owner_counts_only_with_flinks_labels_and_the_name_that_they_imply() {
     let owner = |metadata: Value| deployment(&[json!({ "metadata": metadata })]).owner;
     assert_eq!(owner(json!({})), Owner::Resource("aaf79b7a-d7c6-4aa5-89dc-5598f4af2376".into()));

@@ -67,6 +67,7 @@ impl Case {
             made_from: Some(1),
             launch: None,
             history: History::Unknown,
+            rollout_began: None,
             problem: None,
         };
         let (name, role) = ("job-0".into(), Role::JobManager);

@@ -61,6 +61,7 @@ impl Namespace<'_> {
             made_from: None,
             launch: text(&metadata["annotations"][LAUNCH_ANNOTATION]).parse().ok(),
             history: History::NeverAvailable,
+            rollout_began: None,
             problem: None,
             name,
         })

@@ -10,7 +10,7 @@ use super::pod::{BAD_IMAGE, Flink, Pod};
 use super::{Site, Weather};
 use crate::flink::{JobManager, Timing};
 
-const BOOT_TIME: Duration = Duration::from_secs(1);
+const BOOT_TIME: Duration = Duration::from_secs(2);
 const TIMING: Timing = Timing {
     stage: Duration::from_millis(500),
     checkpoint_interval: Duration::from_secs(4),
@@ -60,6 +60,9 @@ impl Site {
 
     /// A terminating pod is replaced at once, and may run on beside its replacement.
     fn run_replica_set(&mut self, round: &mut Round<'_>, now: Time, weather: Weather) {
+        if let Some(deployment) = self.deployment.as_mut().filter(|it| it.facts.activity == Activity::Active) {
+            deployment.facts.rollout_began.get_or_insert(now.whole_seconds());
+        }
         let active = self.deployment.as_ref().filter(|it| it.facts.activity == Activity::Active);
         let kept = self.pods.iter().filter(|pod| !pod.terminating).count();
         if let Some(deployment) = active

@@ -213,6 +213,7 @@ impl Site {
             made_from: annotation(GENERATION_ANNOTATION).and_then(|text| text.parse().ok()),
             launch: annotation(LAUNCH_ANNOTATION).and_then(|text| text.parse::<Digest>().ok()),
             history: History::NeverAvailable,
+            rollout_began: None,
             problem: None,
         };
         if is_workers {

@@ -98,7 +98,7 @@ impl<'s> Workload<'s> {
         }
         self.staged = staged(cluster);
         converge_owner(pass, ledger, cluster)?;
-        note_untraced_start(pass, ledger, job_manager, cluster);
+        note_unready_start(pass, job_manager, cluster);
         if cluster.pods_of(Role::JobManager).any(|pod| pod.ready && !pod.terminating) {
             if self.state() != Some(JobManagerState::DeployedNotReady) || ledger.job_has_ended() {
                 self.set_state(JobManagerState::Ready);
@@ -142,29 +142,13 @@ impl<'s> Workload<'s> {
     }
 }
 
-/// Notes on the Deployment that a JobManager has started, where Kubernetes would keep no trace of that
-/// once the pod has gone.
-fn note_untraced_start(
-    pass: &mut Pass<'_>,
-    ledger: &Ledger<DeploymentSpec>,
-    deployment: &Deployment,
-    cluster: &Cluster,
-) {
-    let mut started = cluster.pods_of(Role::JobManager).filter(|pod| pod.may_have_served);
-    let untraced = match deployment.history {
-        // With HA, a JobManager runs its job also in a pod that never gets ready.
-        History::NeverAvailable => started
-            .find(|pod| !pod.ready)
-            .map(|pod| (&deployment.uid, pod.started_at.filter(|_| pod.restarts == 0).unwrap_or(pod.created))),
-        // A pod that is replaced just as the Deployment becomes available may still run the job, on a lost
-        // node. Its replacement would pass for the Deployment's only JobManager.
-        History::FirstAvailableAt(first) if ledger.has_job() && ledger.job().start_time.is_none() => {
-            started.find(|pod| pod.terminating && pod.created < first).map(|pod| (&pod.name, pod.created))
-        }
-        History::FirstAvailableAt(_) | History::Unknown => None,
-    };
-    if let Some((occasion, since)) = untraced {
-        pass.attempt(Digest::derive(&[&"started", occasion]), || Effect::Patch {
+/// With HA, a JobManager runs its job also in a pod that never gets ready. The Deployment's status
+/// does not show that, and the pod may be gone by the time that it matters.
+fn note_unready_start(pass: &mut Pass<'_>, deployment: &Deployment, cluster: &Cluster) {
+    let unready = cluster.pods_of(Role::JobManager).find(|pod| pod.may_have_served && (!pod.ready || pod.terminating));
+    if let Some(pod) = unready.filter(|_| deployment.history == History::NeverAvailable) {
+        let since = pod.started_at.filter(|_| pod.restarts == 0).unwrap_or(pod.created);
+        pass.attempt(Digest::derive(&[&"started", &deployment.uid]), || Effect::Patch {
             target: Target::deployment(deployment),
             change: Change::MarkStarted(since),
         });

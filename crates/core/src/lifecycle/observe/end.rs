@@ -65,19 +65,20 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         let could_not_restore =
             self.ledger.job().start_time.is_none() && failure.as_ref().is_some_and(Failure::is_incompatible_state);
         let is_of_main = failure.as_ref().is_some_and(Failure::is_of_main);
-        // A session cluster's leader can change with no new pod, and the next leader lists only a stub.
+        // A later leader lists only a stub, and the pods may not show that there was an earlier one.
+        let may_be_a_failed_start = failure.as_ref().is_some_and(Failure::is_of_initialization)
+            || self.placement.is_own() && (is_of_main || lacks_cause);
         let may_have_failed_over = job.is_stub()
-            && !self.placement.is_own()
             && HaMode::of(&run.config).is_on()
             && self.ledger.stop_request().is_none()
-            && !failure.as_ref().is_some_and(Failure::is_of_initialization);
+            && !may_be_a_failed_start;
         let state = match newest {
             None if could_not_restore => self.ledger.initial_state(),
             None if is_of_main && self.ha_shows_no_checkpoint(run)? => self.ledger.initial_state(),
             None if is_of_main && self.ledger.stop_request().is_none() => {
                 self.state_at_failover()?.map_or_else(|| self.final_state(run, job, None), Ok)?
             }
-            None if may_have_failed_over => SavedState::Unlocated,
+            None if may_have_failed_over => self.state_without_statistics()?,
             _ => self.final_state(run, job, newest.as_ref())?,
         };
         // The cause may yet show that the job never ran.
@@ -186,11 +187,13 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             // With no checkpoint directory, the job was never meant to keep its state.
             Some(Completed { path: None, .. }) => self.ledger.origin(),
             None if self.statistics_are_complete(run, job)? => self.ledger.initial_state(),
-            None if self.ledger.job().start_time.is_none() && self.has_had_no_task_managers(Freshness::Fresh)? => {
-                self.ledger.initial_state()
-            }
-            None => SavedState::Unlocated,
+            None => self.state_without_statistics()?,
         })
+    }
+
+    fn state_without_statistics(&self) -> Flow<SavedState> {
+        let never_ran = self.ledger.job().start_time.is_none() && self.has_had_no_task_managers(Freshness::Fresh)?;
+        Ok(if never_ran { self.ledger.initial_state() } else { SavedState::Unlocated })
     }
 
     /// Whether empty statistics mean that the run completed no checkpoint. Those of a stub, and of

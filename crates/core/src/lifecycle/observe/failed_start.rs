@@ -13,7 +13,7 @@ use drey_flink::{Failure, Role};
 
 use super::confirm_absence;
 use crate::diff::Comparable;
-use crate::facts::{Cluster, History, Pod};
+use crate::facts::{Cluster, Pod};
 use crate::lifecycle::observed::Observed;
 use crate::lifecycle::placement::Run;
 use crate::lifecycle::reconciler::Reconciler;
@@ -31,11 +31,7 @@ fn has_task_managers(cluster: &Cluster) -> bool {
 
 /// Whether the pod's previous process is the only earlier JobManager that the Deployment has had.
 fn has_restarted_once(cluster: &Cluster, pod: &Pod) -> bool {
-    let is_first_pod = match cluster.job_manager.as_ref().map(|deployment| deployment.history) {
-        Some(History::NeverAvailable) => true,
-        Some(History::FirstAvailableAt(first)) => pod.created <= first,
-        Some(History::Unknown) | None => false,
-    };
+    let is_first_pod = cluster.job_manager.as_ref().is_some_and(|deployment| deployment.began_with(pod));
     is_first_pod && pod.restarts == 1 && cluster.only_pod_of(Role::JobManager).is_some()
 }
 
