@@ -90,6 +90,7 @@ impl Site {
                 && *pod.started_at.get_or_insert(now) + BOOT_TIME <= now
             {
                 pod.flink = Flink::Standby(Box::new(setup.clone()));
+                self.deployment.iter_mut().for_each(|deployment| deployment.has_had_flink = true);
             }
             if let Flink::Standby(setup) = &pod.flink
                 && !(setup.has_ha && has_leader)

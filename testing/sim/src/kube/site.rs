@@ -37,6 +37,8 @@ pub(crate) struct Deployment {
     pub(super) image: String,
     /// Its JobManager starts its own TaskManagers.
     pub(super) is_native: bool,
+    /// Flink has been up in one of its pods, whether or not that made it available.
+    pub(crate) has_had_flink: bool,
 }
 
 #[derive(Debug, Default)]
@@ -222,7 +224,7 @@ impl Site {
         }
         let is_native = metadata["labels"]["type"] == "flink-native-kubernetes";
         let image = spec["template"]["spec"]["containers"][0]["image"].as_str().unwrap_or_default().into();
-        self.deployment = Some(Deployment { facts, image, is_native });
+        self.deployment = Some(Deployment { facts, image, is_native, has_had_flink: false });
     }
 
     /// A TaskManager whose owner has gone is collected before it boots.

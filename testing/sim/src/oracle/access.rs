@@ -7,7 +7,7 @@ use drey_api::Time;
 use drey_api::record::Stop;
 use drey_api::spec::{DesiredState, UpgradeMode};
 use drey_api::status::{CommonStatus, JobState, JobStatus, LifecycleState, ReconciliationState};
-use drey_core::facts::{Activity, Halt, History};
+use drey_core::facts::{Activity, Halt};
 use drey_core::{Change, Effect};
 use drey_flink::ObjectKind;
 
@@ -171,7 +171,6 @@ impl Job<'_> {
     /// Whether the job's own Deployment shows that no JobManager has been up.
     fn has_never_started(&self) -> bool {
         let deployment = self.site.deployment.as_ref().filter(|_| !self.traits.is_session_job());
-        let is_down = |history| history == History::NeverAvailable && self.site.processes().next().is_none();
         deployment.is_some_and(|deployment| match deployment.facts.activity {
             // A paused Deployment may be the next launch's, or a creation that arrived late.
             Activity::Staged => self
@@ -180,7 +179,7 @@ impl Job<'_> {
             Activity::Halted { reason: Halt::NeverStarted, .. } => true,
             // Under a policy that unpauses it, so may an active one.
             Activity::Active => {
-                is_down(deployment.facts.history) && self.history.launch.as_ref().is_none_or(|it| !it.has_started)
+                !deployment.has_had_flink && self.history.launch.as_ref().is_none_or(|it| !it.has_started)
             }
             Activity::Halted { .. } | Activity::Terminating => false,
         })
