@@ -3,8 +3,6 @@
 mod admission;
 
 pub use admission::{Admission, Alteration, undone_field};
-use std::time::Duration;
-
 use drey_api::config::{Config, StringMap};
 use drey_api::spec::{SessionJobSpec, SnapshotType, UpgradeMode};
 use drey_api::status::{LifecycleState, SnapshotState, TriggerType};
@@ -79,21 +77,7 @@ pub struct Deployment {
     pub problem: Option<Box<PodProblem>>,
 }
 
-/// No JobManager is up sooner after its pod's creation.
-const SHORTEST_BOOT: Duration = Duration::from_secs(2);
-
 impl Deployment {
-    /// Whether no pod of this Deployment can have had a JobManager up before `pod` was created.
-    pub(crate) fn began_with(&self, pod: &Pod) -> bool {
-        let boot = match self.history {
-            History::NeverAvailable => Duration::ZERO,
-            History::FirstAvailableAt(first) if pod.created <= first => first.since(pod.created),
-            History::FirstAvailableAt(_) | History::Unknown => return false,
-        };
-        // A pod that was replaced before it counted as available leaves no trace but the time that it took.
-        self.rollout_began.is_none_or(|began| pod.created.since(began) < SHORTEST_BOOT.max(boot / 2))
-    }
-
     pub(crate) fn as_owner(&self) -> OwnerReference {
         OwnerReference {
             api_version: ObjectKind::Deployment.api_version().into(),

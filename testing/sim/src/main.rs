@@ -28,9 +28,9 @@ struct Arguments {
     /// Only the scenarios whose name has this word
     #[arg(long, default_value = "")]
     only: String,
-    /// Only the random schedules whose traits or incidents have this word, such as `Session` or `NodeIsLost`
-    #[arg(long)]
-    having: Option<String>,
+    /// Only the random schedules whose traits or incidents have one of these words, such as `Session,NodeIsLost`
+    #[arg(long, value_delimiter = ',')]
+    having: Vec<String>,
     /// List every run that fails, and do not stop at the first
     #[arg(long)]
     keep_going: bool,
@@ -71,8 +71,11 @@ impl Arguments {
             self.run_all(&format!("runs of {} scenarios", chosen().count()), plans.len(), |index| plans[index])?;
         }
         let schedule = |index| Plan::Random { seed: self.first_seed.wrapping_add(index as u64) };
-        let Some(word) = &self.having else { return self.run_all("random schedules", self.schedules, schedule) };
-        let plans: Vec<_> = (0..self.schedules).map(schedule).filter(|plan| plan.outline().contains(word)).collect();
+        if self.having.is_empty() {
+            return self.run_all("random schedules", self.schedules, schedule);
+        }
+        let is_wanted = |outline: String| self.having.iter().any(|word| outline.contains(word));
+        let plans: Vec<_> = (0..self.schedules).map(schedule).filter(|plan| is_wanted(plan.outline())).collect();
         self.run_all("random schedules", plans.len(), |index| plans[index])
     }
 

@@ -13,7 +13,7 @@ use super::ha::{self, HaStore, JobGraphs};
 use super::job_launch::{self, Prepared};
 use super::workload::{self, Order, Provisioning, Workload};
 use super::{cluster_info, health, preflight, session_jobs};
-use crate::facts::{Cluster, Halt, History, Pod};
+use crate::facts::{Cluster, Halt, History};
 use crate::ledger::{Ledger, Restore, SavedState};
 use crate::lifecycle::{HaFate, HaState, Host, Observed, OwnCluster, Preflight, Reachability, Run, Scaling};
 use crate::pass::{Flow, Interruption, Pass};
@@ -59,16 +59,13 @@ impl Host<DeploymentSpec> for OwnHost<'_> {
 
     fn has_first_job_manager(&self, pass: &Pass<'_>, _: &Ledger<DeploymentSpec>) -> Flow<bool> {
         let cluster = self.workload.read(pass, Freshness::Fresh)?;
-        let Some(deployment) = &cluster.job_manager else { return Ok(false) };
-        let mut pods = cluster.pods_of(Role::JobManager).peekable();
-        Ok(match deployment.history {
-            History::NeverAvailable => pods.all(|pod| deployment.began_with(pod)),
-            History::FirstAvailableAt(first) => {
-                let is_first =
-                    |pod: &Pod| deployment.began_with(pod) && pod.started_at.is_some_and(|start| start <= first);
-                pods.peek().is_some() && pods.all(is_first)
+        Ok(match cluster.job_manager.as_ref().map(|deployment| deployment.history) {
+            Some(History::NeverAvailable) => true,
+            Some(History::FirstAvailableAt(first)) => {
+                let mut starts = cluster.pods_of(Role::JobManager).map(|pod| pod.started_at).peekable();
+                starts.peek().is_some() && starts.all(|start| start.is_some_and(|start| start <= first))
             }
-            History::Unknown => false,
+            Some(History::Unknown) | None => false,
         })
     }
 

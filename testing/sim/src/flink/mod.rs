@@ -246,6 +246,10 @@ impl JobManager {
 
     /// The end of a `main`. Flink accepts each job id once, for as long as it remembers it.
     pub fn submit(&mut self, program: Program, around: &mut Surroundings<'_>) -> Result<(), &'static str> {
+        // A leader takes no job before it has recovered the others.
+        if self.boots_at.take().is_some() {
+            self.boot(around);
+        }
         let is_remembered = self.setup.has_ha && around.storage.result(&self.setup.result_store, program.id).is_some();
         if program.main_fails {
             return Err(MAIN_FAILED);

@@ -67,7 +67,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         let is_of_main = failure.as_ref().is_some_and(Failure::is_of_main);
         // A later leader lists only a stub, and the pods may not show that there was an earlier one.
         let may_be_a_failed_start = failure.as_ref().is_some_and(Failure::is_of_initialization)
-            || self.placement.is_own() && (is_of_main || lacks_cause);
+            || self.placement.is_own() && (is_of_main || lacks_cause && !self.may_have_replaced_a_pod()?);
         let may_have_failed_over = job.is_stub()
             && HaMode::of(&run.config).is_on()
             && self.ledger.stop_request().is_none()

@@ -13,7 +13,7 @@ use drey_flink::{Failure, Role};
 
 use super::confirm_absence;
 use crate::diff::Comparable;
-use crate::facts::{Cluster, Pod};
+use crate::facts::{Cluster, Deployment, History, Pod};
 use crate::lifecycle::observed::Observed;
 use crate::lifecycle::placement::Run;
 use crate::lifecycle::reconciler::Reconciler;
@@ -24,6 +24,8 @@ const LOG_READ_PAUSE: Duration = Duration::from_mins(1);
 const POD_READ_PAUSE: Duration = Duration::from_secs(20);
 /// Flink keeps an idle TaskManager for 30 s, so one that ran the job shows in reads this close together.
 const LONGEST_GAP: Duration = Duration::from_secs(30);
+/// No JobManager is up sooner after its pod's creation.
+const SHORTEST_BOOT: Duration = Duration::from_secs(2);
 
 fn has_task_managers(cluster: &Cluster) -> bool {
     cluster.pods_of(Role::TaskManager).next().is_some()
@@ -31,7 +33,11 @@ fn has_task_managers(cluster: &Cluster) -> bool {
 
 /// Whether the pod's previous process is the only earlier JobManager that the Deployment has had.
 fn has_restarted_once(cluster: &Cluster, pod: &Pod) -> bool {
-    let is_first_pod = cluster.job_manager.as_ref().is_some_and(|deployment| deployment.began_with(pod));
+    let is_first_pod = match cluster.job_manager.as_ref().map(|deployment| deployment.history) {
+        Some(History::NeverAvailable) => true,
+        Some(History::FirstAvailableAt(first)) => pod.created <= first,
+        Some(History::Unknown) | None => false,
+    };
     is_first_pod && pod.restarts == 1 && cluster.only_pod_of(Role::JobManager).is_some()
 }
 
@@ -98,6 +104,19 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         Ok(self.own_cluster(freshness)?.is_some_and(|cluster| !has_task_managers(cluster)))
     }
 
+    /// A pod that is replaced before its Deployment is available leaves no trace but the time that it took.
+    /// A slow control plane looks the same, so this is asked only if Flink gives no sign of a failed start.
+    pub(super) fn may_have_replaced_a_pod(&self) -> Flow<bool> {
+        let Some(cluster) = self.own_cluster(Freshness::Fresh)? else { return Ok(false) };
+        let Some(Deployment { history: History::FirstAvailableAt(first), rollout_began: Some(began), .. }) =
+            cluster.job_manager
+        else {
+            return Ok(false);
+        };
+        let came_late = |pod: &Pod| pod.created.since(began) >= SHORTEST_BOOT.max(first.since(pod.created) / 2);
+        Ok(cluster.pods_of(Role::JobManager).any(came_late))
+    }
+
     /// Whether the JobManager is stuck before the job, and none of this run has had the job's tasks.
     pub(crate) fn is_stuck_before_its_job(&self, run: &Run<Spec>, observed: &Observed) -> Flow<bool> {
         // The start time may have been lost together with the job's id.
@@ -113,7 +132,8 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
                 Ok((has_restarted || is_overdue)
                     && confirm_absence(self.pass, &run.endpoint, job)?.is_ok()
                     && (self.has_had_no_task_managers(Freshness::Fresh)?
-                        || self.placement.has_first_job_manager(self.pass, self.ledger)?))
+                        || self.placement.has_first_job_manager(self.pass, self.ledger)?
+                            && !self.may_have_replaced_a_pod()?))
             }
             _ => Ok(false),
         }
