@@ -52,7 +52,10 @@ fn restore(
     let is_well = state == Some(JobManagerState::Ready)
         && (spec.job.is_none() || ledger.job().state == Some(JobState::Running))
         && cluster.pods.iter().all(|pod| pod.ready);
-    let is_repairable = |it: &&Deployment| it.activity == Activity::Active && workload::is_ours(pass, ledger, it);
+    let is_repairable = |it: &&Deployment| {
+        let is_a_late_creation = workload::is_unrecorded(ledger, it) && workload::never_started(cluster);
+        it.activity == Activity::Active && workload::is_ours(pass, ledger, it) && !is_a_late_creation
+    };
     let Some(job_manager) = cluster.job_manager.as_ref().filter(|it| !is_well && is_repairable(it)) else {
         return Ok(());
     };

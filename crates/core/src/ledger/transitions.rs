@@ -21,7 +21,14 @@ impl<Spec: FlinkSpec> Ledger<Spec> {
         now: Time,
     ) {
         let (before, submitted, first) = (self.lifecycle(), self.last_submission(), self.first_submission());
-        let started_from = self.starting_path().filter(|_| restore == Restore::Direct(SavedState::Unlocated));
+        let started_from = match &restore {
+            Restore::Direct(SavedState::Unlocated) => self.starting_path(),
+            // The HA metadata of a run whose record was lost may hold no checkpoint.
+            Restore::HaMetadata { otherwise: SavedState::Unlocated } => {
+                self.intents().and_then(|it| it.started_from.clone())
+            }
+            _ => None,
+        };
         let first_deployment = self.is_first_deployment() && (before.is_unrecorded() || before.is_between_runs());
         let release = match next {
             Next::Spec(spec) => {

@@ -75,7 +75,10 @@ fn find_lost_id(
     let own = jobs.iter().filter(|job| is_of_this_resource(pass, job) || runs_under_this_name(pass, ledger, job));
     let is_told_to_rebuild = pass.options.get(&options::REBUILD_STATUS);
     // A job that has ended may be an earlier run.
-    if let Some(job) = newest(own).filter(|job| (has_run && is_told_to_rebuild) || !job.state().is_terminal()) {
+    let may_be_this_run = |job: &JobOverview| ledger.is_stable() || job.start_time >= ledger.changed_at().millis();
+    let is_accepted =
+        |job: &&JobOverview| !job.state().is_terminal() || has_run && is_told_to_rebuild && may_be_this_run(job);
+    if let Some(job) = newest(own).filter(is_accepted) {
         ledger.set_job_id(Some(job.jid));
         ledger.set_job_state(JobState::Reconciling);
         return Ok(None);

@@ -171,16 +171,15 @@ impl Job<'_> {
     /// Whether the job's own Deployment shows that no JobManager has been up.
     fn has_never_started(&self) -> bool {
         let deployment = self.site.deployment.as_ref().filter(|_| !self.traits.is_session_job());
+        // Under a policy that unpauses it, a Deployment that has never been up may be the next launch's.
+        let has_started = self.history.launch.as_ref().is_some_and(|launch| launch.has_started);
         deployment.is_some_and(|deployment| match deployment.facts.activity {
             // A paused Deployment may be the next launch's, or a creation that arrived late.
             Activity::Staged => self
                 .record()
                 .is_some_and(|it| it.intents.launch.as_ref().is_some_and(|it| it.deployment == deployment.facts.uid)),
-            Activity::Halted { reason: Halt::NeverStarted, .. } => true,
-            // Under a policy that unpauses it, so may an active one.
-            Activity::Active => {
-                !deployment.has_had_flink && self.history.launch.as_ref().is_none_or(|it| !it.has_started)
-            }
+            Activity::Halted { reason: Halt::NeverStarted, .. } => !has_started,
+            Activity::Active => !deployment.has_had_flink && !has_started,
             Activity::Halted { .. } | Activity::Terminating => false,
         })
     }

@@ -122,7 +122,10 @@ impl Job<'_> {
         self.require(!is_rerun, Rule::FinishedStaysFinished, || "a job that finished is run again with no edit".into());
 
         // A session job's launch begins with its first submission, which Flink may never have got.
-        let at = self.record().and_then(|record| record.intents.first_submitted).unwrap_or(self.now);
+        let at = self
+            .record()
+            .and_then(|record| record.intents.first_submitted.or(record.intents.submitted))
+            .unwrap_or(self.now);
         let history = &mut *self.history;
         let (generation, essence) = history.next_launch.clone();
         history.launch = Some(Launch { job: program.id, at, generation, essence, has_started: false });

@@ -88,11 +88,7 @@ impl<'s> Workload<'s> {
             return Ok(Reachability::Halted { reason, is_down });
         }
         // A creation that arrived late, after the recorded Deployment had gone with its ConfigMaps.
-        let is_recorded = ledger.launched().is_some_and(|launched| launched.deployment == job_manager.uid);
-        if job_manager.activity == DeploymentState::Staged
-            && !is_recorded
-            && lacks_its_files(pass, ledger.deployed().as_ref(), cluster)?
-        {
+        if is_unrecorded(ledger, job_manager) && lacks_its_files(pass, ledger.deployed().as_ref(), cluster)? {
             self.set_state(JobManagerState::Missing);
             return Ok(Reachability::Gone);
         }
@@ -210,6 +206,11 @@ pub(super) fn is_ours(pass: &Pass<'_>, ledger: &Ledger<DeploymentSpec>, deployme
         Owner::Nobody | Owner::Detached(_) => !ledger.is_first_deployment() || ledger.lifecycle().has_run(),
         Owner::Stranger => false,
     }
+}
+
+/// The Java operator records no Deployment, and pauses none.
+pub(super) fn is_unrecorded(ledger: &Ledger<DeploymentSpec>, deployment: &Deployment) -> bool {
+    ledger.launched().map_or(deployment.activity == DeploymentState::Staged, |it| it.deployment != deployment.uid)
 }
 
 /// The JobManager comes last, so that a job which has started never lacks its TaskManagers.

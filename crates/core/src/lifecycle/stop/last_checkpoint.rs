@@ -24,8 +24,9 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         job: &JobOverview,
     ) -> Flow<Option<Progress>> {
         let deadline = self.pass.waiting_since(REASON) + self.pass.options.get(&options::LAST_CHECKPOINT_TIMEOUT);
-        let is_wanted =
-            (&goal.cause, &goal.keep) == (&Cause::Edit, &Keep::LastState) && run.version >= FlinkVersion::V1_17;
+        let is_wanted = matches!(goal.cause, Cause::Edit | Cause::ClusterEdit)
+            && goal.keep == Keep::LastState
+            && run.version >= FlinkVersion::V1_17;
         let takes_checkpoints = |settings: CheckpointSettings| settings.are_periodic();
         if !is_wanted
             || self.pass.timer_expired(deadline)
