@@ -136,6 +136,12 @@ impl SessionHost<'_> {
         first.map_or(Ok(false), |first| Ok(!self.has_been_up_since(pass, first)?))
     }
 
+    /// Whether every submission is over, and the JobManager that took the first is still up.
+    pub(super) fn would_list_submission(&self, pass: &Pass<'_>, ledger: &Ledger<SessionJobSpec>) -> Flow<bool> {
+        let Some((first, last)) = ledger.first_submission().zip(ledger.last_submission()) else { return Ok(false) };
+        Ok(!self.may_still_submit(pass, last)? && self.has_been_up_since(pass, first)?)
+    }
+
     /// Whether Drey could not tell afterwards if a JobManager without HA was up before a submission made now.
     fn has_only_just_started(&self, pass: &Pass<'_>) -> Flow<bool> {
         if HaMode::of(&self.cluster.config).is_on() {

@@ -75,7 +75,9 @@ fn find_lost_id(
     let own = jobs.iter().filter(|job| is_of_this_resource(pass, job) || runs_under_this_name(pass, ledger, job));
     let is_told_to_rebuild = pass.options.get(&options::REBUILD_STATUS);
     // A job that has ended may be an earlier run.
-    let may_be_this_run = |job: &JobOverview| ledger.is_stable() || job.start_time >= ledger.changed_at().millis();
+    let is_later = |job: &JobOverview| job.start_time >= ledger.changed_at().millis();
+    let lists_a_later_job = own.clone().any(is_later);
+    let may_be_this_run = |job: &JobOverview| ledger.is_stable() || is_later(job);
     let is_accepted =
         |job: &&JobOverview| !job.state().is_terminal() || has_run && is_told_to_rebuild && may_be_this_run(job);
     if let Some(job) = newest(own).filter(is_accepted) {
@@ -87,6 +89,9 @@ fn find_lost_id(
         return Ok(None);
     }
     if is_told_to_rebuild {
+        if !has_run && !lists_a_later_job && host.would_list_submission(pass, ledger)? {
+            ledger.set_last_submission(None);
+        }
         // The submission may have run, so it counts as a run that the cluster has forgotten.
         if let Some(submitted) = ledger.first_submission() {
             ledger.mark_started(submitted);

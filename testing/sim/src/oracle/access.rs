@@ -170,18 +170,20 @@ impl Job<'_> {
 
     /// Whether the job's own Deployment shows that no JobManager has been up.
     fn has_never_started(&self) -> bool {
-        let deployment = self.site.deployment.as_ref().filter(|_| !self.traits.is_session_job());
-        // Under a policy that unpauses it, a Deployment that has never been up may be the next launch's.
-        let has_started = self.history.launch.as_ref().is_some_and(|launch| launch.has_started);
-        deployment.is_some_and(|deployment| match deployment.facts.activity {
-            // A paused Deployment may be the next launch's, or a creation that arrived late.
-            Activity::Staged => self
-                .record()
-                .is_some_and(|it| it.intents.launch.as_ref().is_some_and(|it| it.deployment == deployment.facts.uid)),
-            Activity::Halted { reason: Halt::NeverStarted, .. } => !has_started,
-            Activity::Active => !deployment.has_had_flink && !has_started,
+        let Some(deployment) = self.site.deployment.as_ref().filter(|_| !self.traits.is_session_job()) else {
+            return false;
+        };
+        // Any other Deployment may be the next launch's, or a creation that arrived late.
+        let is_recorded = self
+            .record()
+            .is_some_and(|it| it.intents.launch.as_ref().is_some_and(|it| it.deployment == deployment.facts.uid));
+        let is_of_the_run = is_recorded || self.history.launch.as_ref().is_none_or(|launch| !launch.has_started);
+        match deployment.facts.activity {
+            Activity::Staged => is_recorded,
+            Activity::Halted { reason: Halt::NeverStarted, .. } => is_of_the_run,
+            Activity::Active => is_of_the_run && !deployment.has_had_flink,
             Activity::Halted { .. } | Activity::Terminating => false,
-        })
+        }
     }
 
     /// `None` if the user has allowed the operator to drop the state.

@@ -41,6 +41,7 @@ impl Job<'_> {
         // A cluster that has yet to get its files gets those of a rebuilt record.
         if was.last_reconciled_spec.is_none()
             && now.state == ReconciliationState::Deployed
+            && self.site.config.is_none()
             && let Some(essence) = record(now.last_reconciled_spec.as_ref()).and_then(|it| essence_of(&it.spec))
         {
             self.history.next_launch.1 = essence;
