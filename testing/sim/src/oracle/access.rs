@@ -174,10 +174,10 @@ impl Job<'_> {
             return false;
         };
         // Any other Deployment may be the next launch's, or a creation that arrived late.
-        let is_recorded = self
-            .record()
-            .is_some_and(|it| it.intents.launch.as_ref().is_some_and(|it| it.deployment == deployment.facts.uid));
-        let is_of_the_run = is_recorded || self.history.launch.as_ref().is_none_or(|launch| !launch.has_started);
+        let recorded =
+            self.record().and_then(|it| Some(it.intents.launch.as_ref()?.deployment == deployment.facts.uid));
+        let is_recorded = recorded == Some(true);
+        let is_of_the_run = recorded.unwrap_or_else(|| self.history.launch.as_ref().is_none_or(|it| !it.has_started));
         match deployment.facts.activity {
             Activity::Staged => is_recorded,
             Activity::Halted { reason: Halt::NeverStarted, .. } => is_of_the_run,
