@@ -53,7 +53,7 @@ const WEAKNESSES: &[Weakness] = &[
     },
     Weakness {
         name: "W6 An upgrade drains the job",
-        edits: &[["lifecycle/stop/requests.rs", "let drain = goal.cause == Cause::Deletion &&", "let drain ="]],
+        edits: &[["lifecycle/stop/requests.rs", "drain: *cause == Cause::Deletion &&", "drain:"]],
     },
     Weakness {
         name: "W7 A session job is submitted while the old one is still cancelling",
