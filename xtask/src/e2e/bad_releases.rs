@@ -113,6 +113,20 @@ pub(super) async fn unmapped_state_of_a_session_job(stage: &mut Stage) -> Result
     stage.upgrade_session_job(json!({"job": {"allowNonRestoredState": true}}), Everything).await
 }
 
+/// That scheduler reads the savepoint only once it has TaskManagers, and Flink does not call that a failed start.
+pub(super) async fn savepoint_is_unreadable_for_the_adaptive_scheduler(stage: &mut Stage) -> Result<()> {
+    stage.deploy("savepoint", json!({"flinkConfiguration": {"jobmanager.scheduler": "adaptive"}})).await?;
+    stage.edit(JOB, json!({"job": {"state": "suspended"}})).await?;
+    stage.in_state(JOB, "SUSPENDED").await?;
+    let (savepoints, aside) = (stage.volume().join("savepoints"), stage.volume().join("aside"));
+    fs::rename(&savepoints, &aside)?;
+    stage.edit(JOB, json!({"job": {"state": "running"}})).await?;
+    stage.in_state(JOB, "FAILED").await?;
+
+    fs::rename(&aside, &savepoints)?;
+    stage.upgrade(json!({"restartNonce": 1}), Everything).await.map(drop)
+}
+
 /// With HA, the job runs although its pod is never ready.
 pub(super) async fn job_behind_an_unready_sidecar_is_not_started_empty(stage: &mut Stage) -> Result<()> {
     let sidecar = json!({

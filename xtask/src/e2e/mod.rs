@@ -40,6 +40,7 @@ pub(crate) fn scenarios(releases: &[String]) -> Vec<Scenario> {
             bad_releases::unmapped_state_fails_unseen_and_is_rolled_back,
             bad_releases::unmapped_state_fails_unseen_without_ha,
             bad_releases::unmapped_state_of_a_session_job,
+            bad_releases::savepoint_is_unreadable_for_the_adaptive_scheduler,
             bad_releases::job_behind_an_unready_sidecar_is_not_started_empty,
             endings::deletion_leaves_nothing_behind,
             endings::deletion_with_a_savepoint,

@@ -55,7 +55,7 @@ pub(super) fn find(
     if is_unrecorded && has_whole_status && super::workload::never_started(cluster) {
         return Ok(None);
     }
-    // Nor has one that others have unpaused before it had its files.
+    // A Deployment that lacks its ConfigMaps has run nothing, even if somebody has unpaused it.
     if is_unrecorded && super::workload::lacks_its_files(pass, desired, cluster)? {
         return Ok(None);
     }

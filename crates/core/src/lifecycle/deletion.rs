@@ -36,8 +36,8 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
     pub(super) fn recall_unstored_stop(&mut self, run: &Run<Spec>) {
         let was_refused =
             self.ledger.status().error.as_deref().and_then(Reason::of_error) == Some(Reason::StatusRefused);
-        let was_refused_to_another = was_refused && self.pass.memory.writes.failures.is_none();
-        if was_refused_to_another
+        let was_refused_before_restart = was_refused && self.pass.memory.writes.failures.is_none();
+        if was_refused_before_restart
             && self.is_deleting()
             && self.wants_savepoint()
             && matches!(self.ledger.lifecycle(), Lifecycle::Running { .. })

@@ -20,6 +20,7 @@
 //! | `Starting`, `Suspending` | `Running` | Flink lists the submitted job, or a cluster exists already | `states/starting.rs` |
 //! | `Starting`, `Suspending` | Either | An edit comes before the next run has started, or the state of a stateless job has gone | `states/starting.rs` |
 //! | `Running` | `Stopping` | A goal needs a savepoint, a cancel or a halt | `stop/requests.rs` |
+//! | `Running` | `Stopping` | An earlier operator process may have sent a deletion's stop, and could not store that | `deletion.rs` |
 //! | `Stopping` | `Running` | The stop's savepoint has failed | `states/stopping.rs` |
 //! | `Stopping` | `Ended` | The stop's savepoint has completed | `states/stopping.rs` |
 //! | `Running`, `Stopping` | `Ended` | Flink reports that the job is over | `observe/end.rs` |
@@ -29,8 +30,9 @@
 //! | `Suspending` | `New` | The same, if the job never ran | `states/suspending.rs` |
 //! | `Suspended` | `Starting` | The user resumes the job | `states/suspended.rs` |
 //! | Any | `Lost` | Somebody else removes the record, or a FlinkDeployment's status is older than its cluster | `ledger/java_status.rs`, `deployment/survivor.rs` |
+//! | `New` | `Lost` | The status is blank after an edit or a deletion, or a run is found whose spec is not known | `ledger/transitions.rs`, `lost_status.rs` |
 //! | `Lost`, `New`, `Starting`, `Suspending` | `Running` | A run is found that the status does not record | `lost_status.rs` |
-//! | `Lost` | `Starting` | Nothing runs, and the user has said what to start from | `lost_status.rs`, `states/new.rs` |
+//! | `Lost` | `Starting` | Nothing runs, and the resource has no job or the user has said what to start from | `lost_status.rs`, `states/new.rs` |
 //! | `Starting`, `Suspending`, `Ended` | `Running` | A session job's id is lost, and its job is found or the user says to go on | `session_job/survivor.rs` |
 //!
 //! A *goal* is a reason to replace the current run. A deletion, an edit and the rollback of a cluster are
@@ -42,7 +44,7 @@
 //! no job to stop, so it goes from `Running` straight to `Starting`. For an edit, `edit.rs` first has
 //! its jobs stop.
 //!
-//! Every run begins in `Starting`, so a first deployment, an upgrade, a rollback and a recovery differ
+//! Drey starts every run from `Starting`, so a first deployment, an upgrade, a rollback and a recovery differ
 //! only in how they get there. Nothing that holds state is removed before the write-ahead is stored,
 //! and no cluster starts before `Running` is.
 
@@ -64,7 +66,7 @@ pub(crate) use chores::history::claims_savepoints;
 pub(crate) use chores::triggers::{LABEL_TRIGGER, snapshot_object, snapshot_resources_enabled};
 pub(crate) use observe::end::{keep_failure, stored_failure};
 pub(crate) use observe::known_checkpoint::{locate_checkpoint, named_checkpoint};
-pub(crate) use observe::{confirm_absence, waiting_for_former_job_manager};
+pub(crate) use observe::waiting_for_former_job_manager;
 pub(crate) use observed::Observed;
 pub(crate) use placement::{
     HaFate, HaState, Host, LastLaunch, OwnCluster, Placement, Preflight, Reachability, RestartNotice, Run, Scaling,

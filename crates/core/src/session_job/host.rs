@@ -3,7 +3,6 @@
 //! A submission cannot be taken back, and its `main` may hand the job to Flink at any later time.
 //! So the job id stays the same until Flink has listed it, and Flink accepts each id once.
 
-use crate::Reason;
 use std::time::Duration;
 
 use drey_api::config::Config;
@@ -12,15 +11,15 @@ use drey_api::status::{ErrorType, JobManagerState, JobState};
 use drey_api::{FlinkVersion, JobId, Time, options};
 use drey_flink::ha::HaMode;
 use drey_flink::rest::{Endpoint, JobOverview, RestError, Submission, read};
-use drey_flink::{Role, Scheduler, apply_job, layered};
+use drey_flink::{Role, Scheduler, apply_job, keys, layered};
 
 use super::SessionCluster;
 use crate::facts::SubmissionState;
 use crate::ledger::{Ledger, Restore, SavedState};
-use crate::lifecycle::{Host, LastLaunch, Reachability, RestartNotice, Run, Scaling, SharedCluster, confirm_absence};
+use crate::lifecycle::{Host, LastLaunch, Reachability, RestartNotice, Run, Scaling, SharedCluster};
 use crate::pass::{Flow, Pass};
 use crate::progress::{Activity, Pace, Progress, Trouble};
-use crate::{ActionError, Component, Effect, Event, Freshness};
+use crate::{ActionError, Component, Effect, Event, Freshness, Reason};
 
 const CLUSTER_PATIENCE: Duration = Duration::from_mins(1);
 /// Kubernetes cuts a container's start time down to whole seconds.
@@ -136,10 +135,13 @@ impl SessionHost<'_> {
         first.map_or(Ok(false), |first| Ok(!self.has_been_up_since(pass, first)?))
     }
 
-    /// Whether every submission is over, and the JobManager that took the first is still up.
+    /// Whether every submission is over, and the JobManager that took the first would still list its job.
     pub(super) fn would_list_submission(&self, pass: &Pass<'_>, ledger: &Ledger<SessionJobSpec>) -> Flow<bool> {
         let Some((first, last)) = ledger.first_submission().zip(ledger.last_submission()) else { return Ok(false) };
-        Ok(!self.may_still_submit(pass, last)? && self.has_been_up_since(pass, first)?)
+        let expiry = u64::try_from(self.cluster.config.get(&keys::ENDED_JOB_EXPIRY_SECONDS)).unwrap_or_default();
+        Ok(pass.now.since(first) < Duration::from_secs(expiry)
+            && !self.may_still_submit(pass, last)?
+            && self.has_been_up_since(pass, first)?)
     }
 
     /// Whether Drey could not tell afterwards if a JobManager without HA was up before a submission made now.
@@ -275,10 +277,14 @@ impl Host<SessionJobSpec> for SessionHost<'_> {
             }
             (_, last) => last,
         };
-        // Flink may have left the job out of its list. The pods are read after this, so they show whether
-        // the JobManager that answered is the one that took the submission.
+        // Flink may have left the job out of its list, or have got it since. The pods are read after this,
+        // so they show whether the JobManager that answered is the one that took the submission.
         if in_doubt.is_some() && matches!(self.cluster_state(pass), Reachability::Up) {
-            confirm_absence(pass, &self.cluster.endpoint(pass), id)??;
+            match pass.flink(&self.cluster.endpoint(pass), read::job(id))? {
+                Ok(_) => return Ok(true),
+                Err(error) if error.is_unknown_job() => {}
+                Err(error) => return Err(error.into()),
+            }
         }
         self.may_have_forgotten(pass, ledger, in_doubt)
     }

@@ -26,6 +26,7 @@ pub const CODE_KEY: &str = "code";
 pub(crate) const NO_CHECKPOINTS_KEY: &str = "no-checkpoints";
 pub(crate) const LACKS_OPERATOR_KEY: &str = "lacks-an-operator";
 const RESULT_LIFETIME: Duration = Duration::from_mins(5);
+const ENDED_JOB_LIFETIME: Duration = Duration::from_hours(1);
 const MAIN_FAILED: &str = "org.apache.flink.client.program.ProgramInvocationException: The main method caused an error";
 
 #[derive(Clone, Copy, Debug)]
@@ -217,6 +218,9 @@ impl JobManager {
             .retain(|_, operation| operation.outcome.is_none() || around.now < operation.due + RESULT_LIFETIME);
         for job in &mut self.jobs {
             job.advance(around);
+        }
+        if self.setup.application.is_none() {
+            self.jobs.retain(|job| !job.state.is_terminal() || now < job.changed + ENDED_JOB_LIFETIME);
         }
     }
 

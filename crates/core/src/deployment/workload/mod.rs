@@ -208,7 +208,8 @@ pub(super) fn is_ours(pass: &Pass<'_>, ledger: &Ledger<DeploymentSpec>, deployme
     }
 }
 
-/// The Java operator records no Deployment, and pauses none.
+/// Whether this is another Deployment than the recorded one. With none recorded, only a paused one is,
+/// since the Java operator records no Deployment and pauses none.
 pub(super) fn is_unrecorded(ledger: &Ledger<DeploymentSpec>, deployment: &Deployment) -> bool {
     ledger.launched().map_or(deployment.activity == DeploymentState::Staged, |it| it.deployment != deployment.uid)
 }

@@ -65,9 +65,11 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         let could_not_restore =
             self.ledger.job().start_time.is_none() && failure.as_ref().is_some_and(Failure::is_incompatible_state);
         let is_of_main = failure.as_ref().is_some_and(Failure::is_of_main);
-        // A later leader lists only a stub, and the pods may not show that there was an earlier one.
+        // The adaptive scheduler restores the state after the job's initialization, so any cause may be of its start.
+        let cause_says_nothing = lacks_cause || has_failed && Scheduler::of(&run.config) != Scheduler::Default;
+        // After a failover, Flink lists an ended job with no tasks, just like a job that never started.
         let may_be_a_failed_start = failure.as_ref().is_some_and(Failure::is_of_initialization)
-            || self.placement.is_own() && (is_of_main || lacks_cause && !self.may_have_replaced_a_pod()?);
+            || self.placement.is_own() && (is_of_main || cause_says_nothing && !self.may_have_replaced_a_pod()?);
         let may_have_failed_over = job.is_stub()
             && HaMode::of(&run.config).is_on()
             && self.ledger.stop_request().is_none()
@@ -130,7 +132,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
     /// `was_stopped` if the job's last snapshot is the savepoint of a stop.
     fn ending_of(&self, job: &JobOverview, was_stopped: bool) -> Ending {
         // The request for a stop may have been lost with the record, and a later JobManager cannot tell.
-        // A stateless job would then run again, so that takes the user's word.
+        // To assume a stop would run a stateless job again, so that needs the option to rebuild the status.
         let may_assume_stop = !self.may_drop_state() || self.pass.options.get(&options::REBUILD_STATUS);
         let was_stopped = was_stopped || (job.is_stub() && self.ledger.is_newly_rebuilt() && may_assume_stop);
         let lost_request = (was_stopped && self.ledger.is_newly_rebuilt()).then_some(Stop::Halt);

@@ -7,7 +7,7 @@
 
 use std::time::Duration;
 
-use drey_api::{Digest, JobId};
+use drey_api::{Digest, JobId, Time};
 use drey_flink::ha::HaMode;
 use drey_flink::{Failure, Role};
 
@@ -39,6 +39,13 @@ fn has_restarted_once(cluster: &Cluster, pod: &Pod) -> bool {
         Some(History::Unknown) | None => false,
     };
     is_first_pod && pod.restarts == 1 && cluster.only_pod_of(Role::JobManager).is_some()
+}
+
+/// Whether an earlier pod could have come up between the start of the rollout and this pod's creation.
+/// Kubernetes dates a rollout again after a pause or a missed deadline, and a date after the pod's shows nothing.
+fn leaves_time_for_another_pod(rollout_began: Time, created: Time, up: Time) -> bool {
+    let gap = created.since(rollout_began).max(rollout_began.since(created));
+    gap >= SHORTEST_BOOT.max(up.since(created) / 2)
 }
 
 impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
@@ -108,13 +115,12 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
     /// A slow control plane looks the same, so this is asked only if Flink gives no sign of a failed start.
     pub(super) fn may_have_replaced_a_pod(&self) -> Flow<bool> {
         let Some(cluster) = self.own_cluster(Freshness::Fresh)? else { return Ok(false) };
-        let Some(Deployment { history: History::FirstAvailableAt(first), rollout_began: Some(began), .. }) =
-            cluster.job_manager
-        else {
+        let Some(Deployment { history, rollout_began: Some(began), .. }) = cluster.job_manager else {
             return Ok(false);
         };
-        let came_late = |pod: &Pod| pod.created.since(began) >= SHORTEST_BOOT.max(first.since(pod.created) / 2);
-        Ok(cluster.pods_of(Role::JobManager).any(came_late))
+        // The Deployment's status may lag behind a pod that is up already.
+        let up = if let History::FirstAvailableAt(first) = history { first } else { self.pass.now };
+        Ok(cluster.pods_of(Role::JobManager).any(|pod| leaves_time_for_another_pod(began, pod.created, up)))
     }
 
     /// Whether the JobManager is stuck before the job, and none of this run has had the job's tasks.
@@ -136,6 +142,25 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
                             && !self.may_have_replaced_a_pod()?))
             }
             _ => Ok(false),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_pod_that_came_with_the_rollout_counts_as_the_first() {
+        let at = |seconds: i64| Time::from_millis(1_800_000_000_000 + seconds * 1000);
+        for (case, began, created, up, expected) in [
+            ("at once", 0, 0, 20, false),
+            ("across a second's end", 1, 0, 2, false),
+            ("behind a slow control plane", 0, 9, 29, false),
+            ("half a boot later", 0, 10, 30, true),
+            ("before a rollout that was dated again", 700, 0, 700, true),
+        ] {
+            assert_eq!(leaves_time_for_another_pod(at(began), at(created), at(up)), expected, "{case}");
         }
     }
 }

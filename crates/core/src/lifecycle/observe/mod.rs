@@ -54,7 +54,7 @@ fn wait(pass: &Pass<'_>, reason: Reason, message: Cow<'static, str>, advice: &'s
 
 /// Flink leaves a job out of its list if the job's JobMaster fails to answer, so only its reply
 /// about that one job shows that there is none.
-pub(crate) fn confirm_absence(pass: &Pass<'_>, endpoint: &Endpoint, job: JobId) -> Result<Result<(), RestError>, Need> {
+fn confirm_absence(pass: &Pass<'_>, endpoint: &Endpoint, job: JobId) -> Result<Result<(), RestError>, Need> {
     Ok(match pass.flink(endpoint, read::job(job))? {
         Err(error) if error.is_unknown_job() => Ok(()),
         Err(error) => Err(error),

@@ -64,8 +64,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         Ok(())
     }
 
-    /// Whether only the operator's defaults say that the cluster has HA, and a lost record has taken
-    /// with it what they said at the launch.
+    /// Whether HA comes only from the operator's defaults, and their values at the launch are no longer recorded.
     fn ha_is_in_doubt(&self) -> Flow<bool> {
         let asks_for_ha = |spec: &Spec| HaMode::of(&spec.flink_configuration().flatten()).is_on();
         if self.ledger.launched().is_some() || self.ledger.recorded().is_some_and(asks_for_ha) {

@@ -37,7 +37,8 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             }
             (Awaited::OldSpec, _) => self.waiting(
                 "The JobManager does not list the job, and a new Flink version, HA type or job id cannot read its HA \
-                 metadata. To restart the job from that, undo the change and change `restartNonce`."
+                 metadata. Undo that change and change `restartNonce`, so that the job restarts from its HA \
+                 metadata. Then make the change again."
                     .into(),
             ),
             (Awaited::Observation, Observed::Ending(progress)) => progress.clone(),
