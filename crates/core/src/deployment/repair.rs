@@ -2,13 +2,11 @@
 //!
 //! No watch covers them. They are looked for only while the cluster is unwell, with growing pauses.
 
-use crate::Reason;
-use crate::observation::Memo;
 use std::time::Duration;
 
-use drey_api::Digest;
 use drey_api::spec::DeploymentSpec;
 use drey_api::status::{JobManagerState, JobState};
+use drey_api::{Digest, Time};
 use drey_flink::cluster::{Blueprint, JobLaunch, Launch, Reference};
 use drey_flink::{Object, ObjectKind};
 
@@ -16,8 +14,9 @@ use super::workload;
 use crate::facts::{Activity, Deployment, Presence};
 use crate::ledger::{Ledger, path_of};
 use crate::memory::Repair;
+use crate::observation::Memo;
 use crate::pass::{Flow, Interruption, Pass, Receipt};
-use crate::{Component, Effect, Event, Freshness};
+use crate::{Component, Effect, Event, Freshness, Reason};
 
 /// A JobManager that is up answers at once, unless its Service is gone.
 const SILENCE_PATIENCE: Duration = Duration::from_secs(3);
@@ -45,7 +44,11 @@ fn restore(
     state: Option<JobManagerState>,
     desired: Option<&DeploymentSpec>,
 ) -> Flow<()> {
-    let earlier = pass.memory.job.repair.take();
+    let mut earlier = pass.memory.job.repair.take();
+    // The cluster may be well already, because of these creations.
+    if let Some(repair) = &mut earlier {
+        report_creations(pass, repair);
+    }
     let is_live = ledger.lifecycle().has_run() && !ledger.job_has_ended() && !pass.is_being_collected();
     let Some(spec) = ledger.recorded().filter(|_| is_live) else { return Ok(()) };
     let cluster = pass.cluster(&pass.metadata.name, spec.mode(), Freshness::Cached)?;
@@ -81,21 +84,27 @@ fn restore(
                 }
             }
         }
-        let checked_at = repair.checked_at.unwrap_or_default();
         repair.missing.retain(|missing| {
             let Some(object) = objects.iter().find(|it| reference(it) == *missing) else { return false };
             // Only a creation, so that one which arrives late replaces nothing of a later launch.
-            let receipt = Digest::derive(&[&missing.kind, &missing.name, &checked_at]);
-            let is_done = pass.attempt(receipt, || Effect::Create(object.clone())) == Receipt::Done;
-            if is_done {
-                let message = format!("{} {} was missing, and has been created again.", missing.kind, missing.name);
-                pass.emit(Event::warning(Component::JobManager, Reason::Recreated, message));
-            }
-            !is_done
+            pass.attempt(receipt(missing, repair.checked_at), || Effect::Create(object.clone())) == Receipt::Pending
         });
     }
     pass.memory.job.repair = Some(repair);
     Ok(())
+}
+
+fn receipt(missing: &Reference, checked_at: Option<Time>) -> Digest {
+    Digest::derive(&[&missing.kind, &missing.name, &checked_at.unwrap_or_default()])
+}
+
+/// Warns of each object that has been created again, which then no longer counts as missing.
+fn report_creations(pass: &mut Pass<'_>, repair: &mut Repair) {
+    let is_created = |missing: &mut Reference| pass.has_receipt(receipt(missing, repair.checked_at));
+    for Reference { kind, name } in repair.missing.extract_if(.., is_created).collect::<Vec<_>>() {
+        let message = format!("{kind} {name} was missing, and has been created again.");
+        pass.emit(Event::warning(Component::JobManager, Reason::Recreated, message));
+    }
 }
 
 /// As the running launch had them. Of a cluster that the Java operator made, only the Services are
