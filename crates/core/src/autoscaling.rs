@@ -1,7 +1,6 @@
 //! The autoscaler's part in the reconcile of a job. The autoscaler runs in the background, and gives only
 //! overrides. Those are laid over the spec, and the job lifecycle takes them like any other edit.
 
-use crate::observation::Memo;
 use drey_api::config::Config;
 use drey_api::spec::{DeploymentSpec, FlinkSpec, SessionJobSpec};
 use drey_api::status::JobState;
@@ -11,6 +10,7 @@ use drey_flink::keys;
 use drey_flink::rest::Endpoint;
 
 use crate::ledger::Ledger;
+use crate::observation::Memo;
 use crate::pass::{Need, Pass, Receipt};
 use crate::{Assignment, Effect};
 

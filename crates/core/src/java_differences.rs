@@ -2,7 +2,6 @@
 //! no job, so each of these shows only at the job's next restart. `drey check`, `drey migrate check` and
 //! an Event name them before that.
 
-use crate::Reason;
 use drey_api::config::{Config, Defaults, FileFormat};
 use drey_api::spec::{DeploymentSpec, FlinkSpec, JobSpec, Mode, UpgradeMode};
 use drey_api::{FlinkDeployment, FlinkVersion, Metadata, Problem, options};
@@ -13,7 +12,7 @@ use drey_flink::{keys, layered};
 use crate::diff::Comparable;
 use crate::ledger::Ledger;
 use crate::pass::Pass;
-use crate::{AnyResource, Component, Event, Fact, Freshness, Query};
+use crate::{AnyResource, Component, Event, Fact, Freshness, Query, Reason};
 
 const REASON: Reason = Reason::DiffersFromJavaOperator;
 

@@ -3,7 +3,6 @@
 //! Such a resource looks new, and a first deployment would remove the running cluster and start the
 //! job empty. So Drey rebuilds the record if it can tell which spec runs, and otherwise waits for the user.
 
-use crate::Reason;
 use drey_api::spec::{DesiredState, FlinkSpec, JobSpec, UpgradeMode};
 use drey_api::status::CommonStatus;
 use drey_api::{JobId, options};
@@ -12,7 +11,7 @@ use crate::facts::wants_deletion_savepoint;
 use crate::ledger::{Ledger, MANUAL_RESTORE, SavedState};
 use crate::pass::Pass;
 use crate::progress::{Activity, Pace, Progress, Trouble};
-use crate::{Component, Event};
+use crate::{Component, Event, Reason};
 
 /// A cluster or a session job of this resource that the status does not record.
 pub(crate) struct Survivor {

@@ -4,13 +4,12 @@
 //! The step's effects do not start, and the resource says why. A deletion is the one exception: it
 //! goes on with the status in memory, since the resource could otherwise never be removed.
 
-use crate::Reason;
 use drey_api::status::LifecycleState;
 
 use crate::memory::Failures;
 use crate::pass::Pass;
 use crate::progress::{Progress, Trouble};
-use crate::{ActionError, AnyStatus, Component, Memory, Situation, Step, Wake, backoff, lifecycle};
+use crate::{ActionError, AnyStatus, Component, Memory, Reason, Situation, Step, Wake, backoff, lifecycle};
 
 /// etcd's "request is too large" and a broken admission webhook look like passing faults of the
 /// server, so this many failures in a row count as a refusal.

@@ -1,16 +1,15 @@
 //! What FlinkDeployment and FlinkSessionJob do alike, before their planner and after it.
 
-use crate::Reason;
-use crate::observation::Memo;
 use drey_api::spec::{DesiredState, FlinkSpec};
 use drey_api::status::{ErrorType, LifecycleState};
 use drey_api::{FlinkVersion, Problem, Problems, Time, options};
 
 use crate::diff::Comparable;
 use crate::ledger::{Ending, Ledger, Lifecycle, Release, Rollout, asks_for_manual_restore};
+use crate::observation::Memo;
 use crate::pass::{Need, Pass};
 use crate::progress::{Progress, Trouble};
-use crate::{AnyStatus, Component, Event, Standing, Step};
+use crate::{AnyStatus, Component, Event, Reason, Standing, Step};
 
 const MAX_MISSPELLINGS: usize = 5;
 

@@ -1,7 +1,6 @@
 //! The states in which one side serves. An edit is compared with that side's spec, and never with the
 //! spec of an aborted transition.
 
-use crate::Reason;
 use drey_api::spec::{BlueGreenSpec, UpgradeMode};
 use drey_api::status::JobState;
 
@@ -10,6 +9,7 @@ use super::colour::Colour;
 use super::record::{Note, Origin, Record};
 use super::side::{Side, SpecUpdate};
 use super::template::{class_of_edit, is_suspended};
+use crate::Reason;
 use crate::diff::Class;
 use crate::ledger::MANUAL_RESTORE;
 use crate::pass::Flow;

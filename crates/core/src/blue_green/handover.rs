@@ -1,6 +1,5 @@
 //! Gets the state that the new side starts from, while the serving side keeps running.
 
-use crate::Reason;
 use std::time::Duration;
 
 use drey_api::record::OwedSnapshot;
@@ -17,7 +16,7 @@ use super::side::Side;
 use crate::lifecycle::{snapshot_object, snapshot_resources_enabled};
 use crate::pass::{Flow, Receipt};
 use crate::progress::{Activity, Pace, Progress, Trouble};
-use crate::{ActionError, Effect};
+use crate::{ActionError, Effect, Reason};
 
 /// How long Drey waits for a side to run again, before it uses that side's last checkpoint.
 const RECOVERY_TIMEOUT: Duration = Duration::from_mins(1);

@@ -1,7 +1,6 @@
 //! One of the two FlinkDeployments.
 
 use super::colour::Colour;
-use crate::Reason;
 use drey_api::config::{Config, StringMap};
 use drey_api::options::{self, Propagation};
 use drey_api::spec::{BlueGreenSpec, DeploymentSpec, DesiredState, JobKind};
@@ -17,7 +16,7 @@ use crate::deployment::{config_at_launch, config_of};
 use crate::diff::Comparable;
 use crate::ledger::{Ledger, asks_for_manual_restore};
 use crate::pass::{Flow, Interruption, Pass, Receipt};
-use crate::{AnyResource, Component, Effect, Event, Freshness, Target};
+use crate::{AnyResource, Component, Effect, Event, Freshness, Reason, Target};
 
 const KIND: ObjectKind = ObjectKind::Flink(Kind::Deployment);
 /// How often Drey triggers a checkpoint of a side that has completed none.

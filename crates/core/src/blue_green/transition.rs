@@ -1,7 +1,6 @@
 //! The `TRANSITIONING` states. The old side serves until the new side is proved: it runs, has completed a
 //! checkpoint, and has the Ingress.
 
-use crate::Reason;
 use std::time::Duration;
 
 use drey_api::spec::{DeploymentSpec, DesiredState};
@@ -16,7 +15,7 @@ use super::template::{child_spec, class_of_edit, is_suspended, with_state};
 use crate::diff::Class;
 use crate::pass::{Flow, Pass, Receipt};
 use crate::progress::{Activity, Pace, Progress, Trouble};
-use crate::{Component, Event};
+use crate::{Component, Event, Reason};
 
 /// How long past the deletion delay, or past the abort deadline, Drey waits for the new side's Flink to answer.
 const PROOF_GRACE: Duration = Duration::from_secs(30);

@@ -1,6 +1,5 @@
 //! A cluster's HA metadata. It is edited only while no JobManager of the cluster exists.
 
-use crate::Reason;
 use drey_api::JobId;
 use drey_api::config::Config;
 use drey_api::options::{CLEANUP_TIMEOUT, Propagation};
@@ -9,7 +8,7 @@ use drey_flink::ha::{HaMode, ZooKeeper, expired_lock};
 use crate::facts::{HaEntry, HaMetadata, RETAINED_ANNOTATION};
 use crate::lifecycle::HaState;
 use crate::pass::{Flow, Interruption, Pass};
-use crate::{Change, Component, Effect, Event, NodeEdit, Target};
+use crate::{Change, Component, Effect, Event, NodeEdit, Reason, Target};
 
 pub(super) fn state_of(pass: &Pass<'_>, config: &Config, job: Option<JobId>) -> Flow<HaState> {
     let own = entries_of(pass, config, job)?.into_iter();

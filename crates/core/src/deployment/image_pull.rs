@@ -4,8 +4,6 @@
 //! holds an upgrade back for good, and only if the real pod would pull in the same way. The upgrade
 //! goes on without a pod that is refused or finds no node.
 
-use crate::Reason;
-use crate::observation::Memo;
 use std::time::Duration;
 
 use drey_api::options::{self, Propagation};
@@ -17,9 +15,10 @@ use drey_flink::{Object, ObjectKind};
 use super::sample;
 use crate::facts::{Admission, Alteration, Deployment, Pull, Puller};
 use crate::lifecycle::Preflight;
+use crate::observation::Memo;
 use crate::pass::{Flow, Interruption, Pass, Receipt};
 use crate::progress::{Activity, Pace, Progress, Trouble};
-use crate::{ActionError, Component, Effect, Event, Freshness, Target};
+use crate::{ActionError, Component, Effect, Event, Freshness, Reason, Target};
 
 /// No watch covers the pod.
 const POLL: Duration = Duration::from_millis(500);

@@ -2,8 +2,6 @@
 //!
 //! A fault is certain, and holds the upgrade until it is fixed. A doubt holds it only for a while.
 
-use crate::Reason;
-use crate::observation::Memo;
 use std::time::Duration;
 
 use drey_api::options;
@@ -14,9 +12,10 @@ use super::staging::recheck_pause;
 use super::{image_pull, sample};
 use crate::lifecycle::Preflight;
 use crate::memory::{Check, MAX_FINDINGS, has_fault};
+use crate::observation::Memo;
 use crate::pass::{Flow, Pass};
 use crate::progress::{Activity, Pace, Progress, Trouble};
-use crate::{Component, Event};
+use crate::{Component, Event, Reason};
 
 /// How long a check that has passed counts, while the upgrade waits for something else.
 const VALIDITY: Duration = Duration::from_mins(10);

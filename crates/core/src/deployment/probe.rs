@@ -1,7 +1,5 @@
 //! The questions that the preflight asks the API server, and what each answer proves.
 
-use crate::Reason;
-use crate::observation::Memo;
 use std::sync::Arc;
 
 use drey_api::Digest;
@@ -14,8 +12,9 @@ use super::config::config_of;
 use super::{sample, staging};
 use crate::facts::{Admission, Alteration, Deployment, Presence};
 use crate::memory::Finding;
+use crate::observation::Memo;
 use crate::pass::{Flow, Interruption, Pass};
-use crate::{Component, Event, Freshness};
+use crate::{Component, Event, Freshness, Reason};
 
 /// Each reference costs a request, so those beyond this number are not checked.
 const MAX_REFERENCES: usize = 64;

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use crate::Reason;
 use drey_api::Time;
 use drey_api::status::ErrorType;
 use drey_api::{Digest, options};
@@ -10,6 +9,7 @@ use drey_flink::cluster::{ClusterObjects, Reference};
 use drey_flink::{Object, ObjectKind, Role};
 
 use crate::Effect;
+use crate::Reason;
 use crate::facts::{Alteration, Cluster, LAUNCH_ANNOTATION, Presence};
 use crate::pass::{Flow, Interruption, Pass};
 use crate::progress::{Progress, Trouble};

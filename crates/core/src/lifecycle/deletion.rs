@@ -1,6 +1,5 @@
 //! The deletion of a resource. It either ends, or the status says why it waits.
 
-use crate::Reason;
 use drey_api::options::{DELETION_SAVEPOINT_TIMEOUT, SAVEPOINT_ON_DELETION};
 use drey_api::record::Stop;
 use drey_api::spec::DesiredState;
@@ -19,7 +18,7 @@ use crate::facts::{Admission, wants_deletion_savepoint};
 use crate::ledger::{Lifecycle, Restore, SavedState};
 use crate::pass::{Flow, Interruption};
 use crate::progress::{Activity, Pace, Progress, Trouble};
-use crate::{Component, Event};
+use crate::{Component, Event, Reason};
 
 impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
     pub(super) fn deletion_goal(&self, run: &Run<Spec>) -> Goal<Spec> {

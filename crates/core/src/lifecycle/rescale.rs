@@ -2,7 +2,6 @@
 //!
 //! The new spec is recorded first, with an intent that stays until the cluster is seen to match.
 
-use crate::Reason;
 use std::time::Duration;
 
 use drey_api::config::StringMap;
@@ -19,7 +18,7 @@ use super::reconciler::Reconciler;
 use crate::diff::Comparable;
 use crate::pass::Flow;
 use crate::progress::{Activity, Pace, Progress};
-use crate::{ActionError, Component, Event};
+use crate::{ActionError, Component, Event, Reason};
 
 /// A proxy, or a JobManager in a failover, refuses for a moment in the same way.
 const REFUSAL_PATIENCE: Duration = Duration::from_secs(30);

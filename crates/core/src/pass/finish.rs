@@ -1,6 +1,5 @@
 //! From a planner's outcome to its error and its Events.
 
-use crate::Reason;
 use std::borrow::Cow;
 use std::time::Duration;
 
@@ -8,7 +7,7 @@ use drey_api::status::StatusError;
 
 use super::{Flow, Interruption, Need, Pass};
 use crate::progress::{Activity, Pace, Progress, Trouble};
-use crate::{AnyStatus, Step};
+use crate::{AnyStatus, Reason, Step};
 
 /// How long reads may fail before that is an error.
 const READ_PATIENCE: Duration = Duration::from_secs(5);

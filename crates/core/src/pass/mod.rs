@@ -4,7 +4,6 @@ mod finish;
 mod pace;
 mod reads;
 
-use crate::Reason;
 use std::borrow::Cow;
 use std::time::Duration;
 
@@ -17,7 +16,7 @@ pub(crate) use reads::{Flow, Interruption, Need};
 use crate::memory::Failures;
 use crate::progress::{Activity, Pace, Progress, Trouble};
 use crate::redact::Redactor;
-use crate::{Action, ActionError, Effect, Event, Memory, Observation, Situation, Wake, backoff};
+use crate::{Action, ActionError, Effect, Event, Memory, Observation, Reason, Situation, Wake, backoff};
 
 /// Races and blips are common, so the first retries come at once and are not reported.
 const QUIET_RETRIES: u32 = 2;

@@ -1,7 +1,6 @@
 //! The deletion of a snapshot. The deletion always ends: if Drey cannot erase the files safely in time,
 //! it leaves them and gives a warning.
 
-use crate::Reason;
 use drey_api::status::{SnapshotState, TriggerType};
 use drey_api::{Digest, JobId, options};
 use drey_flink::ha::HaMode;
@@ -13,7 +12,7 @@ use super::target::{JobPhase, ReferencedJob};
 use crate::lifecycle::{LABEL_TRIGGER, claims_savepoints};
 use crate::pass::{Flow, Interruption};
 use crate::progress::{Activity, Pace, Progress};
-use crate::{Component, Effect, Event, Freshness};
+use crate::{Component, Effect, Event, Freshness, Reason};
 
 /// Whether a savepoint's files may be erased. The texts complete a sentence that ends in "because".
 enum Safety {

@@ -4,7 +4,6 @@
 mod disposal;
 mod target;
 
-use crate::Reason;
 use std::time::Duration;
 
 use drey_api::config::StringMap;
@@ -19,7 +18,7 @@ use crate::facts::SnapshotSummary;
 use crate::lifecycle::LABEL_TRIGGER;
 use crate::pass::{Flow, Need, Pass};
 use crate::progress::{Activity, Pace, Progress, Trouble};
-use crate::{AnyStatus, Component, Effect, Event, Freshness, Situation, Step, summary, validate};
+use crate::{AnyStatus, Component, Effect, Event, Freshness, Reason, Situation, Step, summary, validate};
 
 const FIRST_PAUSE: Duration = Duration::from_secs(10);
 /// How long past Flink's own checkpoint timeout an attempt may go without an outcome.

@@ -1,6 +1,5 @@
 //! A job's exceptions, as Events.
 
-use crate::Reason;
 use std::time::Duration;
 
 use drey_api::Time;
@@ -14,7 +13,7 @@ use crate::event::java_hash;
 use crate::lifecycle::placement::Run;
 use crate::lifecycle::reconciler::Reconciler;
 use crate::pass::{Need, Pass};
-use crate::{Component, Event};
+use crate::{Component, Event, Reason};
 
 /// How far back an operator that has just started reports.
 const LOOK_BACK: Duration = Duration::from_mins(30);

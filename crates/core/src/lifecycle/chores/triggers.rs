@@ -3,7 +3,6 @@
 //! A nonce or a slot is consumed in the same write that records the snapshot as owed. The owed
 //! resource has a fixed name, so it is created exactly once.
 
-use crate::Reason;
 use drey_api::record::OwedSnapshot;
 use drey_api::spec::{
     CheckpointSpec, JobKind, JobReference, JobSpec, SavepointFormat, SavepointSpec, SnapshotSpec, SnapshotType,
@@ -14,6 +13,7 @@ use drey_flink::{Object, ObjectKind};
 use serde_json::json;
 
 use crate::Effect;
+use crate::Reason;
 use crate::diff::Comparable;
 use crate::facts::SnapshotSummary;
 use crate::ledger::SavedState;

@@ -6,7 +6,6 @@
 //! form, so Drey works the path out from that id and from a path that Flink has named before. A
 //! path that is wrong names no other checkpoint, since it has the job's id: the restore just fails.
 
-use crate::Reason;
 use std::time::Duration;
 
 use drey_api::config::Config;
@@ -17,6 +16,7 @@ use drey_flink::rest::{CheckpointStatistics, read};
 use drey_flink::{Role, keys};
 
 use crate::Freshness;
+use crate::Reason;
 use crate::diff::Comparable;
 use crate::ledger::SavedState;
 use crate::lifecycle::observed::Observed;

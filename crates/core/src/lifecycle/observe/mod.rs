@@ -6,7 +6,6 @@ mod forgotten;
 pub(super) mod known_checkpoint;
 mod stored_end;
 
-use crate::Reason;
 use std::borrow::Cow;
 use std::time::Duration;
 
@@ -21,7 +20,7 @@ use super::reconciler::Reconciler;
 use crate::diff::Comparable;
 use crate::pass::{Flow, Need, Pass};
 use crate::progress::{Activity, Pace, Progress};
-use crate::{Component, Event};
+use crate::{Component, Event, Reason};
 
 /// How long a JobManager that is up may stay silent, or not list its job, before that is an error.
 const PATIENCE: Duration = Duration::from_mins(1);

@@ -6,7 +6,6 @@
 //!   still serve statistics from before it, and corrects the path later. If Drey replaces it in
 //!   between, the path may name a checkpoint that Flink has deleted.
 
-use crate::Reason;
 use std::time::Duration;
 
 use drey_api::config::Config;
@@ -22,7 +21,7 @@ use crate::lifecycle::placement::{HaState, Reachability};
 use crate::lifecycle::reconciler::Reconciler;
 use crate::pass::Flow;
 use crate::progress::{Activity, Pace, Progress};
-use crate::{Component, Event, Freshness};
+use crate::{Component, Event, Freshness, Reason};
 
 const PATIENCE: Duration = Duration::from_mins(1);
 /// Less than a JobManager needs to start. Without HA, one that starts runs an ended job again.

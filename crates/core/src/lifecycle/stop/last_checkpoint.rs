@@ -1,11 +1,11 @@
 //! A checkpoint just before a stop that takes no savepoint, so that the next run replays less.
 //! Nothing rests on it: if it fails or takes too long, the stop goes ahead.
 
-use crate::Reason;
 use drey_api::status::CheckpointType;
 use drey_api::{Digest, FlinkVersion, TriggerId, options};
 use drey_flink::rest::{CheckpointSettings, Command, JobOverview, read};
 
+use crate::Reason;
 use crate::diff::Comparable;
 use crate::lifecycle::goal::{Cause, Goal, Keep};
 use crate::lifecycle::placement::Run;
