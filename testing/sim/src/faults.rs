@@ -67,6 +67,15 @@ pub(crate) enum Incident {
     ResultsAreLost(Duration),
     /// In the moment between a stop's savepoint and Flink's clean-up.
     AfterTheNextStop(&'static Self),
+    /// In the moment between a JobManager's start and its Deployment's showing that.
+    AtTheNextBoot(&'static Self),
+}
+
+/// A moment that is too short for a script to hit by the clock.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Moment {
+    Stop,
+    Boot,
 }
 
 /// What goes wrong with one of the operator's requests.
@@ -160,9 +169,12 @@ impl Incident {
             51 => Self::DefaultsTurnHaOn,
             52 => [Self::EditedStatusIsLost, Self::RecordIsLost, Self::JobStatusIsLost][rng.usize(..3)],
             45 => Self::DeleteInForeground,
-            _ => {
-                Self::AfterTheNextStop(if rng.bool() { &Self::JobManagerRestarts } else { &Self::DeploymentIsDeleted })
-            }
+            _ => [
+                Self::AfterTheNextStop(&Self::JobManagerRestarts),
+                Self::AfterTheNextStop(&Self::DeploymentIsDeleted),
+                Self::AtTheNextBoot(&Self::NodeIsLost),
+                Self::AtTheNextBoot(&Self::DeploymentIsDeleted),
+            ][rng.usize(..4)],
         }
     }
 }
@@ -208,7 +220,8 @@ impl Simulation {
             Incident::LoadChanges => self.autoscaler.need = Some(self.fresh_number() + 1),
             Incident::AutoscalerStateIsLost => self.lose_autoscaler_state(),
             Incident::Weather(weather) => self.weather = weather,
-            Incident::AfterTheNextStop(incident) => self.ambush = Some(*incident),
+            Incident::AfterTheNextStop(incident) => self.ambush = Some((Moment::Stop, *incident)),
+            Incident::AtTheNextBoot(incident) => self.ambush = Some((Moment::Boot, *incident)),
             Incident::OperatorIsDown(downtime) => self.operator.crash(now + downtime),
             Incident::ResultsAreLost(span) => self.results_return_at = now + span,
             Incident::ConfigMapIsDeleted => self.sites.victim(&mut self.rng).config = None,

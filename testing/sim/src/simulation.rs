@@ -17,7 +17,7 @@ use fastrand::Rng;
 
 use crate::autoscaler::Autoscaler;
 use crate::calls::{InFlight, Luck};
-use crate::faults::Incident;
+use crate::faults::{Incident, Moment};
 use crate::flink::{Happening, JobManager, Storage};
 use crate::kube::{FOREGROUND, Ingress, Key, Resources, Site, Sites, Weather};
 use crate::oracle::Oracle;
@@ -37,8 +37,8 @@ pub(crate) struct Simulation {
     pub(crate) earlier_wish: Wish,
     pub(crate) status_backup: Option<drey_api::status::CommonStatus>,
     pub(crate) script: VecDeque<(Time, Incident)>,
-    /// What happens as soon as a job has stopped with its savepoint.
-    pub(crate) ambush: Option<Incident>,
+    /// An incident that waits for its moment.
+    pub(crate) ambush: Option<(Moment, Incident)>,
     pub(crate) luck: Luck,
     pub(crate) weather: Weather,
     pub(crate) results_return_at: Time,
@@ -222,14 +222,22 @@ impl Simulation {
         if self.sites.iter().any(Site::waits_for_controllers) {
             self.stir();
         }
-        let is_stop =
-            |it: &Happening| matches!(it, Happening::Ended { state: JobState::Finished, by_request: true, .. });
-        let ambush = self.ambush.take_if(|_| self.sites.iter().any(|site| site.happenings.iter().any(is_stop)));
+        let ambush = self.ambush.filter(|(moment, _)| self.has_come(*moment));
         self.check_world();
-        if let Some(incident) = ambush {
+        if let Some((_, incident)) = ambush {
+            self.ambush = None;
             self.undergo(incident);
         }
         self.feed_caches();
+    }
+
+    fn has_come(&self, moment: Moment) -> bool {
+        let is_stop =
+            |it: &Happening| matches!(it, Happening::Ended { state: JobState::Finished, by_request: true, .. });
+        self.sites.iter().any(|site| match moment {
+            Moment::Stop => site.happenings.iter().any(is_stop),
+            Moment::Boot => site.has_booted_at(self.now),
+        })
     }
 
     /// Something has changed that controllers may have to act on.

@@ -136,7 +136,10 @@ impl Site {
             self.pods.is_empty() && (self.task_managers.is_none() || !self.is_native()) && self.config.is_none();
         match self.deployment.as_ref().map(|deployment| (deployment.facts.activity, deployment.facts.history)) {
             Some((Activity::Terminating, _)) if round.acts(is_empty) => self.deployment = None,
-            Some((Activity::Active, History::NeverAvailable)) if round.acts(self.has_endpoint()) => {
+            // The Deployment's status follows its pod's with some delay.
+            Some((Activity::Active, History::NeverAvailable))
+                if round.acts(self.has_endpoint()) && !self.has_booted_at(now) =>
+            {
                 self.change_deployment(|facts| facts.history = History::FirstAvailableAt(now.whole_seconds()));
             }
             Some((Activity::Halted { reason, settled: false }, _))

@@ -103,6 +103,10 @@ impl Site {
         self.leader_index().or_else(|| self.pods.len().checked_sub(1))
     }
 
+    pub(crate) fn has_booted_at(&self, time: Time) -> bool {
+        self.pods.iter().any(|pod| pod.leading_since() == Some(time))
+    }
+
     /// Whether the REST Service has an endpoint.
     pub(super) fn has_endpoint(&self) -> bool {
         self.pods.iter().any(|pod| pod.is_ready() && !pod.terminating)
