@@ -84,6 +84,7 @@ const SHORT_LIST: Incident = Weather(kube::Weather { list_is_short: true, ..CALM
 const REFUSALS: Incident = Weather(kube::Weather { status_is_refused: true, ..CALM });
 const OUTAGE: Incident = Weather(kube::Weather { has_outage: true, ..CALM });
 const AWAY: Incident = OperatorIsDown(Duration::from_secs(8));
+const AWAY_FOR_A_START: Incident = OperatorIsDown(Duration::from_secs(20));
 const LONG_AWAY: Incident = OperatorIsDown(Duration::from_mins(6));
 
 macro_rules! scenarios {
@@ -139,10 +140,13 @@ scenarios! {
     policy_unpauses: Ha, Savepoint, [UNPAUSED, NO_PREFLIGHT], [(20, Edit(Code)), (20, Edit(Code))] => Running;
     first_deployment_is_taken_back_under_a_policy: Ha, Savepoint, [UNPAUSED, NO_PREFLIGHT], [(1, Edit(Suspend)), (30, Edit(Resume))] => Running;
     unpaused_cluster_is_deleted_early: Ha, Stateless, [UNPAUSED, NO_PREFLIGHT], [(10, DeploymentIsDeleted), (20, Weather(CALM))] => Running;
+    unpaused_creation_arrives_after_a_deletion: NoHa, LastState, [UNPAUSED, NO_PREFLIGHT], [(1, Edit(Code)), (20, DeploymentIsDeleted), (20, Weather(CALM))] => ManualRestore;
+    unpaused_creation_arrives_after_a_lost_record: NoHa, LastState, [UNPAUSED, NO_PREFLIGHT], [(12, DeploymentIsDeleted), (3, RecordIsLost), (20, Weather(CALM))] => ManualRestore;
     config_map_is_deleted: Ha, LastState, [], [(20, Edit(Code)), (20, ConfigMapIsDeleted), (1, JobManagerPodDies), (60, Weather(CALM))] => Running;
     job_manager_is_killed: Ha, Savepoint, [], [(20, JobManagerPodDies), (20, Edit(Code))] => Running;
     standby_takes_over: Ha, LastState, [STANDBY], [(20, JobManagerPodDies), (20, Edit(Code))] => Running;
     node_is_lost: Ha, Savepoint, [], [(20, NodeIsLost), (10, Edit(Code)), (30, Weather(CALM))] => Running;
+    job_fails_under_a_job_manager_that_was_never_seen: Ha, LastState, [], [(20, AtTheNextBoot(&NodeIsLost)), (4, Edit(Code)), (4, AWAY_FOR_A_START), (8, JobFails), (0, Weather(CALM)), (20, Weather(CALM))] => Failed;
     held_edit_outlasts_a_failover: Ha, LastState, [], [(20, Edit(Break(BadImage))), (10, JobManagerPodDies), (60, Weather(CALM))] => KeptRunning;
     version_is_edited_during_a_halt: Ha, LastState, [], [(20, Edit(Code)), (1, NODE_LOST), (0, Edit(FlinkVersion)), (10, Weather(CALM))] => Running;
     version_is_edited_between_two_runs: Ha, LastState, [], [(20, Edit(Code)), (2, Edit(FlinkVersion))] => Running;
@@ -194,9 +198,11 @@ scenarios! {
     session_job_id_is_lost_behind_a_short_list: SessionWithHa, Stateless, [], [(20, SHORT_LIST), (1, JobStatusIsLost), (30, Weather(CALM))] => Running;
     session_cluster_waits_for_a_lost_record: Session, Savepoint, [], [(20, EditedStatusIsLost), (5, RestartSessionCluster), (20, Weather(CALM))] => MustRebuild;
     session_cluster_waits_for_a_suspended_job_with_a_lost_record: Session, Savepoint, [], [(20, Edit(Suspend)), (20, SILENCE), (1, RecordIsLost), (1, RestartSessionCluster), (20, Weather(CALM))] => MustRebuild;
-    record_and_job_status_are_lost_in_a_deletion: Ha, Stateless, [], [(20, NODE_LOST), (1, Delete), (20, AWAY), (0, JobStatusIsLost), (0, RecordIsLost), (20, Weather(CALM))] => Gone;
+    record_and_job_status_are_lost_in_a_deletion: NoHa, Savepoint, [SAVEPOINT_ON_DELETION, DELETION_TIMEOUT], [(1, NODE_LOST), (0, Delete), (78, JobStatusIsLost), (8, RecordIsLost), (20, Weather(CALM))] => Gone;
     record_is_lost_in_a_version_upgrade_and_deletion: Ha, LastState, [SAVEPOINT_ON_DELETION], [(20, AWAY), (0, Edit(FlinkVersion)), (0, RecordIsLost), (1, DeleteInForeground)] => Gone;
     record_and_job_status_are_lost: NoHa, Savepoint, [], [(20, AWAY), (0, DeploymentIsDeleted), (1, RecordIsLost), (1, JobStatusIsLost), (20, Weather(CALM))] => ManualRestore;
+    record_is_lost_under_new_defaults: NoHa, Savepoint, [], [(3, DefaultsTurnHaOn), (0, RecordIsLost), (3, JobFails), (70, JobManagerRestarts), (20, Weather(CALM))] => Failed;
+    stop_is_lost_with_the_status_of_a_stateless_job: SessionWithHa, LastState, [], [(0, AfterTheNextStop(&JobManagerRestarts)), (8, Edit(Mode(Savepoint))), (1, Edit(Code)), (4, EditedStatusIsLost), (4, Edit(Mode(Stateless))), (20, Weather(CALM))] => MustRebuild;
     job_status_of_a_finished_job_is_lost: NoHa, Stateless, [], [(20, JobFinishes), (90, JobStatusIsLost), (20, Weather(CALM))] => MustRebuild;
     record_is_lost_before_the_first_checkpoint: Ha, LastState, [], [(0, NO_SLOTS), (10, RecordIsLost), (5, Edit(Code)), (20, Weather(CALM))] => Running;
     job_id_is_lost_behind_a_short_list: Ha, LastState, [], [(20, SHORT_LIST), (1, JobStatusIsLost), (1, Edit(Code)), (90, Weather(CALM))] => Running;
@@ -366,45 +372,47 @@ mod tests {
         assert_eq!(story.filter(|line| line.contains("submit job")).count(), 1, "{trace:#?}");
     }
 
-    /// It is not run with every mishap, since most of them put the start off until the node is lost.
+    /// It is not run with every mishap, since some leave the submission in doubt for good.
     #[test]
-    fn a_job_manager_that_is_replaced_before_its_job_is_seen_is_not_taken_for_the_first() {
+    fn a_failed_submission_whose_id_is_lost_needs_no_manual_restore() {
         static SCENARIO: Scenario = Scenario {
-            name: "replaced",
-            setting: Setting::Ha,
+            name: "failed_submission",
+            setting: Setting::Session,
             mode: Savepoint,
             options: &[],
-            story: &[
-                (0, SILENCE),
-                (3, NodeIsLost),
-                (20, JobFails),
-                (2, Weather(CALM)),
-                (0, Edit(Code)),
-                (90, Weather(CALM)),
-            ],
-            ending: ManualRestore,
+            story: &[(20, Edit(Break(BrokenMain))), (1, JobStatusIsLost), (20, Weather(CALM))],
+            ending: MustRebuild,
         };
         trace_of(&SCENARIO);
     }
 
-    /// It is not run with every mishap, since most of them put the start off until the node is lost.
+    /// It is not run with every mishap, since most of them put the submission off until the id is lost.
     #[test]
-    fn a_job_that_ended_under_a_job_manager_that_was_never_seen_does_not_start_empty() {
+    fn a_job_that_flink_has_expired_does_not_start_empty() {
         static SCENARIO: Scenario = Scenario {
-            name: "never_seen",
-            setting: Setting::Ha,
-            mode: Savepoint,
+            name: "expired",
+            setting: Setting::SessionWithHa,
+            mode: LastState,
             options: &[],
-            story: &[
-                (1, OperatorIsDown(Duration::from_secs(40))),
-                (2, NodeIsLost),
-                (20, JobFails),
-                (2, Weather(CALM)),
-                (30, Edit(Code)),
-            ],
-            ending: ManualRestore,
+            story: &[(4, JobStatusIsLost), (8, JobFails), (4000, Weather(CALM))],
+            ending: MustRebuild,
         };
         trace_of(&SCENARIO);
+    }
+
+    #[test]
+    fn a_session_job_takes_a_last_checkpoint_for_an_edit_of_its_cluster() {
+        static SCENARIO: Scenario = Scenario {
+            name: "cluster_edit",
+            setting: Setting::Session,
+            mode: LastState,
+            options: &[],
+            story: &[(20, RestartSessionCluster)],
+            ending: Running,
+        };
+        let trace = trace_of(&SCENARIO);
+        let before_the_cancel = trace.iter().take_while(|line| !line.contains("cancel job"));
+        assert_eq!(before_the_cancel.filter(|line| line.contains("take a checkpoint")).count(), 1, "{trace:#?}");
     }
 
     /// It is not run with every mishap, since some put the submission off until the operator is back.
