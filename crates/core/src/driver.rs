@@ -98,8 +98,8 @@ pub async fn plan(world: &mut impl World, resource: &AnyResource, defaults: &Def
     let mut observation = Observation::default();
     let with_unstored = memory.writes.unstored.as_deref().map(|status| resource.clone().with_status(status.clone()));
     let resource = with_unstored.as_ref().unwrap_or(resource);
+    let mut now = world.now();
     loop {
-        let now = world.now();
         match decide(Situation { resource, defaults, observation: &observation, memory, now }) {
             Decision::Act(mut step) => {
                 // The stored status says nothing of why the deletion waits.
@@ -110,8 +110,11 @@ pub async fn plan(world: &mut impl World, resource: &AnyResource, defaults: &Def
             }
             Decision::Read(query) => {
                 let answer = if observation.len() < MAX_READS {
-                    world.read(resource, &query).await
+                    let answer = world.read(resource, &query).await;
+                    now = world.now();
+                    answer
                 } else {
+                    // The time stands still from here on, so that no query which depends on it is asked for ever.
                     Err(Unknown("this step has made too many reads".into()))
                 };
                 observation.insert(query, answer);

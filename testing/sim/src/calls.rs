@@ -19,9 +19,11 @@ use serde_json::Value;
 use crate::faults::Mishap;
 use crate::flink::Program;
 use crate::kube::{Pod, key_of};
+use crate::oracle::Rule;
 use crate::simulation::Simulation;
 use crate::user::{ALTERED_SIDES, NO_LOGS, SESSION, UNPAUSED, ZOOKEEPER};
 
+const MOST_READS_IN_A_ROW: u32 = 100;
 const LOST: &str = "the connection broke";
 
 /// Decides which requests go wrong.
@@ -93,6 +95,9 @@ impl World for Simulation {
         if let Some(fact) = self.read_memory(resource, query) {
             return Ok(fact);
         }
+        self.operator.reads_in_a_row += 1;
+        let is_few = self.operator.reads_in_a_row <= MOST_READS_IN_A_ROW;
+        self.oracle.require(is_few, Rule::Progress, || format!("a step keeps reading, now {query:?}"));
         self.travel().await;
         if self.luck.strikes(&mut self.rng) {
             return Err(Unknown(LOST.into()));
@@ -156,6 +161,7 @@ impl Simulation {
     }
 
     async fn request(&mut self, resource: &AnyResource, change: Change) -> Changed {
+        self.operator.reads_in_a_row = 0;
         self.travel().await;
         let mishap = self.luck.next_mishap(&mut self.rng);
         if let Some(mishap) = mishap {

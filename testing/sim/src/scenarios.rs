@@ -212,6 +212,7 @@ scenarios! {
     status_is_refused_in_a_foreground_deletion: Ha, Savepoint, [SAVEPOINT_ON_DELETION], [(20, REFUSALS), (0, DeleteInForeground), (60, Weather(CALM))] => Gone;
     status_is_refused: NoHa, Savepoint, [], [(20, REFUSALS), (0, Edit(Code)), (30, Weather(CALM))] => Running;
     status_is_refused_in_a_blocked_deletion_on_the_oldest_crds: NoHa, Savepoint, [OLDEST_CRDS, SAVEPOINT_ON_DELETION], [(20, Edit(Code)), (20, DeploymentIsDeleted), (1, REFUSALS), (0, Delete), (30, Weather(CALM))] => DeletionBlocked;
+    status_is_refused_and_the_stop_is_forgotten: Ha, Savepoint, [SAVEPOINT_ON_DELETION], [(20, REFUSALS), (0, AfterTheNextStop(&AWAY)), (0, Delete), (60, Weather(CALM))] => Gone;
     status_is_refused_in_a_deletion: Ha, Savepoint, [SAVEPOINT_ON_DELETION], [(20, REFUSALS), (0, Delete), (60, Weather(CALM))] => Gone;
 
     deletion: Ha, LastState, [], [(20, Delete)] => Gone;
@@ -364,7 +365,7 @@ mod tests {
             setting: Setting::Session,
             mode: Savepoint,
             options: &[],
-            story: &[(0, SHORT_LIST), (60, Weather(CALM))],
+            story: &[(0, SHORT_LIST), (5, AWAY), (60, Weather(CALM))],
             ending: Running,
         };
         let trace = trace_of(&SCENARIO);
@@ -450,6 +451,26 @@ mod tests {
         if let Err(failure) = (Plan::Scripted { scenario: &SCENARIO, mishap: None }).run() {
             panic!("{failure}");
         }
+    }
+
+    /// It is not run with every mishap, since most of them let the new side take over before it stumbles.
+    #[test]
+    fn a_new_side_that_has_rolled_back_serves_if_the_old_one_is_down() {
+        static SCENARIO: Scenario = Scenario {
+            name: "rolled_back_side",
+            setting: Setting::PairWithHa,
+            mode: Savepoint,
+            options: &[ROLLBACK],
+            story: &[
+                (20, JobFails),
+                (70, Edit(Code)),
+                (5, NO_SLOTS),
+                (70, Edit(Break(BrokenMain))),
+                (20, Weather(CALM)),
+            ],
+            ending: RolledBack,
+        };
+        trace_of(&SCENARIO);
     }
 
     /// It is not run with every mishap: any delay makes the new side miss its deadline.

@@ -68,6 +68,8 @@ pub(crate) struct Operator {
     /// Counts its starts.
     pub(crate) life: u32,
     pub(crate) reconcile_began: Time,
+    /// Since the reconcile began, or since its last write or effect.
+    pub(crate) reads_in_a_row: u32,
     pub(crate) entries: BTreeMap<Key, Entry>,
     pub(crate) clusters: Vec<Cluster>,
     pub(crate) submission: Option<(JobId, SubmissionState)>,
@@ -310,7 +312,7 @@ impl Simulation {
         entry.due = Some(self.now + Duration::MAX);
         let (mut resource, mut memory) = (entry.resource.clone(), std::mem::take(&mut entry.memory));
         let (life, defaults, version) = (self.operator.life, self.defaults.clone(), self.resources.version());
-        (self.luck.life, self.operator.reconcile_began) = (life, self.now);
+        (self.luck.life, self.operator.reconcile_began, self.operator.reads_in_a_row) = (life, self.now, 0);
         // The model answers at once, so a call is pending only if the operator has died in it.
         let polled =
             pin!(reconcile(self, &mut resource, &defaults, &mut memory)).poll(&mut Context::from_waker(Waker::noop()));

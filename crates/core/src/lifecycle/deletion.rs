@@ -1,5 +1,6 @@
 //! The deletion of a resource. It either ends, or the status says why it waits.
 
+use drey_api::TriggerId;
 use drey_api::options::{DELETION_SAVEPOINT_TIMEOUT, SAVEPOINT_ON_DELETION};
 use drey_api::record::Stop;
 use drey_api::spec::DesiredState;
@@ -42,7 +43,9 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             && matches!(self.ledger.lifecycle(), Lifecycle::Running { .. })
             && let Some(job) = self.job_id().filter(|_| self.savepoint_directory(run).is_some())
         {
-            self.ledger.set_stop_request(Some(self.new_savepoint_request(job, &Cause::Deletion)));
+            // This same step asks Flink about the trigger, so its id must not depend on the time.
+            let trigger = TriggerId::derive(&[&job, &self.pass.metadata.resource_version]);
+            self.ledger.set_stop_request(Some(self.savepoint_request(trigger, &Cause::Deletion)));
         }
     }
 

@@ -3,7 +3,7 @@
 
 use drey_api::record::Stop;
 use drey_api::status::JobState;
-use drey_api::{JobId, Time, TriggerId, options};
+use drey_api::{Time, TriggerId, options};
 use drey_flink::keys;
 use drey_flink::rest::{Command, JobOverview, read};
 
@@ -67,7 +67,9 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         };
         let is_requested = matches!(self.ledger.stop_request(), Some(Stop::Savepoint { .. }));
         if !is_requested && self.pass.next_attempt_is_due() {
-            self.ledger.set_stop_request(Some(self.new_savepoint_request(job.jid, &goal.cause)));
+            // Flink remembers a trigger id that failed, so each attempt has its own.
+            let trigger = TriggerId::derive(&[&job.jid, &self.pass.metadata.resource_version, &self.pass.now]);
+            self.ledger.set_stop_request(Some(self.savepoint_request(trigger, &goal.cause)));
         }
         if let Some(Stop::Savepoint { trigger, format, drain, .. }) = self.ledger.stop_request() {
             self.pass.perform(run.send(Command::Stop { job: job.jid, trigger, directory, format, drain }));
@@ -75,10 +77,9 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         self.saving(run)
     }
 
-    /// Flink remembers a trigger id that failed, so each attempt has its own.
-    pub(crate) fn new_savepoint_request(&self, job: JobId, cause: &Cause) -> Stop {
+    pub(crate) fn savepoint_request(&self, trigger: TriggerId, cause: &Cause) -> Stop {
         Stop::Savepoint {
-            trigger: TriggerId::derive(&[&job, &self.pass.metadata.resource_version, &self.pass.now]),
+            trigger,
             format: self.pass.options.get(&options::SAVEPOINT_FORMAT),
             drain: *cause == Cause::Deletion && self.pass.options.get(&options::DRAIN_ON_DELETION),
             since: self.pass.now,
