@@ -180,7 +180,11 @@ impl Job<'_> {
         let is_of_the_run = recorded.unwrap_or_else(|| self.history.launch.as_ref().is_none_or(|it| !it.has_started));
         match deployment.facts.activity {
             Activity::Staged => is_recorded,
-            Activity::Halted { reason: Halt::NeverStarted, .. } => is_of_the_run,
+            // With no stop request, the halt has overtaken a JobManager that was just coming up.
+            Activity::Halted { reason: Halt::NeverStarted, .. } => {
+                is_of_the_run
+                    && (!deployment.has_had_flink || self.record().is_some_and(|it| it.intents.stop.is_some()))
+            }
             Activity::Active => is_of_the_run && !deployment.has_had_flink,
             Activity::Halted { .. } | Activity::Terminating => false,
         }

@@ -25,7 +25,8 @@ pub(super) use retire::Order;
 use super::config::config_at_launch;
 use super::sample;
 use crate::facts::{
-    Activity as DeploymentState, Cluster, Deployment, History, Owner, PodProblem, Presence, wants_deletion_savepoint,
+    Activity as DeploymentState, Cluster, Deployment, Halt, History, Owner, PodProblem, Presence,
+    wants_deletion_savepoint,
 };
 use crate::ledger::Ledger;
 use crate::lifecycle::Reachability;
@@ -85,6 +86,7 @@ impl<'s> Workload<'s> {
             if is_down {
                 self.set_state(JobManagerState::Deploying);
             }
+            let reason = recheck_halt(pass, ledger, job_manager, cluster, reason);
             return Ok(Reachability::Halted { reason, is_down });
         }
         // A creation that arrived late, after the recorded Deployment had gone with its ConfigMaps.
@@ -149,6 +151,26 @@ fn note_unready_start(pass: &mut Pass<'_>, deployment: &Deployment, cluster: &Cl
             change: Change::MarkStarted(since),
         });
     }
+}
+
+/// A pod may come up just as its Deployment is halted as one that never started, and run on if its node is lost.
+/// Only the halt of a JobManager that was up has a stop request.
+fn recheck_halt(
+    pass: &mut Pass<'_>,
+    ledger: &Ledger<DeploymentSpec>,
+    deployment: &Deployment,
+    cluster: &Cluster,
+    reason: Halt,
+) -> Halt {
+    let has_served = cluster.pods_of(Role::JobManager).any(|pod| pod.may_have_served);
+    if reason == Halt::MayHaveRun || ledger.stop_request().is_some() || !has_served {
+        return reason;
+    }
+    pass.attempt(Digest::derive(&[&"served", &deployment.uid]), || Effect::Patch {
+        target: Target::deployment(deployment),
+        change: Change::Halt(Halt::MayHaveRun),
+    });
+    Halt::MayHaveRun
 }
 
 /// Whether the JobManager has never started, and lacks a ConfigMap that it needs to start.
