@@ -24,7 +24,7 @@ impl Simulation {
         while let Some((last, _)) = self.script.back().filter(|_| self.oracle.violation().is_none()) {
             self.run_until(*last + Duration::from_millis(1));
         }
-        (self.luck.odds, self.weather, self.ambush) = (None, Weather::default(), None);
+        (self.luck.odds, self.weather, self.ambushes) = (None, Weather::default(), Vec::new());
         self.stir();
         self.note(format_args!("faults stop"));
         let ending = self.settle(|_| true)?;

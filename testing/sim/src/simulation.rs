@@ -37,8 +37,8 @@ pub(crate) struct Simulation {
     pub(crate) earlier_wish: Wish,
     pub(crate) status_backup: Option<drey_api::status::CommonStatus>,
     pub(crate) script: VecDeque<(Time, Incident)>,
-    /// An incident that waits for its moment.
-    pub(crate) ambush: Option<(Moment, Incident)>,
+    /// Incidents that wait for their moment.
+    pub(crate) ambushes: Vec<(Moment, Incident)>,
     pub(crate) luck: Luck,
     pub(crate) weather: Weather,
     pub(crate) results_return_at: Time,
@@ -127,7 +127,7 @@ impl Simulation {
             status_backup: None,
             wish,
             script: timed.collect(),
-            ambush: None,
+            ambushes: Vec::new(),
             luck,
             weather: Weather::default(),
             results_return_at: START,
@@ -224,10 +224,10 @@ impl Simulation {
         if self.sites.iter().any(Site::waits_for_controllers) {
             self.stir();
         }
-        let ambush = self.ambush.filter(|(moment, _)| self.has_come(*moment));
+        let due: Vec<_>;
+        (due, self.ambushes) = self.ambushes.iter().partition(|(moment, _)| self.has_come(*moment));
         self.check_world();
-        if let Some((_, incident)) = ambush {
-            self.ambush = None;
+        for (_, incident) in due {
             self.undergo(incident);
         }
         self.feed_caches();
