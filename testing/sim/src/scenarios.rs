@@ -486,6 +486,21 @@ mod tests {
         trace_of(&SCENARIO);
     }
 
+    #[test]
+    fn a_halt_that_arrives_after_the_job_managers_start_does_not_prove_that_nothing_ran() {
+        static SCENARIO: Scenario = Scenario {
+            name: "overtaken_halt",
+            setting: Setting::NoHa,
+            mode: LastState,
+            options: &[],
+            story: &[(0, AtTheNextBoot(&NodeIsLost)), (0, AtTheNextBoot(&AWAY)), (2, Edit(Code)), (20, Weather(CALM))],
+            ending: Running,
+        };
+        let has_a_late_halt = |plan: &Plan| plan.trace().iter().any(|line| line.contains("Late(2s): halt"));
+        let plan = Plan::every_mishap(&SCENARIO).into_iter().find(has_a_late_halt).unwrap();
+        assert_eq!(plan.run().unwrap().ending, ManualRestore);
+    }
+
     /// It is not run with every mishap: any delay makes the new side miss its deadline.
     #[test]
     fn a_failed_call_at_the_deadline_aborts_no_transition() {
