@@ -394,7 +394,7 @@ mod tests {
             setting: Setting::SessionWithHa,
             mode: LastState,
             options: &[],
-            story: &[(4, JobStatusIsLost), (8, JobFails), (4000, Weather(CALM))],
+            story: &[(5, AWAY_FOR_A_START), (8, JobStatusIsLost), (0, JobFails), (4000, Weather(CALM))],
             ending: MustRebuild,
         };
         trace_of(&SCENARIO);
