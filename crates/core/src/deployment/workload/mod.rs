@@ -162,8 +162,9 @@ fn recheck_halt(
     cluster: &Cluster,
     reason: Halt,
 ) -> Halt {
-    let has_served = cluster.pods_of(Role::JobManager).any(|pod| pod.may_have_served);
-    if reason == Halt::MayHaveRun || ledger.stop_request().is_some() || !has_served {
+    let can_run_a_job = cluster.pods_of(Role::JobManager).any(|pod| pod.may_have_served)
+        && cluster.pods_of(Role::TaskManager).next().is_some();
+    if reason == Halt::MayHaveRun || ledger.stop_request().is_some() || !can_run_a_job {
         return reason;
     }
     pass.attempt(Digest::derive(&[&"served", &deployment.uid]), || Effect::Patch {
