@@ -41,7 +41,7 @@ pub(crate) fn note_failure(
     let is_lasting = is_refused || failures.count >= FAILURES_BEFORE_REFUSAL;
     memory.writes.failures = Some(Box::new(failures));
     // The write may have been stored, and an older status from memory must not replace it.
-    if let Some(unstored) = memory.writes.unstored.as_deref_mut().filter(|_| !is_lasting) {
+    if let Some(unstored) = memory.writes.unstored.as_deref_mut().filter(|_| !is_refused) {
         unstored.clone_from(status);
     }
     if is_lasting { AfterFailure::Report } else { AfterFailure::RetryLater }

@@ -203,6 +203,8 @@ scenarios! {
     record_and_job_status_are_lost: NoHa, Savepoint, [], [(20, AWAY), (0, DeploymentIsDeleted), (1, RecordIsLost), (1, JobStatusIsLost), (20, Weather(CALM))] => ManualRestore;
     record_is_lost_under_new_defaults: NoHa, Savepoint, [], [(3, DefaultsTurnHaOn), (0, RecordIsLost), (3, JobFails), (70, JobManagerRestarts), (20, Weather(CALM))] => Failed;
     stop_is_lost_with_the_status_of_a_stateless_job: SessionWithHa, LastState, [], [(0, AfterTheNextStop(&JobManagerRestarts)), (8, Edit(Mode(Savepoint))), (1, Edit(Code)), (4, EditedStatusIsLost), (4, Edit(Mode(Stateless))), (20, Weather(CALM))] => MustRebuild;
+    record_of_a_finished_job_is_lost: Ha, Stateless, [], [(20, JobFinishes), (70, JobManagerPodDies), (10, RecordIsLost), (10, DeploymentIsDeleted), (20, Weather(CALM))] => MustRebuild;
+    job_status_is_lost_before_the_deletion_of_a_suspended_job: Ha, LastState, [SAVEPOINT_ON_DELETION], [(20, Edit(Suspend)), (20, JobStatusIsLost), (10, Delete)] => DeletionBlocked;
     job_status_of_a_finished_job_is_lost: NoHa, Stateless, [], [(20, JobFinishes), (90, JobStatusIsLost), (20, Weather(CALM))] => MustRebuild;
     record_is_lost_before_the_first_checkpoint: Ha, LastState, [], [(0, NO_SLOTS), (10, RecordIsLost), (5, Edit(Code)), (20, Weather(CALM))] => Running;
     job_id_is_lost_behind_a_short_list: Ha, LastState, [], [(20, SHORT_LIST), (1, JobStatusIsLost), (1, Edit(Code)), (90, Weather(CALM))] => Running;

@@ -171,8 +171,11 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         self.placement.own().zip(self.job_id()).map_or(Ok(false), |(cluster, job)| cluster.has_retained(self.pass, job))
     }
 
-    /// HA metadata that cannot be read may hold a checkpoint.
+    /// HA metadata that cannot be read, or whose job's id is lost, may hold a checkpoint.
     fn has_checkpoint_in_ha(&self, spec: &Spec) -> Flow<bool> {
+        if self.job_id().is_none() {
+            return Ok(true);
+        }
         match self.ha_state(&self.placement.config(self.pass, spec)) {
             Err(Interruption::Unknown(_)) => Ok(true),
             state => Ok(state? == HaState::Checkpointed || self.has_retained_ha_metadata()?),

@@ -12,6 +12,8 @@ mod launch;
 mod pods;
 mod retire;
 
+use std::time::Duration;
+
 use drey_api::Digest;
 use drey_api::spec::{DeploymentSpec, Mode};
 use drey_api::status::{DeploymentStatus, JobManagerState};
@@ -162,9 +164,11 @@ fn recheck_halt(
     cluster: &Cluster,
     reason: Halt,
 ) -> Halt {
-    let can_run_a_job = cluster.pods_of(Role::JobManager).any(|pod| pod.may_have_served)
-        && cluster.pods_of(Role::TaskManager).next().is_some();
-    if reason == Halt::MayHaveRun || ledger.stop_request().is_some() || !can_run_a_job {
+    /// A JobManager that goes sooner after its start has had no time for a checkpoint.
+    const HARMLESS: Duration = Duration::from_secs(3);
+    let has_served = cluster.pods_of(Role::JobManager).any(|pod| pod.may_have_served);
+    let is_overtaken = reason == Halt::NeverStarted && ledger.stop_request().is_none() && has_served;
+    if !is_overtaken || !pass.timer_expired(pass.waiting_since(Reason::Terminating) + HARMLESS) {
         return reason;
     }
     pass.attempt(Digest::derive(&[&"served", &deployment.uid]), || Effect::Patch {
