@@ -83,7 +83,8 @@ impl Simulation {
             && (live.is_some() || status.job_status.state == Some(JobState::Finished));
         match status.job_status.state {
             _ if says(Reason::JobUntracked) => {
-                (record.is_none() || status.job_status.job_id.is_none()).then_some(Ending::MustRebuild)
+                let was_rebuilt = self.history().has_lost_its_status() && status.job_status.start_time.is_none();
+                (record.is_none() || status.job_status.job_id.is_none() || was_rebuilt).then_some(Ending::MustRebuild)
             }
             _ if resource.metadata().is_deleting() => {
                 (says(Reason::DeletionBlocked) && cannot_give_savepoint).then_some(Ending::DeletionBlocked)

@@ -74,9 +74,12 @@ impl Job<'_> {
             && self.access_for_operator() < Access::Proved
     }
 
-    /// Whether a deletion has reported the job's last state, and a refused status has kept no trace of that.
+    /// Whether a deletion has reported the job's last state, or has found that the job never ran, and a
+    /// refused status has kept no trace of that.
     pub(crate) fn has_forgotten_its_savepoint(&self) -> bool {
-        self.has_named_its_last_state() && self.access_for_operator() < Access::Proved
+        let never_ran = self.history.launch.as_ref().is_some_and(|launch| !launch.has_started);
+        (self.has_named_its_last_state() || self.history.reported_refusal && never_ran)
+            && self.access_for_operator() < Access::Proved
     }
 
     pub(crate) fn has_its_stored_path(&self) -> bool {

@@ -58,6 +58,7 @@ pub(crate) struct History {
     pub(crate) was_cancelled_from_outside: bool,
     pub(super) reported_kept_state: Option<String>,
     pub(super) reported_skip: bool,
+    pub(super) reported_refusal: bool,
 }
 
 impl History {
@@ -78,6 +79,7 @@ impl History {
 
     pub(super) fn note_event(&mut self, event: &Event) {
         self.reported_skip |= event.reason == "SavepointSkipped";
+        self.reported_refusal |= event.reason == "StatusRefused";
         if event.reason == "StateKept" {
             self.reported_kept_state = event.message.rsplit(' ').next().map(str::to_owned);
         }
@@ -90,6 +92,10 @@ impl History {
     pub(crate) fn note_lost_status(&mut self, now: Time) {
         self.note_damage(now);
         self.status_lost_at = Some(now);
+    }
+
+    pub(crate) fn has_lost_its_status(&self) -> bool {
+        self.status_lost_at.is_some()
     }
 
     /// Whether the world has changed under a decision that rests on reads from that time on.
