@@ -42,7 +42,7 @@ fn unreachable(pass: &Pass<'_>, error: &RestError) -> Progress {
 }
 
 pub(crate) fn waiting_for_former_job_manager(pass: &Pass<'_>) -> Progress {
-    let message = "The session cluster's new JobManager does not list the job, and the old one may still run it.";
+    let message = "The session cluster's old JobManager has not ended yet, and may still run the job.";
     let advice = "If the old pod's node is lost for good, delete the node, or force-delete the pod.";
     wait(pass, Reason::Terminating, message.into(), advice)
 }

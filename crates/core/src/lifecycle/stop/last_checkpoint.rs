@@ -34,8 +34,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         {
             return Ok(None);
         }
-        let (job, trigger) =
-            (job.jid, TriggerId::derive(&[&job.jid, &self.ledger.changed_at(), &self.pass.metadata.generation]));
+        let (job, trigger) = (job.jid, TriggerId::derive(&[&job.jid, &self.pass.metadata.generation]));
         match self.pass.flink(&run.endpoint, read::checkpoint_outcome(job, trigger))? {
             Err(error) if error.is_unknown_trigger() => {
                 let effect =
