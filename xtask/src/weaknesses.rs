@@ -160,6 +160,22 @@ const WEAKNESSES: &[Weakness] = &[
         name: "B9 Today's defaults are taken for those of a running cluster",
         edits: &[["deployment/config.rs", "ledger.launched() {", "ledger.launched().filter(|_| false) {"]],
     },
+    Weakness {
+        name: "D1 The replacement of a JobManager that was never seen is taken for the first",
+        edits: &[["lifecycle/observe/failed_start.rs", "gap >= SHORTEST_BOOT", "false && gap >= SHORTEST_BOOT"]],
+    },
+    Weakness {
+        name: "D2 A Deployment whose creation arrived late is given its files",
+        edits: &[["deployment/repair.rs", "&& !is_a_late_creation", "&& (true || !is_a_late_creation)"]],
+    },
+    Weakness {
+        name: "D3 A finished job runs again after its record was lost",
+        edits: &[["lifecycle/states/running.rs", " || self.ledger.is_newly_rebuilt()", " || false"]],
+    },
+    Weakness {
+        name: "D4 A trigger's id changes with each read, so one step reads for ever",
+        edits: &[["lifecycle/stop/last_checkpoint.rs", "&[&job.jid, ", "&[&job.jid, &self.ledger.changed_at(), "]],
+    },
 ];
 
 /// Each file that the weakness changes, with its new text.

@@ -257,6 +257,7 @@ scenarios! {
     session_cluster_restarts: SessionWithHa, Savepoint, [], [(20, RestartSessionCluster), (20, Edit(Code))] => Running;
     session_cluster_restarts_without_ha: Session, Savepoint, [], [(20, RestartSessionCluster), (20, Edit(Code))] => Running;
     session_cluster_restarts_during_a_submission: Session, LastState, [], [(20, Edit(Code)), (4, RestartSessionCluster)] => Running;
+    session_cluster_restarts_during_a_rescale: Session, LastState, [ADAPTIVE], [(20, AWAY), (0, RestartSessionCluster), (4, Edit(Rescale)), (20, Weather(CALM))] => Running;
     session_cluster_waits_for_a_savepoint: Session, Savepoint, [], [(20, NO_SAVEPOINTS), (0, RestartSessionCluster), (20, Weather(CALM))] => Running;
     session_job_fails_behind_a_silent_flink: SessionWithHa, LastState, [], [(20, SILENCE), (1, RestartSessionCluster), (20, JobFails), (80, Weather(CALM))] => Failed;
     session_job_runs_on_a_lost_node: Session, Stateless, [], [(20, NodeIsLost), (80, Weather(CALM))] => Running;
@@ -501,6 +502,23 @@ mod tests {
         let has_a_late_halt = |plan: &Plan| plan.trace().iter().any(|line| line.contains("Late(2s): halt"));
         let plan = Plan::every_mishap(&SCENARIO).into_iter().find(has_a_late_halt).unwrap();
         assert_eq!(plan.run().unwrap().ending, ManualRestore);
+    }
+
+    #[test]
+    fn a_session_job_keeps_its_finalizer_while_it_runs_on_a_lost_node() {
+        static SCENARIO: Scenario = Scenario {
+            name: "lost_node",
+            setting: Setting::Session,
+            mode: Stateless,
+            options: &[],
+            story: &[(20, NODE_LOST), (0, DeploymentIsDeleted), (1, Delete), (20, Weather(CALM))],
+            ending: Gone,
+        };
+        let trace = trace_of(&SCENARIO);
+        let in_deletion = trace.iter().skip_while(|line| !line.ends_with("  Delete"));
+        let mut on_the_lost_node = in_deletion.take_while(|line| !line.contains("faults stop")).peekable();
+        assert!(on_the_lost_node.peek().is_some(), "{trace:#?}");
+        assert!(on_the_lost_node.all(|line| !line.contains("update the finalizers")), "{trace:#?}");
     }
 
     /// It is not run with every mishap: any delay makes the new side miss its deadline.
