@@ -170,7 +170,7 @@ const WEAKNESSES: &[Weakness] = &[
     },
     Weakness {
         name: "D3 A finished job runs again after its record was lost",
-        edits: &[["lifecycle/states/running.rs", " || self.ledger.is_newly_rebuilt()", " || false"]],
+        edits: &[["lifecycle/states/running.rs", " || was_rebuilt", " || was_rebuilt && false"]],
     },
     Weakness {
         name: "D4 A trigger's id changes with each read, so one step reads for ever",

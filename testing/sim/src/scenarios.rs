@@ -521,6 +521,21 @@ mod tests {
         assert!(on_the_lost_node.all(|line| !line.contains("update the finalizers")), "{trace:#?}");
     }
 
+    #[test]
+    fn each_redeployment_by_the_autoscaler_takes_a_last_checkpoint() {
+        static SCENARIO: Scenario = Scenario {
+            name: "two_rescales",
+            setting: Setting::Ha,
+            mode: LastState,
+            options: &[AUTOSCALER],
+            story: &[(20, LoadChanges), (90, LoadChanges), (90, Weather(CALM))],
+            ending: Running,
+        };
+        let trace = trace_of(&SCENARIO);
+        let story = trace.iter().take_while(|line| !line.contains("faults stop"));
+        assert_eq!(story.filter(|line| line.contains("take a checkpoint")).count(), 2, "{trace:#?}");
+    }
+
     /// It is not run with every mishap: any delay makes the new side miss its deadline.
     #[test]
     fn a_failed_call_at_the_deadline_aborts_no_transition() {

@@ -166,7 +166,8 @@ fn recheck_halt(
 ) -> Halt {
     /// A JobManager that goes sooner after its start has had no time for a checkpoint.
     const HARMLESS: Duration = Duration::from_secs(3);
-    let has_served = cluster.pods_of(Role::JobManager).any(|pod| pod.may_have_served);
+    // The halt makes sidecars unready, and a pod in a crash loop then looks as if it might have served.
+    let has_served = cluster.pods_of(Role::JobManager).any(|pod| pod.may_have_served && pod.restarts == 0);
     let is_overtaken = reason == Halt::NeverStarted && ledger.stop_request().is_none() && has_served;
     if !is_overtaken || !pass.timer_expired(pass.waiting_since(Reason::Terminating) + HARMLESS) {
         return reason;

@@ -34,7 +34,8 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         {
             return Ok(None);
         }
-        let (job, trigger) = (job.jid, TriggerId::derive(&[&job.jid, &self.pass.metadata.generation]));
+        // A restart through HA keeps the job's id, and the autoscaler's keeps the generation too.
+        let (job, trigger) = (job.jid, TriggerId::derive(&[&job.jid, &job.start_time, &self.pass.metadata.generation]));
         match self.pass.flink(&run.endpoint, read::checkpoint_outcome(job, trigger))? {
             Err(error) if error.is_unknown_trigger() => {
                 let effect =
