@@ -6,6 +6,7 @@ use std::time::Duration;
 use drey_api::Time;
 use drey_api::config::Defaults;
 use drey_api::spec::DesiredState;
+use drey_api::status::JobState;
 use drey_core::AnyResource;
 use drey_core::driver::World;
 use fastrand::Rng;
@@ -28,6 +29,8 @@ pub struct Trial {
 #[derive(Clone, Debug)]
 pub struct Run {
     number: u64,
+    /// Its input has ended, and Flink has deleted its checkpoints.
+    has_finished: bool,
     pub restored: Option<Snapshot>,
 }
 
@@ -35,7 +38,8 @@ pub struct Run {
 #[derive(Debug)]
 pub struct Aftermath {
     pub edited_at: Time,
-    /// The id of the newest state that the last run before the edit committed or began with.
+    /// The id of the newest state that the last run before the edit committed or began with. A run that
+    /// has finished has none.
     pub state_before: Option<u64>,
     /// The operator's effects, in their own words, among the other lines of the trace.
     pub deeds: Vec<String>,
@@ -61,11 +65,15 @@ impl Trial {
     pub fn edit(&mut self) -> (AnyResource, AnyResource) {
         let preludes = [Incident::RequestSavepoint, Incident::JobFails, Incident::JobFinishes];
         if let Some(prelude) = preludes.get(self.simulation.rng.usize(..12)) {
+            let is_running = self.simulation.live_jobs().any(|job| job.state == JobState::Running);
             self.simulation.undergo(*prelude);
+            if let Some(run) = &mut self.last_run {
+                run.has_finished |= is_running && *prelude == Incident::JobFinishes;
+            }
             self.play_out();
         }
         let simulation = &mut self.simulation;
-        self.state_before = self.last_run.as_ref().and_then(|run| {
+        self.state_before = self.last_run.as_ref().filter(|run| !run.has_finished).and_then(|run| {
             let committed =
                 simulation.storage.files.values().filter(|it| it.run == run.number && it.kind != "SAVEPOINT");
             committed.chain(&run.restored).map(|snapshot| snapshot.id).max()
@@ -125,8 +133,11 @@ impl Trial {
 
         let jobs = simulation.sites.iter().filter_map(|site| site.process()).flat_map(|process| &process.jobs);
         let newer = jobs.filter(|job| job.run > self.last_run.as_ref().map_or(0, |run| run.number));
-        let new_run =
-            newer.max_by_key(|job| job.run).map(|job| Run { number: job.run, restored: job.restored.clone() });
+        let new_run = newer.max_by_key(|job| job.run).map(|job| Run {
+            number: job.run,
+            has_finished: false,
+            restored: job.restored.clone(),
+        });
         self.last_run = new_run.clone().or(self.last_run.take());
         Aftermath { edited_at, state_before: self.state_before, deeds, new_run }
     }
