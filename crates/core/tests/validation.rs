@@ -367,6 +367,15 @@ fn all_problems_come_at_once() {
     assert_eq!(fields, expected);
 }
 
+#[test]
+fn the_expiry_of_ended_jobs_is_valid_as_flink_types_it() {
+    let mut spec = spec(&[APPLICATION]);
+    spec["flinkConfiguration"]["jobstore.expiration-time"] = "7200".into();
+    spec["flinkConfiguration"]["completed-application-store.expiration-time"] = "2 h".into();
+    let problems: Vec<Problem> = deployment(&spec, &Value::Null).into_iter().collect();
+    assert!(problems.is_empty(), "{problems:?}");
+}
+
 fn every_key() -> Vec<&'static str> {
     keys::FLINK_OPTIONS.iter().chain(options::all()).flat_map(|option| option.keys).copied().collect()
 }

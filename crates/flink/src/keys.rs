@@ -97,8 +97,8 @@ declare_options! {
     Flink TM_RPC_PORT: Port = "taskmanager.rpc.port", "0";
     Flink STATISTICS_CACHE_TIME: Duration = "rest.cache.checkpoint-statistics.timeout"
         | "web.refresh-interval" | "jobmanager.web.refresh-interval", "3 s";
-    Flink ENDED_JOB_EXPIRY_SECONDS: i64 = "completed-application-store.expiration-time"
-        | "jobstore.expiration-time", "3600";
+    Flink ENDED_JOB_EXPIRY_SECONDS: i64 = "jobstore.expiration-time", "3600";
+    Flink ENDED_APPLICATION_EXPIRY: Duration = "completed-application-store.expiration-time", "1 h";
 
     Flink HA_TYPE: Option<String> = "high-availability.type" | "recovery.mode" | "high-availability";
     Flink ZOOKEEPER_QUORUM: Option<String> = "high-availability.zookeeper.quorum" | "recovery.zookeeper.quorum";

@@ -138,8 +138,13 @@ impl SessionHost<'_> {
     /// Whether every submission is over, and the JobManager that took the first would still list its job.
     pub(super) fn would_list_submission(&self, pass: &Pass<'_>, ledger: &Ledger<SessionJobSpec>) -> Flow<bool> {
         let Some((first, last)) = ledger.first_submission().zip(ledger.last_submission()) else { return Ok(false) };
-        let expiry = u64::try_from(self.cluster.config.get(&keys::ENDED_JOB_EXPIRY_SECONDS)).unwrap_or_default();
-        Ok(pass.now.since(first) < Duration::from_secs(expiry)
+        let config = &self.cluster.config;
+        let expiry = if self.cluster.version() >= FlinkVersion::V2_3 {
+            config.get(&keys::ENDED_APPLICATION_EXPIRY)
+        } else {
+            Duration::from_secs(config.get(&keys::ENDED_JOB_EXPIRY_SECONDS).try_into().unwrap_or_default())
+        };
+        Ok(pass.now.since(first) < expiry
             && !self.may_still_submit(pass, last)?
             && self.has_been_up_since(pass, first)?)
     }
