@@ -4,8 +4,9 @@ use drey_api::config::StringMap;
 use drey_api::{Kind, OwnerReference, Time};
 use drey_core::facts::{
     Activity, DETACHED_ANNOTATION, Deployment, HALT_ANNOTATION, HaEntry, Halt, History, LAUNCH_ANNOTATION, Owner, Pod,
-    PodProblem, Pull, Puller, RETAINED_ANNOTATION, STARTED_ANNOTATION,
+    PodProblem, Pull, Puller, RETAINED_ANNOTATION, STARTED_ANNOTATION, SearchOutcome, Searcher,
 };
+use drey_flink::cluster::SEARCH_ANNOTATION;
 use drey_flink::names::{self, GENERATION_ANNOTATION, MAIN_CONTAINER};
 use drey_flink::{Role, ha};
 use serde::Deserialize;
@@ -160,6 +161,8 @@ struct ReadinessGate {
 #[serde(default, rename_all = "camelCase")]
 pub struct PodStatus {
     phase: String,
+    reason: String,
+    message: String,
     conditions: Vec<Condition>,
     init_container_statuses: Vec<ContainerStatus>,
     container_statuses: Vec<ContainerStatus>,
@@ -208,20 +211,48 @@ impl ContainerStatus {
     }
 }
 
+impl PodStatus {
+    fn main_container(&self) -> Option<&ContainerStatus> {
+        self.container_statuses.iter().find(|container| container.name == MAIN_CONTAINER)
+    }
+
+    /// Why the pod has no node, or a container of it does not run.
+    fn problem(&self) -> Option<PodProblem> {
+        let unscheduled =
+            Condition::find(&self.conditions, "PodScheduled", "False").filter(|c| c.reason == "Unschedulable");
+        let containers = self.init_container_statuses.iter().chain(&self.container_statuses);
+        let waiting = || containers.filter_map(ContainerStatus::problem).min_by_key(PodProblem::is_ordinary_wait);
+        unscheduled.map(Condition::problem).or_else(waiting)
+    }
+
+    /// The helper reports through its container's termination message.
+    fn search_outcome(&self) -> SearchOutcome {
+        let hindered = |reason: &str, message| SearchOutcome::Hindered(PodProblem { reason: reason.into(), message });
+        let exit =
+            self.main_container().and_then(|it| it.state.terminated.as_ref().or(it.last_state.terminated.as_ref()));
+        match exit {
+            Some(exit) if exit.exit_code == 0 => serde_json::from_str(&exit.message)
+                .map_or_else(|error| hindered("UnreadableReport", error.to_string()), SearchOutcome::Reported),
+            Some(exit) if exit.message.is_empty() => {
+                hindered(&exit.reason, format!("it exited with code {}; see its log", exit.exit_code))
+            }
+            Some(exit) => hindered(&exit.reason, exit.message.clone()),
+            None if self.phase == "Failed" => hindered(&self.reason, self.message.clone()),
+            None => self
+                .problem()
+                .filter(|it| !it.is_ordinary_wait())
+                .map_or(SearchOutcome::Pending, SearchOutcome::Hindered),
+        }
+    }
+}
+
 impl PodObject {
     /// `None` for a pod that is not Flink's, or that can never run again.
     pub fn facts(&self) -> Option<Pod> {
         let no_status = PodStatus::default();
         let status = self.status.as_ref().unwrap_or(&no_status);
         let (_, role) = self.metadata.membership().filter(|_| !["Succeeded", "Failed"].contains(&&*status.phase))?;
-        let unscheduled =
-            Condition::find(&status.conditions, "PodScheduled", "False").filter(|c| c.reason == "Unschedulable");
-        let waiting = status
-            .init_container_statuses
-            .iter()
-            .chain(&status.container_statuses)
-            .filter_map(ContainerStatus::problem);
-        let main = status.container_statuses.iter().find(|container| container.name == MAIN_CONTAINER);
+        let main = status.main_container();
         let ready = Condition::find(&status.conditions, "Ready", "True").is_some();
         let restarts = main.map_or(0, |container| container.restart_count);
         let is_up = main.is_some_and(|container| container.started == Some(true));
@@ -244,11 +275,7 @@ impl PodObject {
             may_have_served: ready || is_up || restarts > 0 && (has_unready_sidecar || is_gated),
             terminating: self.metadata.deletion_timestamp.is_some(),
             started_at: main.and_then(|container| container.state.running.as_ref()?.started_at),
-            problem: unscheduled
-                .map(Condition::problem)
-                .or_else(|| waiting.min_by_key(PodProblem::is_ordinary_wait))
-                .or(not_ready)
-                .map(Box::new),
+            problem: status.problem().or(not_ready).map(Box::new),
         })
     }
 
@@ -267,6 +294,16 @@ impl PodObject {
         };
         let since = self.metadata.deletion_timestamp.or(self.metadata.creation_timestamp).unwrap_or_default();
         Puller { uid: self.metadata.uid.clone(), since, pull }
+    }
+
+    pub fn as_searcher(&self) -> Searcher {
+        let search = self.metadata.annotation(SEARCH_ANNOTATION).filter(|_| self.metadata.deletion_timestamp.is_none());
+        Searcher {
+            uid: self.metadata.uid.clone(),
+            created: self.metadata.creation_timestamp.unwrap_or_default(),
+            search: search.and_then(|id| id.parse().ok()),
+            outcome: self.status.as_ref().map_or(SearchOutcome::Pending, PodStatus::search_outcome),
+        }
     }
 }
 

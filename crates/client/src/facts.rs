@@ -5,7 +5,7 @@ use std::fmt::Debug;
 use drey_api::Time;
 use drey_api::spec::Mode;
 use drey_core::AnyResource;
-use drey_core::facts::{Admission, Cluster, HaMetadata, Owner, PodProblem, Presence, Puller, belongs_to};
+use drey_core::facts::{Admission, Cluster, HaMetadata, Owner, PodProblem, Presence, Puller, Searcher, belongs_to};
 use drey_flink::{Object, ObjectKind, Role, ha, names};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -91,19 +91,23 @@ pub async fn ha_metadata(api: &impl Reader, namespace: &str, cluster: &str) -> R
     Ok(HaMetadata { entries: facts_of(api, &maps, |map: ConfigMap| map.ha_entry(cluster)).await? })
 }
 
-/// Uses a list, since the role need not allow a `get` of pods.
+/// A list, since the role need not allow a `get` of pods.
+fn pod_named(namespace: &str, name: &str) -> Location {
+    Location::collection(ObjectKind::Pod, Some(namespace)).with("fieldSelector", &format!("metadata.name={name}"))
+}
+
 pub async fn puller(api: &impl Reader, namespace: &str, pod: &str) -> Result<Option<Puller>, ApiError> {
-    let pods = Location::collection(ObjectKind::Pod, Some(namespace));
-    let pods = pods.with("fieldSelector", &format!("metadata.name={pod}"));
-    Ok(facts_of(api, &pods, |pod: PodObject| Some(pod.as_puller())).await?.pop())
+    Ok(facts_of(api, &pod_named(namespace, pod), |pod: PodObject| Some(pod.as_puller())).await?.pop())
+}
+
+pub async fn searcher(api: &impl Reader, namespace: &str, pod: &str) -> Result<Option<Searcher>, ApiError> {
+    Ok(facts_of(api, &pod_named(namespace, pod), |pod: PodObject| Some(pod.as_searcher())).await?.pop())
 }
 
 /// The newest `FailedMount` of the pod that has this name now, unless the pod has mounted its volumes.
 pub async fn mount_failure(api: &impl Reader, namespace: &str, pod: &str) -> Result<Option<PodProblem>, ApiError> {
-    let pods = Location::collection(ObjectKind::Pod, Some(namespace));
-    let pods = pods.with("fieldSelector", &format!("metadata.name={pod}"));
     let waiting = |pod: PodVolumes| (!has_its_volumes(&pod.status)).then_some(pod.metadata.uid);
-    let Some(uid) = facts_of(api, &pods, waiting).await?.pop() else { return Ok(None) };
+    let Some(uid) = facts_of(api, &pod_named(namespace, pod), waiting).await?.pop() else { return Ok(None) };
     let events = Location::collection(ObjectKind::Event, Some(namespace));
     let events = events.with("fieldSelector", &format!("involvedObject.uid={uid}"));
     Ok(last_mount_failure(facts_of(api, &events, |event: PodEvent| Some(event)).await?))

@@ -7,6 +7,7 @@ use drey_api::config::{Config, StringMap};
 use drey_api::spec::{SessionJobSpec, SnapshotType, UpgradeMode};
 use drey_api::status::{LifecycleState, SnapshotState, TriggerType};
 use drey_api::{Digest, FlinkSessionJob, JobId, Kind, OwnerReference, Time, options, wire_enum};
+use drey_flink::cluster::SearchReport;
 use drey_flink::{ObjectKind, Role, names};
 
 use crate::ledger::{Ledger, Lifecycle};
@@ -183,6 +184,24 @@ pub enum Pull {
     Failed(PodProblem),
     /// The images are there, or this pod will never tell.
     Over,
+}
+
+/// The pod that searches a job's storage.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Searcher {
+    pub uid: String,
+    /// The id of its search. `None` if it has none, or is terminating.
+    pub search: Option<Digest>,
+    pub created: Time,
+    pub outcome: SearchOutcome,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum SearchOutcome {
+    Pending,
+    /// The pod cannot start, or its search has failed. The kubelet may yet try again.
+    Hindered(PodProblem),
+    Reported(SearchReport),
 }
 
 /// A cluster's HA metadata, in ConfigMaps or in ZooKeeper.

@@ -32,6 +32,7 @@ mod overrides;
 mod pass;
 mod progress;
 mod reason;
+mod recall;
 pub mod redact;
 mod refusal;
 mod resource;
@@ -56,14 +57,17 @@ pub use situation::Situation;
 pub use step::{Decision, Standing, Step, Wake};
 
 pub fn decide(situation: Situation<'_>) -> Decision {
-    let decided = match situation.resource {
+    let decided = recall::put_back(situation).unwrap_or_else(|| match situation.resource {
         AnyResource::Deployment(resource) => deployment::decide(situation, resource),
         AnyResource::SessionJob(resource) => session_job::decide(situation, resource),
         AnyResource::BlueGreen(resource) => blue_green::decide(situation, resource),
         AnyResource::Snapshot(resource) => snapshot::decide(situation, resource),
-    };
+    });
     match decided {
-        Ok(step) => Decision::Act(Box::new(step)),
+        Ok(mut step) => {
+            recall::remember(situation.resource, &mut step);
+            Decision::Act(Box::new(step))
+        }
         Err(query) => Decision::Read(*query),
     }
 }

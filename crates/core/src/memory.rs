@@ -3,6 +3,7 @@
 mod health;
 mod preflight;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use drey_api::record::KnownCheckpoint;
@@ -73,6 +74,8 @@ pub(crate) struct StatusWrites {
     pub(crate) failures: Option<Box<Failures>>,
     /// The status of a deletion that goes on although the API server refuses to store it.
     pub(crate) unstored: Option<Box<AnyStatus>>,
+    /// The status of the last step, unless its job runs steadily.
+    pub(crate) last: Option<Arc<AnyStatus>>,
     /// Whether this process has given a Warning for the error in the status.
     pub(crate) has_warned: bool,
 }
@@ -106,6 +109,8 @@ pub(crate) struct JobMemory {
     /// Set while the cluster is not well.
     pub(crate) repair: Option<Box<Repair>>,
     pub(crate) exceptions: Exceptions,
+    /// The pod that searches the storage for the state of the run that was recorded at that time.
+    pub(crate) searcher: Option<Box<(Time, Target)>>,
     /// The path of a session job's newest checkpoint.
     pub(crate) last_checkpoint: Option<(JobId, String)>,
 }

@@ -13,7 +13,8 @@ use drey_flink::rest::{Endpoint, Reply};
 
 use crate::AnyResource;
 use crate::facts::{
-    Admission, Cluster, HaMetadata, PodProblem, Presence, Puller, SessionJobSummary, SnapshotSummary, SubmissionState,
+    Admission, Cluster, HaMetadata, PodProblem, Presence, Puller, Searcher, SessionJobSummary, SnapshotSummary,
+    SubmissionState,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,6 +70,9 @@ pub enum Query {
     Puller {
         pod: String,
     },
+    Searcher {
+        pod: String,
+    },
     /// The last lines that Flink's container has logged.
     Log {
         pod: String,
@@ -110,6 +114,7 @@ pub enum Fact {
     Exists(Presence),
     MountFailure(Option<PodProblem>),
     Puller(Option<Puller>),
+    Searcher(Option<Searcher>),
     Log(String),
 }
 

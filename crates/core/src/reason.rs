@@ -105,7 +105,7 @@ reasons! {
     StatusLost: "The status has lost its record of what runs.", [RebuildStatus];
     StateLost = "StatusLost": "The status has lost its record, and the job may have run before.", [Restore, DropState, RebuildStatus];
     JobUntracked = "StatusLost": "The status has lost track of the job, and the job is not found.", [RebuildStatus];
-    StatusCorrected: "The status said that the job had ended, and Flink says otherwise.", [];
+    StatusCorrected: "Somebody has emptied the status, or it said that the job had ended and Flink says otherwise.", [];
     Cleanup: "The resource's deletion has begun.", [];
     Deleting: "The resource is being deleted.", [];
     CleanupFailed: "Something is left behind that Drey could not remove safely.", [];
@@ -168,6 +168,9 @@ reasons! {
     Terminating: "Drey is waiting for old pods or objects to go.", [];
     UpgradeWaiting: "The job cannot be stopped with its state now.", [];
     UpgradeFailed: "The edit would lose the job's state, so it is not applied.", [UndoEdit, DropState];
+    SearchingStorage: "A pod is looking for the job's newest state in its checkpoint and savepoint directories.", [InspectPods];
+    SearchBlocked: "The pod that would search the job's storage cannot get the spec's image.", [FixSpec, UndoEdit];
+    StateFound: "The job goes on from the state that was found in its storage.", [];
     StateUnreachable = "UpgradeFailed": "Nothing that Drey can read says where the job's newest state is.", [Restore, DropState];
     Rollback: "Drey returns to the last stable spec.", [];
     RolledBack: "The last stable spec runs in place of the current one.", [FixSpec, UndoEdit];

@@ -18,7 +18,7 @@ use serde_json::Value;
 
 use crate::faults::Mishap;
 use crate::flink::Program;
-use crate::kube::{Pod, key_of};
+use crate::kube::{Pod, Searchers, key_of};
 use crate::oracle::Rule;
 use crate::simulation::Simulation;
 use crate::user::{ALTERED_SIDES, NO_LOGS, SESSION, UNPAUSED, ZOOKEEPER};
@@ -288,6 +288,7 @@ impl Simulation {
             }
             Query::Exists(_) => Fact::Exists(Presence::Present),
             Query::Puller { pod } => Fact::Puller(self.sites.get(asker).pullers.get(pod, self.now)),
+            Query::Searcher { pod } => Fact::Searcher(self.searchers.get(pod)),
             Query::Log { .. } if self.traits.has(NO_LOGS) => return Err(Unknown("pods/log is forbidden".into())),
             Query::Log { pod, process } => {
                 let pod = self.sites.get(asker).pods.iter().find(|it| it.name == *pod);
@@ -386,10 +387,12 @@ impl Simulation {
                 let admitted = self.admitted(object);
                 self.sites.get_mut(name).create_deployment(&admitted)
             }
+            Effect::Create(object) if Searchers::is_one(object) => self.searchers.create(object, self.now),
             Effect::Create(object) if object.kind == ObjectKind::Pod => {
                 self.sites.get_mut(name).create_pod(object, self.now)
             }
             Effect::Delete { target, .. } if target.kind == ObjectKind::Pod => {
+                self.searchers.delete(target);
                 self.sites.get_mut(name).pullers.delete(target)
             }
             Effect::Create(object) if !matches!(object.kind, ObjectKind::Flink(_)) => {

@@ -9,7 +9,7 @@ use crate::flink::MISSING_STATE;
 use crate::kube::Crds;
 use crate::oracle::record;
 use crate::simulation::Simulation;
-use crate::user::{Flaw, JOB, RESTART_FAILED, SIDES, STANDALONE};
+use crate::user::{Essence, Flaw, JOB, RESTART_FAILED, SIDES, STANDALONE};
 
 /// How a run's story ended, before the user stepped in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -33,6 +33,13 @@ pub enum Ending {
     MustRebuild,
 }
 
+impl Ending {
+    /// A search that would find nothing only puts the manual restore off.
+    pub(crate) fn of_blocked_search(essence: &Essence, is_lost: bool) -> Option<Self> {
+        (essence.flaw == Some(Flaw::BadImage)).then_some(if is_lost { Self::ManualRestore } else { Self::BadSpec })
+    }
+}
+
 impl Simulation {
     pub(crate) fn error(&self) -> Option<String> {
         if let Some(AnyResource::BlueGreen(pair)) = self.job_resource() {
@@ -52,12 +59,14 @@ impl Simulation {
 
     /// An ending that the status shows and that is true.
     pub(crate) fn ending(&mut self) -> Option<Ending> {
-        let is_lost = self.job(JOB).has_lost_its_state();
-        let cannot_give_savepoint = is_lost || self.cannot_give_savepoint();
-        let lost_sides = SIDES.map(|side| self.job(side).has_lost_its_state());
+        let is_lost = self.job(JOB).needs_a_person();
+        let is_unnamed = self.job(JOB).has_lost_its_state();
+        let cannot_give_savepoint = is_unnamed || self.cannot_give_savepoint();
+        let lost_sides = SIDES.map(|side| self.job(side).needs_a_person());
+        let unnamed_sides = SIDES.map(|side| self.job(side).has_lost_its_state());
         let Some(resource) = self.job_resource() else { return Some(Ending::Gone) };
         if let AnyResource::BlueGreen(pair) = resource {
-            return self.ending_of_pair(pair, lost_sides);
+            return self.ending_of_pair(pair, lost_sides, unnamed_sides);
         }
         let (status, essence, error) = (self.job_status()?, &self.wish.essence, self.error());
         // A reason counts only if the user has had a Warning too.
@@ -70,7 +79,10 @@ impl Simulation {
             .seen
             .observed_generation
             .filter(|_| self.traits.crds() == Crds::Java1_6));
-        let is_current = observed == Some(resource.metadata().generation);
+        // After a status has been put back, no write follows that would differ only in a field which the CRD drops.
+        let is_put_back = self.traits.crds() == Crds::Java1_6 && self.history().has_lost_its_status();
+        let is_current = observed == Some(resource.metadata().generation)
+            || is_put_back && self.operator.has_seen(self.resources.version(), self.now);
         let live = self.live_jobs().next();
         let is_stalled = match resource {
             AnyResource::Deployment(resource) => {
@@ -104,6 +116,9 @@ impl Simulation {
             _ if says(Reason::Missing) && is_stalled && live.is_none() && self.history().has_ended_by_itself() => {
                 Some(Ending::Failed)
             }
+            // A restart finds its state in the storage.
+            _ if says(Reason::Missing) && is_stalled && live.is_none() && is_unnamed => Some(Ending::Failed),
+            _ if says(Reason::SearchBlocked) && is_stalled => Ending::of_blocked_search(essence, is_lost),
             _ if says(Reason::UpgradeWaiting)
                 && is_stalled
                 && (self.history().last_launch_cannot_start() || self.is_edited_beyond_its_ha_metadata()) =>

@@ -121,6 +121,10 @@ impl Mishap {
         )
     }
 
+    pub(crate) fn is_crash(self) -> bool {
+        matches!(self, Self::CrashBefore { .. } | Self::CrashAfter { .. })
+    }
+
     pub(crate) fn random(rng: &mut Rng) -> Self {
         let downtime = if rng.u8(..12) == 0 { LONG } else { Duration::from_millis(rng.u64(..8000)) };
         match rng.u8(..5) {

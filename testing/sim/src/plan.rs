@@ -72,8 +72,10 @@ impl Plan {
         let ending = simulation.run_to_the_end();
         if let (Self::Scripted { scenario, mishap }, Some(ending)) = (self, ending) {
             // While the operator is down, a later incident of the script may come too soon for it.
+            let explains =
+                |mishap: Mishap| !mishap.is_slight() || mishap.is_crash() && ending == scenario.after_a_crash;
             let is_expected =
-                ending == scenario.ending || mishap.is_some_and(|(_, mishap)| !Mishap::ALL[mishap].is_slight());
+                ending == scenario.ending || mishap.is_some_and(|(_, index)| explains(Mishap::ALL[index]));
             simulation.oracle.require(is_expected, crate::Rule::Progress, || {
                 format!("it ended as {ending:?}, not {:?}", scenario.ending)
             });

@@ -30,6 +30,8 @@ pub struct Scenario {
     /// After the job's creation, each incident comes that many seconds after the one before.
     story: &'static [(u64, Incident)],
     pub(crate) ending: Ending,
+    /// Another ending that is right if a mishap costs the operator its memory.
+    pub(crate) after_a_crash: Ending,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,14 +85,16 @@ const SILENCE: Incident = Weather(kube::Weather { flink_is_silent: true, ..CALM 
 const SHORT_LIST: Incident = Weather(kube::Weather { list_is_short: true, ..CALM });
 const REFUSALS: Incident = Weather(kube::Weather { status_is_refused: true, ..CALM });
 const OUTAGE: Incident = Weather(kube::Weather { has_outage: true, ..CALM });
+/// The operator forgets all that it knew, such as the status that it would put back.
+const RESTART: Incident = OperatorIsDown(Duration::ZERO);
 const AWAY: Incident = OperatorIsDown(Duration::from_secs(8));
 const AWAY_FOR_A_START: Incident = OperatorIsDown(Duration::from_secs(20));
 const LONG_AWAY: Incident = OperatorIsDown(Duration::from_mins(6));
 
 macro_rules! scenarios {
-    ($($name:ident: $setting:ident, $mode:ident, $options:expr, $story:expr => $ending:ident;)+) => {
+    ($($name:ident: $setting:ident, $mode:ident, $options:expr, $story:expr => $ending:ident $(or $other:ident)?;)+) => {
         pub const SCENARIOS: &[Scenario] = &[$(
-            Scenario { name: stringify!($name), setting: Setting::$setting, mode: $mode, options: &$options, story: &$story, ending: $ending },
+            Scenario { name: stringify!($name), setting: Setting::$setting, mode: $mode, options: &$options, story: &$story, ending: $ending, after_a_crash: [$($other,)? $ending][0] },
         )+];
     };
 }
@@ -122,8 +126,8 @@ scenarios! {
     task_managers_start_early: Ha, LastState, [EARLY, FRAGILE], [(20, Edit(Code)), (3, Edit(Code))] => Running;
     old_crds: Ha, Savepoint, [OLD_CRDS], [(20, Edit(Code))] => Running;
     halt_gives_way_to_a_savepoint: Ha, LastState, [], [(20, Edit(Code)), (1, Edit(Mode(Savepoint)))] => Running;
-    job_manager_restarts_after_the_savepoint: Ha, Savepoint, [], [(20, AfterTheNextStop(&JobManagerRestarts)), (0, Edit(Code)), (20, Edit(Undo))] => ManualRestore;
-    cluster_is_deleted_after_the_savepoint: Ha, Savepoint, [], [(20, AfterTheNextStop(&DeploymentIsDeleted)), (0, Edit(Code)), (20, Weather(CALM))] => ManualRestore;
+    job_manager_restarts_after_the_savepoint: Ha, Savepoint, [NO_SEARCH], [(20, AfterTheNextStop(&JobManagerRestarts)), (0, Edit(Code)), (20, Edit(Undo))] => ManualRestore;
+    cluster_is_deleted_after_the_savepoint: Ha, Savepoint, [NO_SEARCH], [(20, AfterTheNextStop(&DeploymentIsDeleted)), (0, Edit(Code)), (20, Weather(CALM))] => ManualRestore;
     unknown_savepoint_is_ignored: Ha, Savepoint, [IGNORE_UNKNOWN], [(20, AfterTheNextStop(&ClusterIsDestroyed)), (0, Edit(Code)), (20, Weather(CALM))] => Running;
     first_cluster_is_deleted_early: Session, Stateless, [], [(2, DeploymentIsDeleted), (20, Weather(CALM))] => Running;
     broken_main: Ha, LastState, [], [(20, Edit(Break(BrokenMain))), (20, Edit(Mend))] => Running;
@@ -140,8 +144,8 @@ scenarios! {
     policy_unpauses: Ha, Savepoint, [UNPAUSED, NO_PREFLIGHT], [(20, Edit(Code)), (20, Edit(Code))] => Running;
     first_deployment_is_taken_back_under_a_policy: Ha, Savepoint, [UNPAUSED, NO_PREFLIGHT], [(1, Edit(Suspend)), (30, Edit(Resume))] => Running;
     unpaused_cluster_is_deleted_early: Ha, Stateless, [UNPAUSED, NO_PREFLIGHT], [(10, DeploymentIsDeleted), (20, Weather(CALM))] => Running;
-    unpaused_creation_arrives_after_a_deletion: NoHa, LastState, [UNPAUSED, NO_PREFLIGHT], [(1, Edit(Code)), (20, DeploymentIsDeleted), (20, Weather(CALM))] => ManualRestore;
-    unpaused_creation_arrives_after_a_lost_record: NoHa, LastState, [UNPAUSED, NO_PREFLIGHT], [(12, DeploymentIsDeleted), (3, RecordIsLost), (20, Weather(CALM))] => ManualRestore;
+    unpaused_creation_arrives_after_a_deletion: NoHa, LastState, [NO_SEARCH, UNPAUSED, NO_PREFLIGHT], [(1, Edit(Code)), (20, DeploymentIsDeleted), (20, Weather(CALM))] => ManualRestore;
+    unpaused_creation_arrives_after_a_lost_record: NoHa, LastState, [UNPAUSED, NO_PREFLIGHT], [(12, DeploymentIsDeleted), (3, RESTART), (0, RecordIsLost), (20, Weather(CALM))] => ManualRestore;
     config_map_is_deleted: Ha, LastState, [], [(20, Edit(Code)), (20, ConfigMapIsDeleted), (1, JobManagerPodDies), (60, Weather(CALM))] => Running;
     job_manager_is_killed: Ha, Savepoint, [], [(20, JobManagerPodDies), (20, Edit(Code))] => Running;
     standby_takes_over: Ha, LastState, [STANDBY], [(20, JobManagerPodDies), (20, Edit(Code))] => Running;
@@ -150,10 +154,10 @@ scenarios! {
     held_edit_outlasts_a_failover: Ha, LastState, [], [(20, Edit(Break(BadImage))), (10, JobManagerPodDies), (60, Weather(CALM))] => KeptRunning;
     version_is_edited_during_a_halt: Ha, LastState, [], [(20, Edit(Code)), (1, NODE_LOST), (0, Edit(FlinkVersion)), (10, Weather(CALM))] => Running;
     version_is_edited_between_two_runs: Ha, LastState, [], [(20, Edit(Code)), (2, Edit(FlinkVersion))] => Running;
-    cluster_is_deleted_in_a_version_upgrade: Ha, Savepoint, [], [(20, AfterTheNextStop(&DeploymentIsDeleted)), (0, Edit(FlinkVersion)), (20, Weather(CALM))] => ManualRestore;
+    cluster_is_deleted_in_a_version_upgrade: Ha, Savepoint, [NO_SEARCH], [(20, AfterTheNextStop(&DeploymentIsDeleted)), (0, Edit(FlinkVersion)), (20, Weather(CALM))] => ManualRestore;
     savepoint_is_required_of_a_lost_cluster: Ha, Savepoint, [NO_FALLBACK], [(20, NO_SLOTS), (2, Edit(Code)), (2, DeploymentIsDeleted), (10, Weather(CALM))] => Running;
     deployment_is_deleted: Ha, LastState, [], [(20, DeploymentIsDeleted), (10, Weather(CALM))] => Running;
-    deployment_is_deleted_without_ha: NoHa, Savepoint, [], [(20, DeploymentIsDeleted), (10, Weather(CALM))] => ManualRestore;
+    deployment_is_deleted_without_ha: NoHa, Savepoint, [NO_SEARCH], [(20, DeploymentIsDeleted), (10, Weather(CALM))] => ManualRestore;
     stateless_job_loses_everything: Ha, Stateless, [], [(20, AWAY), (0, DeploymentIsDeleted), (4, HaMetadataIsDeleted), (10, Weather(CALM))] => Running;
     cancelled_from_outside: Ha, Savepoint, [], [(20, JobIsCancelled), (70, Weather(CALM))] => Running;
     job_ends_during_the_upgrade: NoHa, LastState, [], [(20, Edit(Code)), (0, JobFails)] => Running;
@@ -173,44 +177,44 @@ scenarios! {
     unmapped_state_is_dropped: Ha, Savepoint, [], [(20, Edit(Break(LacksOperator))), (20, Edit(AllowNonRestoredState))] => Running;
     unmapped_state_is_rolled_back: Ha, Savepoint, [ROLLBACK], [(20, Edit(Break(LacksOperator))), (70, Weather(CALM))] => RolledBack;
     unmapped_state_of_a_session_job: Session, Savepoint, [], [(20, Edit(Break(LacksOperator))), (20, Edit(AllowNonRestoredState))] => Running;
-    job_runs_behind_an_unready_sidecar: Ha, Savepoint, [], [(20, Edit(Break(UnreadySidecar))), (25, HaMetadataIsDeleted), (1, Edit(Mend))] => ManualRestore;
+    job_runs_behind_an_unready_sidecar: Ha, Savepoint, [NO_SEARCH], [(20, Edit(Break(UnreadySidecar))), (25, HaMetadataIsDeleted), (1, Edit(Mend))] => ManualRestore;
     main_fails_at_a_failover: Ha, LastState, [FLINK_2_3], [(20, OUTAGE), (0, JobManagerRestarts), (20, Weather(CALM)), (0, Edit(Restart))] => Running;
     session_submission_fails_inside_flink: SessionWithHa, Savepoint, [FLINK_2_3], [(20, OUTAGE), (0, Edit(Code)), (15, Weather(CALM))] => Running;
     session_job_is_left_out_of_the_list: Session, Stateless, [], [(20, SHORT_LIST), (1, Delete), (30, Weather(CALM))] => Gone;
 
     oldest_crds: NoHa, Savepoint, [OLDEST_CRDS, SAVEPOINT_ON_DELETION], [(20, Edit(Code)), (20, Edit(Suspend)), (15, Edit(Resume)), (20, Delete)] => Gone;
     oldest_crds_and_a_failure: Session, LastState, [OLDEST_CRDS], [(20, Edit(Code)), (20, JobFails), (20, Edit(Code))] => Running;
-    status_is_lost: Ha, Savepoint, [], [(20, StatusIsLost), (20, RecordIsLost), (20, Edit(Code))] => Running;
-    status_is_lost_after_an_edit: NoHa, Savepoint, [], [(20, Edit(Ignorable)), (5, StatusIsLost), (5, Weather(CALM))] => MustRebuild;
-    status_is_lost_while_suspended: NoHa, Savepoint, [], [(20, Edit(Suspend)), (20, StatusIsLost), (5, Edit(Resume))] => ManualRestore;
-    session_status_is_lost: Session, Savepoint, [], [(20, StatusIsLost), (20, Edit(Code))] => Running;
+    status_is_lost: Ha, Savepoint, [], [(20, RESTART), (0, StatusIsLost), (20, RESTART), (0, RecordIsLost), (20, Edit(Code))] => Running;
+    status_is_lost_after_an_edit: NoHa, Savepoint, [], [(20, Edit(Ignorable)), (5, RESTART), (0, StatusIsLost), (5, Weather(CALM))] => MustRebuild;
+    status_is_lost_while_suspended: NoHa, Savepoint, [], [(20, Edit(Suspend)), (20, RESTART), (0, StatusIsLost), (5, Edit(Resume))] => ManualRestore;
+    session_status_is_lost: Session, Savepoint, [], [(20, RESTART), (0, StatusIsLost), (20, Edit(Code))] => Running;
     end_is_forged: Ha, Savepoint, [], [(20, EndIsForged(JobState::Canceled)), (20, EndIsForged(JobState::Finished)), (20, Edit(Code))] => Running;
     end_is_forged_while_flink_is_silent: Ha, Savepoint, [], [(20, SILENCE), (0, EndIsForged(JobState::Canceled)), (100, Weather(CALM))] => Running;
-    job_status_is_lost_while_suspended: NoHa, Savepoint, [], [(20, Edit(Suspend)), (20, JobStatusIsLost), (5, Edit(Resume))] => ManualRestore;
-    session_job_id_is_lost: Session, Savepoint, [], [(20, JobStatusIsLost), (20, Edit(Code))] => Running;
+    job_status_is_lost_while_suspended: NoHa, Savepoint, [], [(20, Edit(Suspend)), (20, RESTART), (0, JobStatusIsLost), (5, Edit(Resume))] => ManualRestore;
+    session_job_id_is_lost: Session, Savepoint, [], [(20, RESTART), (0, JobStatusIsLost), (20, Edit(Code))] => Running;
     old_status_is_restored: Ha, Savepoint, [], [(20, Edit(Suspend)), (20, StatusIsBackedUp), (0, Edit(Resume)), (20, StatusIsRestored), (20, Edit(Code))] => Running;
-    status_is_lost_before_a_deletion: NoHa, Savepoint, [SAVEPOINT_ON_DELETION], [(20, StatusIsLost), (0, Delete)] => Gone;
-    session_status_is_lost_before_a_deletion: Session, Savepoint, [SAVEPOINT_ON_DELETION], [(20, SILENCE), (0, StatusIsLost), (0, Delete), (20, Weather(CALM))] => Gone;
-    status_of_a_detached_cluster_is_lost: NoHa, Savepoint, [SAVEPOINT_ON_DELETION], [(20, StatusIsLost), (20, Delete)] => Gone;
-    status_and_cluster_are_lost_before_a_deletion: Ha, LastState, [], [(20, Edit(Suspend)), (20, StatusIsLost), (5, Delete)] => Gone;
-    session_record_is_lost_beside_a_lost_node: Session, Stateless, [], [(20, NodeIsLost), (1, RecordIsLost), (30, Weather(CALM))] => ManualRestore;
-    cluster_goes_while_the_record_is_lost: NoHa, Savepoint, [], [(20, EditedStatusIsLost), (10, DeploymentIsDeleted), (20, Weather(CALM))] => ManualRestore;
-    session_job_id_is_lost_behind_a_short_list: SessionWithHa, Stateless, [], [(20, SHORT_LIST), (1, JobStatusIsLost), (30, Weather(CALM))] => Running;
-    session_cluster_waits_for_a_lost_record: Session, Savepoint, [], [(20, EditedStatusIsLost), (5, RestartSessionCluster), (20, Weather(CALM))] => MustRebuild;
-    session_cluster_waits_for_a_suspended_job_with_a_lost_record: Session, Savepoint, [], [(20, Edit(Suspend)), (20, SILENCE), (1, RecordIsLost), (1, RestartSessionCluster), (20, Weather(CALM))] => MustRebuild;
-    record_and_job_status_are_lost_in_a_deletion: NoHa, Savepoint, [SAVEPOINT_ON_DELETION, DELETION_TIMEOUT], [(1, NODE_LOST), (0, Delete), (78, JobStatusIsLost), (8, RecordIsLost), (20, Weather(CALM))] => Gone;
-    record_is_lost_in_a_version_upgrade_and_deletion: Ha, LastState, [SAVEPOINT_ON_DELETION], [(20, AWAY), (0, Edit(FlinkVersion)), (0, RecordIsLost), (1, DeleteInForeground)] => Gone;
-    record_and_job_status_are_lost: NoHa, Savepoint, [], [(20, AWAY), (0, DeploymentIsDeleted), (1, RecordIsLost), (1, JobStatusIsLost), (20, Weather(CALM))] => ManualRestore;
-    record_is_lost_under_new_defaults: NoHa, Savepoint, [], [(3, DefaultsTurnHaOn), (0, RecordIsLost), (3, JobFails), (70, JobManagerRestarts), (20, Weather(CALM))] => Failed;
-    stop_is_lost_with_the_status_of_a_stateless_job: SessionWithHa, LastState, [], [(0, AfterTheNextStop(&JobManagerRestarts)), (8, Edit(Mode(Savepoint))), (1, Edit(Code)), (4, EditedStatusIsLost), (4, Edit(Mode(Stateless))), (20, Weather(CALM))] => MustRebuild;
-    record_of_a_finished_job_is_lost: Ha, Stateless, [], [(20, JobFinishes), (70, JobManagerPodDies), (10, RecordIsLost), (10, DeploymentIsDeleted), (20, Weather(CALM))] => MustRebuild;
-    job_status_is_lost_before_the_deletion_of_a_suspended_job: Ha, LastState, [SAVEPOINT_ON_DELETION], [(20, Edit(Suspend)), (20, JobStatusIsLost), (10, Delete)] => DeletionBlocked;
-    job_status_of_a_finished_job_is_lost: NoHa, Stateless, [], [(20, JobFinishes), (90, JobStatusIsLost), (20, Weather(CALM))] => MustRebuild;
-    record_is_lost_before_the_first_checkpoint: Ha, LastState, [], [(0, NO_SLOTS), (10, RecordIsLost), (5, Edit(Code)), (20, Weather(CALM))] => Running;
-    job_id_is_lost_behind_a_short_list: Ha, LastState, [], [(20, SHORT_LIST), (1, JobStatusIsLost), (1, Edit(Code)), (90, Weather(CALM))] => Running;
-    session_job_is_deleted_with_a_lost_status: Session, Stateless, [], [(20, SHORT_LIST), (1, EditedStatusIsLost), (1, Delete), (30, Weather(CALM))] => Gone;
+    status_is_lost_before_a_deletion: NoHa, Savepoint, [SAVEPOINT_ON_DELETION], [(20, RESTART), (0, StatusIsLost), (0, Delete)] => Gone;
+    session_status_is_lost_before_a_deletion: Session, Savepoint, [SAVEPOINT_ON_DELETION], [(20, SILENCE), (0, RESTART), (0, StatusIsLost), (0, Delete), (20, Weather(CALM))] => Gone;
+    status_of_a_detached_cluster_is_lost: NoHa, Savepoint, [SAVEPOINT_ON_DELETION], [(20, RESTART), (0, StatusIsLost), (20, Delete)] => Gone;
+    status_and_cluster_are_lost_before_a_deletion: Ha, LastState, [], [(20, Edit(Suspend)), (20, RESTART), (0, StatusIsLost), (5, Delete)] => Gone;
+    session_record_is_lost_beside_a_lost_node: Session, Stateless, [], [(20, NodeIsLost), (1, RESTART), (0, RecordIsLost), (30, Weather(CALM))] => ManualRestore;
+    cluster_goes_while_the_record_is_lost: NoHa, Savepoint, [], [(20, RESTART), (0, EditedStatusIsLost), (10, DeploymentIsDeleted), (20, Weather(CALM))] => ManualRestore;
+    session_job_id_is_lost_behind_a_short_list: SessionWithHa, Stateless, [], [(20, SHORT_LIST), (1, RESTART), (0, JobStatusIsLost), (30, Weather(CALM))] => Running;
+    session_cluster_waits_for_a_lost_record: Session, Savepoint, [], [(20, RESTART), (0, EditedStatusIsLost), (5, RestartSessionCluster), (20, Weather(CALM))] => MustRebuild;
+    session_cluster_waits_for_a_suspended_job_with_a_lost_record: Session, Savepoint, [], [(20, Edit(Suspend)), (20, SILENCE), (1, RESTART), (0, RecordIsLost), (1, RestartSessionCluster), (20, Weather(CALM))] => MustRebuild;
+    record_and_job_status_are_lost_in_a_deletion: NoHa, Savepoint, [SAVEPOINT_ON_DELETION, DELETION_TIMEOUT], [(1, NODE_LOST), (0, Delete), (78, RESTART), (0, JobStatusIsLost), (8, RESTART), (0, RecordIsLost), (20, Weather(CALM))] => Gone;
+    record_is_lost_in_a_version_upgrade_and_deletion: Ha, LastState, [SAVEPOINT_ON_DELETION], [(20, AWAY), (0, Edit(FlinkVersion)), (0, RESTART), (0, RecordIsLost), (1, DeleteInForeground)] => Gone;
+    record_and_job_status_are_lost: NoHa, Savepoint, [], [(20, AWAY), (0, DeploymentIsDeleted), (1, RESTART), (0, RecordIsLost), (1, RESTART), (0, JobStatusIsLost), (20, Weather(CALM))] => ManualRestore;
+    record_is_lost_under_new_defaults: NoHa, Savepoint, [], [(3, DefaultsTurnHaOn), (0, RESTART), (0, RecordIsLost), (3, JobFails), (70, JobManagerRestarts), (20, Weather(CALM))] => Failed;
+    stop_is_lost_with_the_status_of_a_stateless_job: SessionWithHa, LastState, [], [(0, AfterTheNextStop(&JobManagerRestarts)), (8, Edit(Mode(Savepoint))), (1, Edit(Code)), (4, RESTART), (0, EditedStatusIsLost), (4, Edit(Mode(Stateless))), (20, Weather(CALM))] => MustRebuild;
+    record_of_a_finished_job_is_lost: Ha, Stateless, [], [(20, JobFinishes), (70, JobManagerPodDies), (10, RESTART), (0, RecordIsLost), (10, DeploymentIsDeleted), (20, Weather(CALM))] => MustRebuild;
+    job_status_is_lost_before_the_deletion_of_a_suspended_job: Ha, LastState, [SAVEPOINT_ON_DELETION], [(20, Edit(Suspend)), (20, RESTART), (0, JobStatusIsLost), (10, Delete)] => DeletionBlocked;
+    job_status_of_a_finished_job_is_lost: NoHa, Stateless, [], [(20, JobFinishes), (90, RESTART), (0, JobStatusIsLost), (20, Weather(CALM))] => MustRebuild;
+    record_is_lost_before_the_first_checkpoint: Ha, LastState, [], [(0, NO_SLOTS), (10, RESTART), (0, RecordIsLost), (5, Edit(Code)), (20, Weather(CALM))] => Running;
+    job_id_is_lost_behind_a_short_list: Ha, LastState, [], [(20, SHORT_LIST), (1, RESTART), (0, JobStatusIsLost), (1, Edit(Code)), (90, Weather(CALM))] => Running;
+    session_job_is_deleted_with_a_lost_status: Session, Stateless, [], [(20, SHORT_LIST), (1, RESTART), (0, EditedStatusIsLost), (1, Delete), (30, Weather(CALM))] => Gone;
     unseen_job_is_left_out_of_the_list: Ha, Savepoint, [], [(1, AWAY), (1, SHORT_LIST), (5, HaMetadataIsDeleted), (1, Edit(Code)), (90, Weather(CALM))] => Running;
-    record_is_lost_after_a_recovery_with_the_old_spec: Ha, LastState, [], [(20, SILENCE), (0, AWAY), (0, DeploymentIsDeleted), (0, Edit(FlinkVersion)), (25, RecordIsLost), (5, Weather(CALM))] => MustRebuild;
+    record_is_lost_after_a_recovery_with_the_old_spec: Ha, LastState, [], [(20, SILENCE), (0, AWAY), (0, DeploymentIsDeleted), (0, Edit(FlinkVersion)), (25, RESTART), (0, RecordIsLost), (5, Weather(CALM))] => MustRebuild;
     status_is_refused_in_a_foreground_deletion: Ha, Savepoint, [SAVEPOINT_ON_DELETION], [(20, REFUSALS), (0, DeleteInForeground), (60, Weather(CALM))] => Gone;
     status_is_refused: NoHa, Savepoint, [], [(20, REFUSALS), (0, Edit(Code)), (30, Weather(CALM))] => Running;
     status_is_refused_in_a_blocked_deletion_on_the_oldest_crds: NoHa, Savepoint, [OLDEST_CRDS, SAVEPOINT_ON_DELETION], [(20, Edit(Code)), (20, DeploymentIsDeleted), (1, REFUSALS), (0, Delete), (30, Weather(CALM))] => DeletionBlocked;
@@ -262,10 +266,23 @@ scenarios! {
     session_job_fails_behind_a_silent_flink: SessionWithHa, LastState, [], [(20, SILENCE), (1, RestartSessionCluster), (20, JobFails), (80, Weather(CALM))] => Failed;
     session_job_runs_on_a_lost_node: Session, Stateless, [], [(20, NodeIsLost), (80, Weather(CALM))] => Running;
     session_cluster_is_deleted_again_and_again: SessionWithHa, Savepoint, [], [(20, DeploymentIsDeleted), (3, DeploymentIsDeleted), (20, Weather(CALM))] => Running;
+    deleted_cluster_is_searched_for: NoHa, Savepoint, [], [(20, DeploymentIsDeleted), (10, Weather(CALM))] => Running;
+    search_waits_for_a_job_manager_on_a_lost_node: NoHa, LastState, [], [(20, NODE_LOST), (0, DeploymentIsDeleted), (30, Weather(CALM))] => Running;
+    search_finds_the_savepoint_of_a_stop: Ha, Savepoint, [], [(20, AfterTheNextStop(&DeploymentIsDeleted)), (0, Edit(Code)), (20, Weather(CALM))] => Running;
+    search_follows_an_end_with_no_statistics: SessionWithHa, Savepoint, [], [(20, AfterTheNextStop(&JobManagerRestarts)), (0, Edit(Code)), (20, Weather(CALM))] => Running;
+    search_follows_an_end_under_an_earlier_job_manager: Ha, LastState, [], [(20, AWAY), (0, JobFails), (2, JobManagerRestarts), (20, Edit(Restart))] => Running;
+    search_follows_the_loss_of_ha_metadata: Ha, LastState, [], [(20, Edit(Suspend)), (20, HaMetadataIsDeleted), (1, Edit(Resume))] => Running;
+    search_fails_for_a_while: Session, Savepoint, [], [(20, NO_SAVEPOINTS), (0, JobManagerRestarts), (70, Weather(CALM))] => Running;
+    search_has_a_bad_image: NoHa, Savepoint, [], [(20, AWAY), (0, DeploymentIsDeleted), (0, Edit(Break(BadImage)))] => BadSpec;
+    search_finds_nothing_of_a_finished_job: NoHa, Savepoint, [], [(20, AWAY), (0, JobFinishes), (1, DeploymentIsDeleted), (20, Weather(CALM))] => ManualRestore;
+    search_finds_nothing_of_a_job_that_finished_unseen: NoHa, Savepoint, [], [(0, AtTheNextBoot(&AWAY_FOR_A_START)), (16, JobFinishes), (1, DeploymentIsDeleted), (20, Weather(CALM))] => ManualRestore;
+    search_shows_that_a_job_never_ran: NoHa, Savepoint, [NO_PULL], [(20, Edit(Break(BadImage))), (120, DeploymentIsDeleted), (10, Edit(Mend))] => Running or ManualRestore;
+    status_of_a_suspended_job_is_put_back: NoHa, Savepoint, [], [(20, Edit(Suspend)), (20, StatusIsLost), (5, Edit(Resume))] => Running or ManualRestore;
+    job_status_of_a_suspended_job_is_put_back: Ha, LastState, [], [(20, Edit(Suspend)), (20, JobStatusIsLost), (5, Edit(Resume))] => Running or ManualRestore;
     session_cluster_starts_on_a_lost_node: Session, Savepoint, [], [(1, NodeIsLost), (5, Weather(CALM)), (10, Delete)] => Gone;
-    session_cluster_forgets: Session, Savepoint, [], [(20, JobManagerRestarts), (70, Weather(CALM))] => ManualRestore;
-    forgotten_job_resumes: Session, Savepoint, [RESUME_FORGOTTEN, NO_CHECKPOINTS], [(20, Edit(Code)), (20, JobManagerRestarts), (70, Weather(CALM))] => Running;
-    session_cluster_forgets_an_unseen_job: Session, Savepoint, [], [(20, Edit(Code)), (1, AWAY), (6, JobManagerRestarts), (15, JobManagerRestarts), (70, Weather(CALM))] => ManualRestore;
+    session_cluster_forgets: Session, Savepoint, [NO_SEARCH], [(20, JobManagerRestarts), (70, Weather(CALM))] => ManualRestore;
+    forgotten_job_resumes: Session, Savepoint, [NO_SEARCH, RESUME_FORGOTTEN, NO_CHECKPOINTS], [(20, Edit(Code)), (20, JobManagerRestarts), (70, Weather(CALM))] => Running;
+    session_cluster_forgets_an_unseen_job: Session, Savepoint, [NO_SEARCH], [(20, Edit(Code)), (1, AWAY), (6, JobManagerRestarts), (15, JobManagerRestarts), (70, Weather(CALM))] => ManualRestore;
     session_cluster_forgets_a_finished_job: Session, Stateless, [], [(20, JobFinishes), (70, JobManagerRestarts), (70, Weather(CALM))] => Finished;
     session_cluster_and_job_go_together: SessionWithHa, Savepoint, [SAVEPOINT_ON_DELETION], [(20, DeleteAllInForeground)] => Gone;
     session_job_is_recreated: Session, Savepoint, [SAVEPOINT_ON_DELETION], [(20, Delete), (15, Create)] => Running;
@@ -317,6 +334,7 @@ mod tests {
             options: &[PERIODIC],
             story: &[(20, Edit(Break(BadImage))), (200, Weather(CALM))],
             ending: KeptRunning,
+            after_a_crash: KeptRunning,
         };
         let trace = trace_of(&SCENARIO);
         let while_held = trace.iter().take_while(|line| !line.contains("faults stop"));
@@ -339,6 +357,7 @@ mod tests {
                 (20, Weather(CALM)),
             ],
             ending: Running,
+            after_a_crash: Running,
         };
         let trace = trace_of(&SCENARIO);
         assert!(trace.iter().any(|line| line.contains("RecoverDeployment")), "{trace:#?}");
@@ -356,6 +375,7 @@ mod tests {
             options: &[],
             story: &[(20, Edit(Code)), (1, LONG_AWAY), (30, JobFails), (15, JobManagerRestarts), (330, Edit(Code))],
             ending: ManualRestore,
+            after_a_crash: ManualRestore,
         };
         trace_of(&SCENARIO);
     }
@@ -369,6 +389,7 @@ mod tests {
             options: &[],
             story: &[(0, SHORT_LIST), (5, AWAY), (60, Weather(CALM))],
             ending: Running,
+            after_a_crash: Running,
         };
         let trace = trace_of(&SCENARIO);
         let story = trace.iter().take_while(|line| !line.contains("it has settled"));
@@ -383,8 +404,9 @@ mod tests {
             setting: Setting::Session,
             mode: Savepoint,
             options: &[],
-            story: &[(20, Edit(Break(BrokenMain))), (1, JobStatusIsLost), (20, Weather(CALM))],
+            story: &[(20, Edit(Break(BrokenMain))), (1, RESTART), (0, JobStatusIsLost), (20, Weather(CALM))],
             ending: MustRebuild,
+            after_a_crash: MustRebuild,
         };
         trace_of(&SCENARIO);
     }
@@ -397,8 +419,9 @@ mod tests {
             setting: Setting::SessionWithHa,
             mode: LastState,
             options: &[],
-            story: &[(5, AWAY_FOR_A_START), (8, JobStatusIsLost), (0, JobFails), (4000, Weather(CALM))],
+            story: &[(5, AWAY_FOR_A_START), (8, RESTART), (0, JobStatusIsLost), (0, JobFails), (4000, Weather(CALM))],
             ending: MustRebuild,
+            after_a_crash: MustRebuild,
         };
         trace_of(&SCENARIO);
     }
@@ -412,6 +435,7 @@ mod tests {
             options: &[],
             story: &[(20, RestartSessionCluster)],
             ending: Running,
+            after_a_crash: Running,
         };
         let trace = trace_of(&SCENARIO);
         let before_the_cancel = trace.iter().take_while(|line| !line.contains("cancel job"));
@@ -428,6 +452,7 @@ mod tests {
             options: &[],
             story: &[(20, Edit(Code)), (1, AWAY), (5, DefaultsTurnHaOn), (1, DeploymentIsDeleted), (90, Weather(CALM))],
             ending: ManualRestore,
+            after_a_crash: ManualRestore,
         };
         trace_of(&SCENARIO);
     }
@@ -449,6 +474,7 @@ mod tests {
             options: &[NO_LOGS],
             story: &[(20, Edit(Break(LacksOperator))), (20, Edit(Mend))],
             ending: Running,
+            after_a_crash: Running,
         };
         if let Err(failure) = (Plan::Scripted { scenario: &SCENARIO, mishap: None }).run() {
             panic!("{failure}");
@@ -471,6 +497,7 @@ mod tests {
                 (20, Weather(CALM)),
             ],
             ending: RolledBack,
+            after_a_crash: RolledBack,
         };
         trace_of(&SCENARIO);
     }
@@ -485,6 +512,7 @@ mod tests {
             options: &[SAVEPOINT_ON_DELETION],
             story: &[(20, REFUSALS), (0, AfterTheNextStop(&AWAY)), (0, Delete), (60, Weather(CALM))],
             ending: Gone,
+            after_a_crash: Gone,
         };
         trace_of(&SCENARIO);
     }
@@ -498,6 +526,7 @@ mod tests {
             options: &[],
             story: &[(0, AtTheNextBoot(&NodeIsLost)), (0, AtTheNextBoot(&AWAY)), (2, Edit(Code)), (20, Weather(CALM))],
             ending: Running,
+            after_a_crash: Running,
         };
         let has_a_late_halt = |plan: &Plan| plan.trace().iter().any(|line| line.contains("Late(2s): halt"));
         let plan = Plan::every_mishap(&SCENARIO).into_iter().find(has_a_late_halt).unwrap();
@@ -513,6 +542,7 @@ mod tests {
             options: &[],
             story: &[(20, NODE_LOST), (0, DeploymentIsDeleted), (1, Delete), (20, Weather(CALM))],
             ending: Gone,
+            after_a_crash: Gone,
         };
         let trace = trace_of(&SCENARIO);
         let in_deletion = trace.iter().skip_while(|line| !line.ends_with("  Delete"));
@@ -530,6 +560,7 @@ mod tests {
             options: &[AUTOSCALER],
             story: &[(20, LoadChanges), (90, LoadChanges), (90, Weather(CALM))],
             ending: Running,
+            after_a_crash: Running,
         };
         let trace = trace_of(&SCENARIO);
         let story = trace.iter().take_while(|line| !line.contains("faults stop"));
@@ -546,6 +577,7 @@ mod tests {
             options: &[],
             story: &[(20, Edit(Code)), (2, NO_SLOTS), (42, Weather(CALM)), (5, SILENCE), (8, Weather(CALM))],
             ending: Running,
+            after_a_crash: Running,
         };
         trace_of(&SCENARIO);
     }

@@ -19,7 +19,7 @@ use crate::autoscaler::Autoscaler;
 use crate::calls::{InFlight, Luck};
 use crate::faults::{Incident, Moment};
 use crate::flink::{Happening, JobManager, Storage};
-use crate::kube::{FOREGROUND, Ingress, Key, Resources, Site, Sites, Weather};
+use crate::kube::{FOREGROUND, Ingress, Key, Resources, Searchers, Site, Sites, Weather};
 use crate::oracle::Oracle;
 use crate::user::{self, Traits, Wish};
 
@@ -46,6 +46,7 @@ pub(crate) struct Simulation {
     pub(crate) resources: Resources,
     pub(crate) sites: Sites,
     pub(crate) ingress: Ingress,
+    pub(crate) searchers: Searchers,
     pub(crate) storage: Storage,
     pub(crate) in_flight: Vec<(Time, InFlight)>,
     pub(crate) operator: Operator,
@@ -134,6 +135,7 @@ impl Simulation {
             resources,
             sites: Sites::new(traits.cluster_names()),
             ingress: Ingress::default(),
+            searchers: Searchers::default(),
             storage: Storage::default(),
             in_flight: Vec::new(),
             operator: Operator::default(),
@@ -212,7 +214,7 @@ impl Simulation {
         }
         if self.next_tick <= now {
             self.collect_garbage();
-            let mut is_busy = false;
+            let mut is_busy = self.searchers.run(now, &self.storage, self.weather);
             for site in self.sites.iter_mut() {
                 is_busy |= site.run_controllers(now, self.weather, &mut self.rng);
             }
@@ -269,6 +271,7 @@ impl Simulation {
             self.resources.update_metadata(&key, |metadata| metadata.finalizers.retain(|name| name != FOREGROUND));
         }
         self.resources.collect_garbage(self.now);
+        self.searchers.collect_garbage(|uid| self.resources.stored.values().any(|it| it.metadata().uid == *uid));
     }
 
     /// The watches deliver the present state after some lag, and wake those whom it concerns.

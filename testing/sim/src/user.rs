@@ -54,6 +54,7 @@ pub(crate) const EARLY: (&str, &str) = (options::EARLY_TASK_MANAGERS.key(), "tru
 pub(crate) const NO_PULL: (&str, &str) = (options::IMAGE_PULL_TIMEOUT.key(), "0 s");
 pub(crate) const IGNORE_UNKNOWN: (&str, &str) = (options::IGNORE_UNKNOWN_SAVEPOINT.key(), "true");
 pub(crate) const RESUME_FORGOTTEN: (&str, &str) = (options::RESUME_FORGOTTEN.key(), "true");
+pub(crate) const NO_SEARCH: (&str, &str) = (options::STATE_SEARCH.key(), "false");
 pub(crate) const OLD_CRDS: (&str, &str) = ("crds", "1.14");
 pub(crate) const OLDEST_CRDS: (&str, &str) = ("crds", "1.6");
 /// The operator's role has no right to read logs.

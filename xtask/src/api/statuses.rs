@@ -60,6 +60,14 @@ pub(super) async fn lost_status_of_a_suspended_job_starts_nothing(stage: &mut St
     stage.edit(JOB, json!({"job": {"state": "suspended"}})).await?;
     let path = stage.in_state(JOB, "SUSPENDED").await?["status"]["jobStatus"]["upgradeSavepointPath"].take();
     stage.cluster.patch(DEPLOYMENT, STATUS, &json!({"status": null})).await?;
+    stage
+        .until(DEPLOYMENT, JOB, "has its path back", |job| job["status"]["jobStatus"]["upgradeSavepointPath"] == path)
+        .await?;
+
+    // Only the operator's memory had a copy.
+    stage.kill_operator();
+    stage.cluster.patch(DEPLOYMENT, STATUS, &json!({"status": null})).await?;
+    stage.start_operator(&[]).await?;
     stage.with_error(JOB, "Manual restore required").await?;
     stage.edit(JOB, json!({"job": {"state": "running"}})).await?;
     ensure!(error_of(&stage.in_state(JOB, "FAILED").await?).contains(REBUILD), "no way out is named");

@@ -8,6 +8,7 @@ mod cli;
 mod endings;
 mod fixtures;
 mod modes;
+mod searches;
 mod sessions;
 mod snapshots;
 mod surroundings;
@@ -49,6 +50,10 @@ pub(crate) fn scenarios(releases: &[String]) -> Vec<Scenario> {
             endings::finished_job_stays_finished_and_takes_edits,
             endings::failed_restore_names_its_cause,
             endings::failed_job_is_restored_from_its_last_checkpoint,
+            searches::deleted_cluster_without_ha_is_recovered,
+            searches::savepoint_of_a_lost_stop_is_found,
+            searches::job_that_finished_unseen_is_not_run_again,
+            searches::deleted_cluster_that_never_started_keeps_the_state,
             snapshots::savepoints_checkpoints_and_disposal,
             sessions::session_job_in_each_mode,
             sessions::session_cluster_edits_keep_the_state,

@@ -88,7 +88,13 @@ pub(super) async fn session_cluster_forgets_its_job(stage: &mut Stage) -> Result
     // So that the checkpoint that Drey saw last is still there.
     cluster["flinkConfiguration"]["state.checkpoints.num-retained"] = json!(100);
     let _jars = stage.deploy_session(cluster).await?;
-    stage.upgrade_session_job(json!({"restartNonce": 1}), Everything).await?;
+    stage.delete_pods("jobmanager").await?;
+    stage.next_run_of(JOB, 1, LastCheckpoint).await?;
+    stage.search_has_ended().await?;
+
+    let no_search = json!({"restartNonce": 1, "flinkConfiguration": {"drey.state-search.enabled": false}});
+    stage.job_runs(JOB).await?;
+    stage.upgrade_session_job(no_search, Everything).await?;
     tokio::time::sleep(std::time::Duration::from_secs(5)).await;
 
     stage.delete_pods("jobmanager").await?;
@@ -96,9 +102,11 @@ pub(super) async fn session_cluster_forgets_its_job(stage: &mut Stage) -> Result
     let forgotten = stage.until(SESSION_JOB, JOB, "is reported as forgotten", is_reported).await?;
     let path = forgotten["status"]["jobStatus"]["upgradeSavepointPath"].as_str().unwrap_or_default();
     let trace = stage.trace(JOB)?;
-    // Checkpoints are numbered on from the savepoint that the run began with.
+    // Checkpoints are numbered on from the savepoint that the run began with, and the first run's last may be cut short.
     let number: usize = path.rsplit("chk-").next().unwrap_or_default().parse()?;
-    let count = trace.runs.iter().flat_map(|run| &run.snapshots).nth(number - 1).copied().unwrap_or_default();
+    let completed = trace.runs[0].snapshots.iter().filter(|count| **count <= trace.runs[1].restored);
+    let mut counts = completed.chain(trace.runs[1..].iter().flat_map(|run| &run.snapshots));
+    let count = counts.nth(number - 1).copied().unwrap_or_default();
     stage
         .upgrade_session_job(json!({"flinkConfiguration": {"drey.session-job.resume-forgotten": true}}), Count(count))
         .await

@@ -25,6 +25,9 @@ declare_options! {
     /// If the JobManager is lost while it stops the job with a savepoint, go on from the last
     /// checkpoint. Should that savepoint have completed, the output between the two is repeated.
     Resource IGNORE_UNKNOWN_SAVEPOINT: bool = "drey.upgrade.ignore-unknown-savepoint", "false";
+    /// If neither Flink nor the HA metadata says where a job's state is, look for it in the job's storage
+    /// with a pod. Needs Flink 1.18 or newer.
+    Resource STATE_SEARCH: bool = "drey.state-search.enabled", "true";
     /// If the status has lost its record, take what runs to be the current spec, and go on from there.
     Resource REBUILD_STATUS: bool = "drey.status.rebuild", "false";
     /// Let a `savepoint` upgrade of a job that is not running use its newest checkpoint.

@@ -32,6 +32,11 @@ impl Colour {
         format!("{parent}-{self}")
     }
 
+    /// The name of the other side, if `side` is one of `parent`'s.
+    pub(crate) fn sibling_of(side: &str, parent: &str) -> Option<String> {
+        Self::ALL.iter().find(|colour| colour.side_of(parent) == side).map(|colour| colour.other().side_of(parent))
+    }
+
     pub(super) fn other(self) -> Self {
         if self == Self::Blue { Self::Green } else { Self::Blue }
     }

@@ -3,7 +3,7 @@
 use drey_api::config::Config;
 use drey_api::spec::{DeploymentSpec, Mode};
 use drey_api::status::JobManagerState;
-use drey_api::{FlinkVersion, JobId};
+use drey_api::{FlinkVersion, JobId, Metadata};
 use drey_flink::cluster::Launch;
 use drey_flink::rest::Endpoint;
 use drey_flink::{Role, Scheduler};
@@ -39,6 +39,14 @@ impl Host<DeploymentSpec> for OwnHost<'_> {
 
     fn endpoint(&self, pass: &Pass<'_>, config: &Config) -> Endpoint {
         Endpoint::new(&pass.metadata.namespace, &pass.metadata.name, config)
+    }
+
+    fn deployment<'s>(
+        &'s self,
+        own: &'s Metadata,
+        spec: &'s DeploymentSpec,
+    ) -> Option<(&'s Metadata, &'s DeploymentSpec)> {
+        Some((own, spec))
     }
 
     fn scaling(&self, run: &Run<DeploymentSpec>) -> Scaling {

@@ -15,7 +15,7 @@ use crate::facts::{Activity, Deployment, Presence};
 use crate::ledger::{Ledger, path_of};
 use crate::memory::Repair;
 use crate::observation::Memo;
-use crate::pass::{Flow, Interruption, Pass, Receipt};
+use crate::pass::{Flow, Interruption, Pass};
 use crate::{Component, Effect, Event, Freshness, Reason};
 
 /// A JobManager that is up answers at once, unless its Service is gone.
@@ -87,7 +87,8 @@ fn restore(
         repair.missing.retain(|missing| {
             let Some(object) = objects.iter().find(|it| reference(it) == *missing) else { return false };
             // Only a creation, so that one which arrives late replaces nothing of a later launch.
-            pass.attempt(receipt(missing, repair.checked_at), || Effect::Create(object.clone())) == Receipt::Pending
+            pass.attempt(receipt(missing, repair.checked_at), || Effect::Create(object.clone()));
+            true
         });
     }
     pass.memory.job.repair = Some(repair);

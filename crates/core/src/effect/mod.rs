@@ -11,7 +11,7 @@ pub use error::ActionError;
 
 use drey_api::config::{Config, StringMap};
 use drey_api::options::Propagation;
-use drey_api::{Digest, JobId, Time};
+use drey_api::{Digest, JobId, OwnerReference, Time};
 use drey_autoscaler::Overrides;
 use drey_flink::ha::ZooKeeper;
 use drey_flink::rest::{Command, Endpoint, Submission};
@@ -111,6 +111,18 @@ impl Target {
 
     pub(crate) fn at(self, resource_version: &str) -> Self {
         Self { resource_version: Some(resource_version.into()), ..self }
+    }
+
+    /// For an object that goes with this one, and does not hold up its deletion.
+    pub(crate) fn as_owner(&self) -> OwnerReference {
+        OwnerReference {
+            api_version: self.kind.api_version().into(),
+            kind: self.kind.to_string(),
+            name: self.name.clone(),
+            uid: self.uid.clone(),
+            controller: false,
+            block_owner_deletion: false,
+        }
     }
 
     /// The fields that the API server checks before it acts.

@@ -10,9 +10,8 @@ use drey_flink::{Object, ObjectKind};
 use serde_json::json;
 
 use super::goal::{Cause, Goal, Keep};
-use super::observe::waiting_for_former_job_manager;
 use super::observed::{JobEnd, Observed};
-use super::placement::{HaFate, HaState, Placement, Run};
+use super::placement::{HaFate, HaState, Run};
 use super::reconciler::Reconciler;
 use super::stop::step::StopStep;
 use crate::diff::Comparable;
@@ -129,10 +128,8 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         if may_return && goal.keep == Keep::Savepoint && !self.gives_up_savepoint()? {
             return Ok(Progress::Stalled(blocked("its session cluster is down")));
         }
-        if let Placement::Shared(cluster) = &self.placement
-            && cluster.has_former_job_manager(self.pass)?
-        {
-            return Ok(waiting_for_former_job_manager(self.pass));
+        if let Some(waiting) = self.wait_for_former_job_manager()? {
+            return Ok(waiting);
         }
         Ok(self.record_stop(goal, Restore::Direct(SavedState::Unlocated)))
     }

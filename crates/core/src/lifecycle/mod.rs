@@ -32,12 +32,13 @@
 //! | Any | `Lost` | Somebody else removes the record, or a FlinkDeployment's status is older than its cluster | `ledger/java_status.rs`, `deployment/survivor.rs` |
 //! | `New` | `Lost` | The status is blank after an edit or a deletion, or a run is found whose spec is not known | `ledger/transitions.rs`, `lost_status.rs` |
 //! | `Lost`, `New`, `Starting`, `Suspending` | `Running` | A run is found that the status does not record | `lost_status.rs` |
+//! | `Lost` | The state before | This process remembers the status that was lost | `recall.rs` |
 //! | `Lost` | `Starting` | Nothing runs, and the resource has no job or the user has said what to start from | `lost_status.rs`, `states/new.rs` |
 //! | `Starting`, `Suspending`, `Ended` | `Running` | A session job's id is lost, and its job is found or the user says to go on | `session_job/survivor.rs` |
 //!
 //! A *goal* is a reason to replace the current run. A deletion, an edit and the rollback of a cluster are
 //! goals in every state that has a run, in that order (`states/mod.rs`), and each state adds its own.
-//! `stop/table.rs` says how the run is stopped for a goal. A deletion is not a state: it takes a run to
+//! `stop/table.rs` says how the run is stopped for a goal, and `search.rs` looks for a state that nothing names. A deletion is not a state: it takes a run to
 //! `Starting`, and [`deletion`] removes the finalizer in any state that has no run.
 //!
 //! A status that the Java operator left in the middle of a stop reads as `Stopping`. A session cluster has
@@ -59,6 +60,7 @@ mod reconciler;
 mod rescale;
 mod restart;
 mod rollback;
+mod search;
 mod states;
 mod stop;
 
@@ -66,7 +68,7 @@ pub(crate) use chores::history::claims_savepoints;
 pub(crate) use chores::triggers::{LABEL_TRIGGER, snapshot_object, snapshot_resources_enabled};
 pub(crate) use observe::end::{keep_failure, stored_failure};
 pub(crate) use observe::known_checkpoint::{locate_checkpoint, named_checkpoint};
-pub(crate) use observe::waiting_for_former_job_manager;
+pub(crate) use observe::{knows_job, waiting_for_former_job_manager};
 pub(crate) use observed::Observed;
 pub(crate) use placement::{
     HaFate, HaState, Host, LastLaunch, OwnCluster, Placement, Preflight, Reachability, RestartNotice, Run, Scaling,

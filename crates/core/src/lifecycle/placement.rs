@@ -6,7 +6,8 @@
 use std::ops::{Deref, DerefMut};
 
 use drey_api::config::Config;
-use drey_api::{FlinkVersion, JobId, Time, options};
+use drey_api::spec::DeploymentSpec;
+use drey_api::{FlinkVersion, JobId, Metadata, Time, options};
 use drey_flink::rest::{Command, Endpoint};
 
 use super::observed::Observed;
@@ -106,6 +107,8 @@ pub(crate) trait Host<Spec> {
     fn config_at_launch(&self, pass: &Pass<'_>, ledger: &Ledger<Spec>, spec: &Spec) -> Config;
     fn version(&self, spec: &Spec) -> FlinkVersion;
     fn endpoint(&self, pass: &Pass<'_>, config: &Config) -> Endpoint;
+    /// The FlinkDeployment whose pods a run of `spec` gets.
+    fn deployment<'s>(&'s self, own: &'s Metadata, spec: &'s Spec) -> Option<(&'s Metadata, &'s DeploymentSpec)>;
     fn scaling(&self, run: &Run<Spec>) -> Scaling;
 
     fn reachability(&mut self, pass: &mut Pass<'_>, ledger: &Ledger<Spec>) -> Flow<Reachability>;

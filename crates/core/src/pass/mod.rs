@@ -132,6 +132,13 @@ impl<'a> Pass<'a> {
         Receipt::Pending
     }
 
+    /// Queues an effect that is read back. The caller reports its failure, which holds up nothing else.
+    pub(crate) fn perform_aside(&mut self, effect: Effect) {
+        if self.check_failures(&effect).0 {
+            self.actions.push(Action { effect, receipt: None });
+        }
+    }
+
     pub(crate) fn has_receipt(&self, receipt: Digest) -> bool {
         self.memory.receipts.contains(&receipt)
     }

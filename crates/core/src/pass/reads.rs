@@ -13,7 +13,8 @@ use serde::de::DeserializeOwned;
 
 use super::Pass;
 use crate::facts::{
-    Admission, Cluster, HaMetadata, PodProblem, Presence, Puller, SessionJobSummary, SnapshotSummary, SubmissionState,
+    Admission, Cluster, HaMetadata, PodProblem, Presence, Puller, Searcher, SessionJobSummary, SnapshotSummary,
+    SubmissionState,
 };
 use crate::{AnyResource, Fact, Freshness, Process, Query, Unknown};
 
@@ -103,6 +104,11 @@ impl<'a> Pass<'a> {
 
     pub(crate) fn puller(&self, pod: &str) -> Flow<Option<&'a Puller>> {
         fact!(self, "the pod that pulls the new image", Query::Puller { pod: pod.into() }, Fact::Puller)
+            .map(Option::as_ref)
+    }
+
+    pub(crate) fn searcher(&self, pod: &str) -> Flow<Option<&'a Searcher>> {
+        fact!(self, "the pod that searches the job's storage", Query::Searcher { pod: pod.into() }, Fact::Searcher)
             .map(Option::as_ref)
     }
 

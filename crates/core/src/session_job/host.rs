@@ -6,9 +6,9 @@
 use std::time::Duration;
 
 use drey_api::config::Config;
-use drey_api::spec::SessionJobSpec;
+use drey_api::spec::{DeploymentSpec, SessionJobSpec};
 use drey_api::status::{ErrorType, JobManagerState, JobState};
-use drey_api::{FlinkVersion, JobId, Time, options};
+use drey_api::{FlinkVersion, JobId, Metadata, Time, options};
 use drey_flink::ha::HaMode;
 use drey_flink::rest::{Endpoint, JobOverview, RestError, Submission, read};
 use drey_flink::{Role, Scheduler, apply_job, keys, layered};
@@ -16,7 +16,7 @@ use drey_flink::{Role, Scheduler, apply_job, keys, layered};
 use super::SessionCluster;
 use crate::facts::SubmissionState;
 use crate::ledger::{Ledger, Restore, SavedState};
-use crate::lifecycle::{Host, LastLaunch, Reachability, RestartNotice, Run, Scaling, SharedCluster};
+use crate::lifecycle::{Host, LastLaunch, Reachability, RestartNotice, Run, Scaling, SharedCluster, knows_job};
 use crate::pass::{Flow, Pass};
 use crate::progress::{Activity, Pace, Progress, Trouble};
 use crate::{ActionError, Component, Effect, Event, Freshness, Reason};
@@ -240,6 +240,10 @@ impl Host<SessionJobSpec> for SessionHost<'_> {
         self.cluster.endpoint(pass)
     }
 
+    fn deployment<'s>(&'s self, _: &'s Metadata, _: &'s SessionJobSpec) -> Option<(&'s Metadata, &'s DeploymentSpec)> {
+        self.cluster.resource.map(|cluster| (&cluster.metadata, &self.cluster.spec))
+    }
+
     fn scaling(&self, run: &Run<SessionJobSpec>) -> Scaling {
         if Scheduler::of(&run.config) == Scheduler::Adaptive {
             Scaling::AdaptiveScheduler
@@ -284,12 +288,9 @@ impl Host<SessionJobSpec> for SessionHost<'_> {
         };
         // Flink may have left the job out of its list, or have got it since. The pods are read after this,
         // so they show whether the JobManager that answered is the one that took the submission.
-        if in_doubt.is_some() && matches!(self.cluster_state(pass), Reachability::Up) {
-            match pass.flink(&self.cluster.endpoint(pass), read::job(id))? {
-                Ok(_) => return Ok(true),
-                Err(error) if error.is_unknown_job() => {}
-                Err(error) => return Err(error.into()),
-            }
+        let can_ask = in_doubt.is_some() && matches!(self.cluster_state(pass), Reachability::Up);
+        if can_ask && knows_job(pass, &self.cluster.endpoint(pass), id)?? {
+            return Ok(true);
         }
         self.may_have_forgotten(pass, ledger, in_doubt)
     }

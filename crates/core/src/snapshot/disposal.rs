@@ -1,6 +1,7 @@
 //! The deletion of a snapshot. The deletion always ends: if Drey cannot erase the files safely in time,
 //! it leaves them and gives a warning.
 
+use drey_api::spec::JobKind;
 use drey_api::status::{SnapshotState, TriggerType};
 use drey_api::{Digest, JobId, options};
 use drey_flink::ha::HaMode;
@@ -80,6 +81,11 @@ impl Snapshot<'_, '_> {
         let is_origin = target.restore_path.as_deref() == Some(path);
         if is_origin && !HaMode::of(&target.config).is_on() {
             return Ok(Safety::Never("without high availability, a restarted JobManager would restore them"));
+        }
+        if let Some(sibling) = target.sibling.as_ref().filter(|_| is_origin)
+            && self.pass.resource(JobKind::Deployment, sibling, Freshness::Fresh)?.is_some()
+        {
+            return Ok(Safety::NotYet("the other blue/green side may have no newer state"));
         }
         // Incremental checkpoints may refer to a claimed savepoint for many runs.
         let was_restored = is_origin || self.pass.metadata.label(LABEL_TRIGGER) == Some(TriggerType::Upgrade.as_str());

@@ -3,7 +3,7 @@
 use drey_api::config::Config;
 use drey_api::spec::{DeploymentSpec, FlinkConfiguration, FlinkSpec, SessionJobSpec, SnapshotSpec};
 use drey_api::status::{CommonStatus, JobState};
-use drey_api::{FlinkVersion, JobId};
+use drey_api::{FlinkVersion, JobId, Kind};
 use drey_flink::rest::Endpoint;
 use drey_flink::{keys, layered};
 
@@ -11,7 +11,7 @@ use crate::deployment::{config_at_launch, config_of};
 use crate::ledger::Ledger;
 use crate::pass::{Flow, Pass};
 use crate::session_job::SessionCluster;
-use crate::{AnyResource, Freshness};
+use crate::{AnyResource, Colour, Freshness};
 
 /// The application or session job that `spec.jobReference` names.
 pub(super) struct ReferencedJob {
@@ -22,6 +22,8 @@ pub(super) struct ReferencedJob {
     pub(super) savepoint_directory: Option<String>,
     /// The path that the job was restored from, or will be restored from.
     pub(super) restore_path: Option<String>,
+    /// Of a blue/green side: the name of the other side, which may not exist.
+    pub(super) sibling: Option<String>,
 }
 
 /// The job's state, as far as a snapshot depends on it.
@@ -75,7 +77,12 @@ impl ReferencedJob {
                     ledger.as_ref().map_or_else(|| config_of(pass, &spec), |it| config_at_launch(pass, it, &spec));
                 let endpoint = Endpoint::new(&resource.metadata.namespace, name, &config);
                 let version = spec.flink_version.unwrap_or(FlinkVersion::OLDEST);
-                Some(Self::new(pass, ledger.as_ref(), resource.own_options(), endpoint, config, version))
+                let parent = resource.metadata.owner_references.iter().find(|it| it.kind == Kind::BlueGreen.as_str());
+                let sibling = parent.and_then(|parent| Colour::sibling_of(name, &parent.name));
+                Some(Self {
+                    sibling,
+                    ..Self::new(pass, ledger.as_ref(), resource.own_options(), endpoint, config, version)
+                })
             }
             Some(AnyResource::SessionJob(resource)) => {
                 let ledger = ledger_of::<SessionJobSpec>(resource.stored_status());
@@ -108,6 +115,7 @@ impl ReferencedJob {
                 .get(&keys::SAVEPOINT_DIR)
                 .or_else(|| config.get(&keys::SAVEPOINT_DIR)),
             restore_path: ledger.and_then(|ledger| ledger.job().restore_path()).map(str::to_owned),
+            sibling: None,
             endpoint,
             config,
             version,

@@ -14,6 +14,7 @@ mod objects;
 mod pod;
 mod puller;
 mod resources;
+mod search;
 mod settings;
 mod template;
 
@@ -26,6 +27,7 @@ pub use ingress::ingress;
 pub use mounts::FILE_OPTIONS;
 pub use objects::{ClusterObjects, Reference};
 pub use resources::{Size, Totals};
+pub use search::{FoundSnapshot, SEARCH_ANNOTATION, Search, SearchReport};
 use serde_json::Value;
 
 use crate::{Role, keys, layered, names};

@@ -80,6 +80,7 @@ impl LiveWorld<'_> {
                     .with("limitBytes", "262144");
                 Fact::Log(String::from_utf8_lossy(&api.get(&log).await?).into_owned())
             }
+            Query::Searcher { pod } => Fact::Searcher(facts::searcher(api, namespace, pod).await?),
             Query::Puller { pod } => Fact::Puller(facts::puller(api, namespace, pod).await?),
         })
     }

@@ -124,6 +124,8 @@ impl Job {
 
     /// A checkpoint in the HA metadata outranks the savepoint path.
     fn restore(&mut self, around: &mut Surroundings<'_>) {
+        let root = self.program.checkpoint_directory.as_ref().filter(|_| self.program.takes_checkpoints);
+        around.storage.directories.extend(root.map(|root| format!("{root}/{}", self.program.id)));
         let fresh = HaJob {
             uid: around.storage.next_id(),
             checkpoint: None,
@@ -162,6 +164,7 @@ impl Job {
             }),
             has_every_operator: !self.program.lacks_an_operator,
             id,
+            job: self.program.id,
             run: self.run,
             kind,
             time: around.now,
@@ -188,8 +191,10 @@ impl Job {
         checkpoint
     }
 
+    /// A checkpoint that the job has recovered from its HA metadata is its own too.
     fn discard_checkpoint(&self, around: &mut Surroundings<'_>) {
-        if let Some(path) = self.checkpoint.as_ref().and_then(|checkpoint| checkpoint.path.as_ref()) {
+        let recovered = self.restored.as_ref().filter(|it| it.job == self.program.id && it.kind == "CHECKPOINT");
+        if let Some(path) = self.checkpoint.as_ref().or(recovered).and_then(|checkpoint| checkpoint.path.as_ref()) {
             around.storage.files.remove(path);
         }
     }

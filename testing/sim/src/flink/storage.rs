@@ -1,6 +1,6 @@
 //! What outlives a JobManager: files, and HA metadata.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use drey_api::status::JobState;
 use drey_api::{JobId, Time};
@@ -14,6 +14,7 @@ pub struct Snapshot {
     pub path: Option<String>,
     /// Grows with each snapshot of any job, so it orders them.
     pub id: u64,
+    pub job: JobId,
     /// The run that took it.
     pub run: u64,
     pub kind: &'static str,
@@ -25,6 +26,8 @@ pub struct Snapshot {
 #[derive(Debug, Default)]
 pub struct Storage {
     pub files: BTreeMap<String, Snapshot>,
+    /// Each job's own checkpoint directory. It stays when it is empty.
+    pub(crate) directories: BTreeSet<String>,
     results: BTreeMap<(String, JobId), JobState>,
     counter: u64,
 }

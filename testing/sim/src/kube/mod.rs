@@ -4,6 +4,7 @@ mod controllers;
 mod ingress;
 mod pod;
 mod pullers;
+mod searchers;
 mod site;
 mod sites;
 
@@ -15,6 +16,7 @@ use drey_core::{ActionError, AnyResource, AnyStatus, Target};
 use drey_flink::ObjectKind;
 pub(crate) use ingress::Ingress;
 pub(crate) use pod::{BAD_IMAGE, Pod, UNREADY_IMAGE};
+pub(crate) use searchers::Searchers;
 use serde_json::{Value, json};
 pub(crate) use site::{Site, Weather};
 pub(crate) use sites::Sites;

@@ -13,7 +13,7 @@ use drey_flink::ObjectKind;
 
 use super::{Job, Rule};
 use crate::flink::Snapshot;
-use crate::user::{ADAPTIVE, DELETION_TIMEOUT, IGNORE_UNKNOWN, REACTIVE};
+use crate::user::{ADAPTIVE, DELETION_TIMEOUT, IGNORE_UNKNOWN, NO_SEARCH, REACTIVE};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Access {
@@ -65,13 +65,37 @@ impl Job<'_> {
 
     /// Whether a stall for lack of the state is true, and is not the doing of the operator or of a bad release.
     pub(crate) fn has_lost_its_state(&self) -> bool {
-        let has_lost_its_origin = self.history.status_lost_at.is_some() && self.lacks_origin();
+        let has_lost_its_origin = self.history.has_lost_its_status() && self.lacks_origin();
         let was_given_up = self.history.may_start_empty();
         (self.history.damaged_at.is_some()
             || has_lost_its_origin
             || was_given_up
             || self.history.has_finished_by_itself)
             && self.access_for_operator() < Access::Proved
+    }
+
+    /// Whether only a person can find the job's state, so that the operator is right to ask for a restore.
+    pub(crate) fn needs_a_person(&self) -> bool {
+        self.has_lost_its_state() && !self.can_be_searched_for()
+    }
+
+    /// Whether the status has the job's id, and the storage has the newest state under that id.
+    fn can_be_searched_for(&self) -> bool {
+        let Some(((status, record), launch)) = self.status().zip(self.record()).zip(self.history.launch.as_ref())
+        else {
+            return false;
+        };
+        // An application's JobManager that has never listed its job may still be running `main`.
+        let is_unseen = status.job_status.start_time.is_none() && record.intents.checkpoint.is_none();
+        let may_yet_start = !self.traits.is_session_job() && is_unseen && self.site.process().is_some();
+        let is_stopping = matches!(record.intents.stop, Some(Stop::Savepoint { .. }));
+        let counts = |it: &&Snapshot| it.kind == "CHECKPOINT" || it.kind == "SYNC_SAVEPOINT" && is_stopping;
+        let found = self.storage.files.values().filter(|it| it.job == launch.job).filter(counts).max_by_key(|it| it.id);
+        !self.traits.has(NO_SEARCH)
+            && self.stored_id() == Some(launch.job)
+            && !self.history.has_finished_by_itself
+            && !may_yet_start
+            && found.is_some_and(|it| self.is_newest(Some(it)))
     }
 
     /// Whether a deletion has reported the job's last state, or has found that the job never ran, and a

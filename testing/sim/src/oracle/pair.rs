@@ -371,8 +371,13 @@ impl Simulation {
     }
 
     /// An ending that the parent's status shows and that is true. `is_lost` says of each side whether its
-    /// state is truly lost.
-    pub(crate) fn ending_of_pair(&self, pair: &FlinkBlueGreenDeployment, is_lost: [bool; 2]) -> Option<Ending> {
+    /// state is truly lost, and `is_unnamed` whether nothing but a search could find it.
+    pub(crate) fn ending_of_pair(
+        &self,
+        pair: &FlinkBlueGreenDeployment,
+        is_lost: [bool; 2],
+        is_unnamed: [bool; 2],
+    ) -> Option<Ending> {
         // Its status does not say which generation it describes.
         let is_current = self.operator.has_seen(self.resources.version(), self.now);
         let status = pair.stored_status().filter(|_| is_current && !pair.metadata.is_deleting())?;
@@ -395,6 +400,8 @@ impl Simulation {
             {
                 Some(Ending::ManualRestore)
             }
+            (_, Some((side, Reason::Missing))) if is_down && is_unnamed[self.sites.index(side)] => Some(Ending::Failed),
+            (_, Some((side, Reason::SearchBlocked))) => Ending::of_blocked_search(essence, is_lost(side)),
             (_, Some((side, Reason::UpgradeWaiting))) if self.job_history(side).last_launch_cannot_start() => {
                 Some(Ending::MustUndo)
             }

@@ -11,7 +11,7 @@ use drey_api::{Digest, JobId, Time};
 use drey_flink::ha::HaMode;
 use drey_flink::{Failure, Role};
 
-use super::confirm_absence;
+use super::knows_job;
 use crate::diff::Comparable;
 use crate::facts::{Cluster, Deployment, History, Pod};
 use crate::lifecycle::observed::Observed;
@@ -136,7 +136,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
                 let has_restarted = cluster.is_some_and(|it| it.pods_of(Role::JobManager).any(|pod| pod.restarts > 0));
                 let is_overdue = self.pass.now >= self.ledger.changed_at() + super::PATIENCE;
                 Ok((has_restarted || is_overdue)
-                    && confirm_absence(self.pass, &run.endpoint, job)?.is_ok()
+                    && knows_job(self.pass, &run.endpoint, job)?.is_ok_and(|is_known| !is_known)
                     && (self.has_had_no_task_managers(Freshness::Fresh)?
                         || self.placement.has_first_job_manager(self.pass, self.ledger)?
                             && !self.may_have_replaced_a_pod()?))

@@ -1,5 +1,5 @@
-//! A session job that its cluster no longer knows. Only the checkpoints that Drey saw are left to
-//! go by, and a later one may have replaced them.
+//! A session job that its cluster no longer knows. If a search of its storage fails, only the checkpoints
+//! that Drey saw are left to go by, and a later one may have replaced them.
 
 use drey_api::{JobId, options};
 use drey_flink::rest::read;
@@ -43,7 +43,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         (self.pass.options.get(&options::RESUME_FORGOTTEN) && matches!(state, SavedState::At(_))).then_some(state)
     }
 
-    pub(crate) fn forgotten(&mut self) -> Trouble {
+    pub(crate) fn forgotten(&mut self, search: Option<String>) -> Trouble {
         self.store_last_checkpoint();
         let known = match self.ledger.stored_state() {
             SavedState::At(path) => format!(
@@ -55,6 +55,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         self.manual_restore(
             Reason::JobForgotten,
             &format!("Job Not Found: the session cluster has forgotten the job.{known}"),
+            search,
         )
         .of(Component::Job)
     }

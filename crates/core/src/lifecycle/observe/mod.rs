@@ -53,11 +53,10 @@ fn wait(pass: &Pass<'_>, reason: Reason, message: Cow<'static, str>, advice: &'s
 
 /// Flink leaves a job out of its list if the job's JobMaster fails to answer, so only its reply
 /// about that one job shows that there is none.
-fn confirm_absence(pass: &Pass<'_>, endpoint: &Endpoint, job: JobId) -> Result<Result<(), RestError>, Need> {
+pub(crate) fn knows_job(pass: &Pass<'_>, endpoint: &Endpoint, job: JobId) -> Result<Result<bool, RestError>, Need> {
     Ok(match pass.flink(endpoint, read::job(job))? {
-        Err(error) if error.is_unknown_job() => Ok(()),
-        Err(error) => Err(error),
-        Ok(_) => Err(RestError::Malformed("its list of jobs leaves out a job that it has".into())),
+        Err(error) if error.is_unknown_job() => Ok(false),
+        reply => reply.map(|_| true),
     })
 }
 
@@ -117,9 +116,18 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         let is_ours = |job: &JobOverview| self.job_id().map_or(self.placement.is_own(), |id| id == job.jid);
         let found = self.pass.flink(endpoint, read::jobs())?.map(|listed| listed.jobs.into_iter().find(is_ours));
         Ok(match (found, self.job_id()) {
-            (Ok(None), Some(id)) if may_be_there => confirm_absence(self.pass, endpoint, id)?.map(|()| None),
+            (Ok(None), Some(id)) if may_be_there => match knows_job(self.pass, endpoint, id)? {
+                Ok(true) => Err(RestError::Malformed("its list of jobs leaves out a job that it has".into())),
+                answer => answer.map(|_| None),
+            },
             (found, _) => found,
         })
+    }
+
+    /// For a session job that its cluster does not list.
+    pub(super) fn wait_for_former_job_manager(&self) -> Flow<Option<Progress>> {
+        let Placement::Shared(cluster) = &self.placement else { return Ok(None) };
+        Ok(cluster.has_former_job_manager(self.pass)?.then(|| waiting_for_former_job_manager(self.pass)))
     }
 
     fn ask_for_job(&mut self, run: &Run<Spec>) -> Flow<Observed> {
@@ -135,13 +143,10 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             Ok(found) => found,
             Err(error) => return Ok(Observed::Silent(unreachable(self.pass, &error))),
         };
-        if found.is_none()
-            && let Placement::Shared(cluster) = &self.placement
-            && cluster.has_former_job_manager(self.pass)?
-        {
-            return Ok(Observed::Silent(waiting_for_former_job_manager(self.pass)));
-        }
         let Some(job) = found else {
+            if let Some(waiting) = self.wait_for_former_job_manager()? {
+                return Ok(Observed::Silent(waiting));
+            }
             let advice = "Job Not Found: its `main` may hang, or the job ended under an earlier JobManager. See \
                           `kubectl logs`, also with `--previous`. Then edit the spec, or change `restartNonce`.";
             return Ok(Observed::Unlisted(wait(

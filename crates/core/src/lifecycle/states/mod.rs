@@ -26,6 +26,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
     pub(crate) fn decide(&mut self) -> Flow<Progress> {
         let had_ended = self.ledger.job_has_ended();
         let progress = self.dispatch();
+        self.drop_outdated_searcher();
         // An end that this step has recorded needs no check against Flink.
         let memory = &mut self.pass.memory.job;
         memory.trusts_stored_end = self.ledger.job_has_ended() && (memory.trusts_stored_end || !had_ended);

@@ -34,7 +34,6 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         Ok(match observed {
             Observed::Active(job) => self.do_chores(run, &job)?,
             Observed::Serving => Progress::Ready,
-            Observed::Unlisted(_) if !self.placement.is_own() => Progress::Stalled(self.forgotten()),
             Observed::Ending(progress) | Observed::Unlisted(progress) | Observed::Silent(progress) => progress,
             Observed::Broken(trouble) => Progress::Troubled(trouble),
             Observed::Halted { .. } | Observed::Gone => Progress::Stalled(job_manager_missing()),
@@ -70,9 +69,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             Observed::Gone if is_own && self.pass.options.get(&options::RECOVER_JOB_MANAGER) => {
                 Some(self.restart(run, Cause::Recovery))
             }
-            Observed::Unlisted(_) if !is_own && (self.may_drop_state() || self.resumption_point().is_some()) => {
-                Some(self.rerun(run.spec.clone(), Cause::Recovery))
-            }
+            Observed::Unlisted(_) if !is_own => Some(self.rerun(run.spec.clone(), Cause::Recovery)),
             // In an invalid spec, a threshold that is mistyped would read as its default.
             Observed::Active(job) if self.desired.is_some() => self.health_goal(run, job)?,
             _ => None,

@@ -9,6 +9,7 @@ use crate::ledger::{Next, Restore};
 use crate::lifecycle::edit::announce_change;
 use crate::lifecycle::placement::{LastLaunch, Placement};
 use crate::lifecycle::reconciler::{Reconciler, wanted_state};
+use crate::lifecycle::search::Finding;
 use crate::pass::Flow;
 use crate::progress::{Activity, Pace, Progress};
 
@@ -70,11 +71,20 @@ impl<'a, Spec: Comparable> Reconciler<'_, 'a, Spec> {
         if self.may_drop_state() {
             return Ok(self.write_ahead(self.ledger.same_release(spec), Restore::EMPTY, DesiredState::Running));
         }
-        let why = match restore {
-            Restore::HaMetadata { .. } => "HA metadata is not available to restore from last state.",
-            Restore::Direct(_) => "The status has no path to the job's state.",
+        let (why, search) = match restore {
+            Restore::HaMetadata { .. } => (
+                "HA metadata is not available to restore from last state.",
+                self.possible_search(&self.placement.config(self.pass, &spec), self.placement.version(&spec)),
+            ),
+            Restore::Direct(_) => ("The status has no path to the job's state.", None),
         };
-        Ok(Progress::Stalled(self.manual_restore(Reason::RestoreFailed, why)))
+        Ok(match self.search_storage(search, &spec)? {
+            Finding::Pending(progress) => progress,
+            Finding::Found(state) => {
+                self.write_ahead(self.ledger.same_release(spec), Restore::Direct(state), DesiredState::Running)
+            }
+            Finding::Nothing(search) => Progress::Stalled(self.manual_restore(Reason::RestoreFailed, why, search)),
+        })
     }
 
     /// The spec of a generation that came after the write-ahead, and how it differs.

@@ -15,7 +15,7 @@ use crate::diff::Comparable;
 use crate::facts::Halt;
 use crate::ledger::SavedState;
 use crate::lifecycle::goal::{Cause, Goal, Keep};
-use crate::lifecycle::observed::Observed;
+use crate::lifecycle::observed::{JobEnd, Observed};
 use crate::lifecycle::placement::{HaState, Run};
 use crate::lifecycle::reconciler::Reconciler;
 use crate::pass::Flow;
@@ -89,10 +89,18 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             (Fact::EndedBeforeItsTasks, _) => self.ended_before_its_tasks(run),
             (Fact::SavepointOutcomeIsUnknown, _) => self.savepoint_outcome_is_unknown(run)?,
 
+            (Fact::HasFinished, _) => matches!(observed, Observed::Ended(JobEnd::Finished)),
             (Fact::FinalStateIsKnown, _) => self.ledger.stored_state() != SavedState::Unlocated,
             (Fact::OriginIsPath, _) => self.ledger.origin() != SavedState::Unlocated,
             (Fact::OriginIsKnown, _) => self.ledger.initial_state() != SavedState::Unlocated,
-            (Fact::MayResumeForgotten, _) => self.resumption_point().is_some(),
+            (Fact::CanSearch, _) => self.possible_search(&run.config, run.version).is_some(),
+            (Fact::HasLeftHa, _) => {
+                let rests_on_ha =
+                    self.ledger.origin() == SavedState::Unlocated && self.ledger.known_checkpoint().is_some();
+                HaMode::of(&run.config).is_on()
+                    && (self.ledger.job().start_time.is_some() || rests_on_ha)
+                    && self.ha_state(&run.config)? == HaState::Absent
+            }
 
             (Fact::NothingNamesTheState, Observed::Active(job)) => {
                 self.ledger.initial_state() == SavedState::Unlocated

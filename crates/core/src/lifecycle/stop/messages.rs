@@ -58,9 +58,11 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         })
     }
 
+    /// `search` says why a search of the storage has not helped.
     pub(super) fn describe_obstacle(
         &mut self,
         obstacle: Obstacle,
+        search: Option<String>,
         run: &Run<Spec>,
         observed: &Observed,
     ) -> Flow<Trouble> {
@@ -76,7 +78,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
                                the job runs again.";
                 return Ok(Trouble::upgrade(Reason::UpgradeFailed, message));
             }
-            Obstacle::Forgotten => return Ok(self.forgotten()),
+            Obstacle::Forgotten => return Ok(self.forgotten(search)),
             Obstacle::UnknownSavepoint => &self.unknown_savepoint(run)?,
             Obstacle::NoFinalState if matches!(observed, Observed::Ended(JobEnd::Finished)) => {
                 "The job has finished, and Flink keeps no checkpoint of a finished job."
@@ -88,7 +90,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
                 "The JobManager does not come up again, and HA metadata is not available."
             }
         };
-        Ok(self.manual_restore(Reason::StateUnreachable, why))
+        Ok(self.manual_restore(Reason::StateUnreachable, why, search))
     }
 
     fn report_broken_job_manager(&mut self, observed: &Observed) {
@@ -119,13 +121,13 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
     }
 
     /// Other people's tools match on the second sentence, which is the Java operator's.
-    pub(crate) fn manual_restore(&self, reason: Reason, why: &str) -> Trouble {
-        let hint = self.state_hint().map(|hint| format!(" {hint}")).unwrap_or_default();
+    pub(crate) fn manual_restore(&self, reason: Reason, why: &str, search: Option<String>) -> Trouble {
         let message = format!(
             "{why} {MANUAL_RESTORE} Set `job.initialSavepointPath` and change `job.savepointRedeployNonce`, or set \
-             `upgradeMode: stateless` to start empty.{hint}"
+             `upgradeMode: stateless` to start empty."
         );
-        Trouble::upgrade(reason, message)
+        let sentences: Vec<_> = [Some(message), self.state_hint(), search].into_iter().flatten().collect();
+        Trouble::upgrade(reason, sentences.join(" "))
     }
 
     /// Where a person would look for the job's newest state.

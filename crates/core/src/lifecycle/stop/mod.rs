@@ -21,6 +21,7 @@ use super::goal::{Cause, Goal, Keep};
 use super::observed::Observed;
 use super::placement::{HaFate, HaState, Run};
 use super::reconciler::{Reconciler, wanted_state};
+use super::search::Finding;
 use super::{restart, rollback};
 use crate::diff::Comparable;
 use crate::facts::Halt;
@@ -96,7 +97,30 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
                 if obstacle == Obstacle::NoFinalState {
                     self.retire_job_manager(&run.config)?;
                 }
-                StopStep::Wait(Progress::Stalled(self.describe_obstacle(obstacle, run, observed)?))
+                StopStep::Wait(Progress::Stalled(self.describe_obstacle(obstacle, None, run, observed)?))
+            }
+            Method::Search(obstacle) => self.search_or_refuse(obstacle, run, observed, goal)?,
+        })
+    }
+
+    fn search_or_refuse(
+        &mut self,
+        obstacle: Obstacle,
+        run: &Run<Spec>,
+        observed: &Observed,
+        goal: &Goal<Spec>,
+    ) -> Flow<StopStep> {
+        Ok(match self.search_storage(self.possible_search(&run.config, run.version), &goal.spec)? {
+            Finding::Pending(progress) => StopStep::Wait(progress),
+            Finding::Found(state) => StopStep::Record(Restore::Direct(state)),
+            Finding::Nothing(_)
+                if obstacle == Obstacle::Forgotten
+                    && let Some(state) = self.resumption_point() =>
+            {
+                StopStep::Record(Restore::Direct(state))
+            }
+            Finding::Nothing(search) => {
+                StopStep::Wait(Progress::Stalled(self.describe_obstacle(obstacle, search, run, observed)?))
             }
         })
     }

@@ -82,6 +82,8 @@ pub(super) enum Fact {
     /// A stop's savepoint may have completed, and then the HA metadata points to an older state.
     SavepointOutcomeIsUnknown,
 
+    /// The job has processed all of its input, so Flink has deleted its checkpoints.
+    HasFinished,
     FinalStateIsKnown,
     /// The run started empty, or from a path.
     OriginIsPath,
@@ -89,8 +91,10 @@ pub(super) enum Fact {
     OriginIsKnown,
     /// The record was rebuilt, so the run's origin is not known, and the job has no checkpoint yet.
     NothingNamesTheState,
-    /// The user allows a session job to resume from the last checkpoint that Drey saw.
-    MayResumeForgotten,
+    /// A search of the storage would be made, and its result could be trusted.
+    CanSearch,
+    /// The job was in the HA metadata, and is no longer. So no JobManager will recover its state.
+    HasLeftHa,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -107,6 +111,8 @@ pub(super) enum Method {
     Discard,
     /// Nothing runs any more, so the next run's state can be recorded.
     Record(Source),
+    /// Remove what is left of the cluster, and look for the state in the storage. Refuse if it is not found.
+    Search(Obstacle),
     Wait(Awaited),
     /// Only the user can go on.
     Refuse(Obstacle),
@@ -160,7 +166,7 @@ const UNSEEN: &[Condition] = &[Silent, Broken, Unlisted];
 
 #[rustfmt::skip]
 const TABLE: &[(&[Condition], &[Test], Method)] = {
-    use Method::{Cancel, Discard, Halt, HaltUnstarted, Record, Refuse, Savepoint, Wait};
+    use Method::{Cancel, Discard, Halt, HaltUnstarted, Record, Refuse, Savepoint, Search, Wait};
     &[
     (ANY,           &[Not(HasJob)],                                                      Discard),
     (&[Running],    &[Is(WantsSavepoint), Is(ClusterIsCollected)],                       Wait(Awaited::GarbageCollector)),
@@ -200,10 +206,10 @@ const TABLE: &[(&[Condition], &[Test], Method)] = {
     (&[Ended],      &[Is(FinalStateIsKnown)],                                            Record(Source::StoredState)),
     (&[Ended],      &[Is(StateIsOptional)],                                              Discard),
     (&[Ended],      &[Is(IsDeletion)],                                                   Record(Source::StoredState)),
+    (&[Ended],      &[Not(HasFinished), Is(CanSearch)],                                  Search(Obstacle::NoFinalState)),
     (&[Ended],      &[],                                                                 Refuse(Obstacle::NoFinalState)),
 
-    (&[Unlisted],   &[Not(HasOwnCluster), Not(StateIsOptional), Is(MayResumeForgotten)], Record(Source::StoredState)),
-    (&[Unlisted],   &[Not(HasOwnCluster), Not(StateIsOptional)],                         Refuse(Obstacle::Forgotten)),
+    (&[Unlisted],   &[Not(HasOwnCluster), Not(StateIsOptional)],                         Search(Obstacle::Forgotten)),
     (UNSEEN,        &[Is(NeverRan)],                                                     HaltUnstarted),
     (UNSEEN,        &[Is(SavepointOutcomeIsUnknown), Is(StateIsOptional)],               Discard),
     // A JobManager that starts again knows from its result store whether the job has ended.
@@ -213,17 +219,18 @@ const TABLE: &[(&[Condition], &[Test], Method)] = {
     (&[Broken],     &[Not(HasOwnCluster)],                                               Wait(Awaited::Observation)),
     (&[Broken],     &[Not(HaHoldsJob)],                                                  Refuse(Obstacle::BrokenWithoutHa)),
     (&[Unlisted],   &[Is(HaHoldsCheckpoint), Not(HaCarriesOver)],                        Wait(Awaited::OldSpec)),
+    (&[Unlisted],   &[Is(HasLeftHa), Is(CanSearch)],                                     Search(Obstacle::GoneWithoutHa)),
     (UNSEEN,        &[],                                                                 Wait(Awaited::JobManager)),
 
     (&[Down],       &[Is(SavepointOutcomeIsUnknown), Is(StateIsOptional)],               Discard),
-    (&[Down],       &[Is(SavepointOutcomeIsUnknown)],                                    Refuse(Obstacle::UnknownSavepoint)),
+    (&[Down],       &[Is(SavepointOutcomeIsUnknown)],                                    Search(Obstacle::UnknownSavepoint)),
     (&[Down],       &[Is(NeverRan), Is(OriginIsKnown)],                                  Record(Source::Origin)),
     (&[Down],       &[Is(HaHoldsJob), Is(HaCarriesOver)],                                Record(Source::HaMetadata)),
     (&[Down],       &[Is(HaHoldsJob), Not(HaHoldsCheckpoint), Is(JobManagerLingers)],    Wait(Awaited::LastPod)),
     (&[Down],       &[Is(HaHoldsJob), Not(HaHoldsCheckpoint), Is(OriginIsPath)],         Record(Source::Origin)),
     (&[Down],       &[Is(StateIsOptional)],                                              Discard),
     (&[Down],       &[Is(HaHoldsJob)],                                                   Refuse(Obstacle::UnreadableHaMetadata)),
-    (&[Down],       &[],                                                                 Refuse(Obstacle::GoneWithoutHa)),
+    (&[Down],       &[],                                                                 Search(Obstacle::GoneWithoutHa)),
     ]
 };
 

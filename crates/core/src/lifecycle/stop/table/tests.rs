@@ -63,12 +63,12 @@ fn state_is_dropped_only_if_the_user_allows_it() {
 
 #[test]
 fn a_stateless_job_is_never_left_down() {
-    always(|method| matches!(method, Method::Refuse(_)), |path| path.lacks(StateIsOptional));
+    always(|method| matches!(method, Method::Refuse(_) | Method::Search(_)), |path| path.lacks(StateIsOptional));
 }
 
 #[test]
 fn a_reset_is_never_refused() {
-    always(|method| matches!(method, Method::Refuse(_)), |path| path.lacks(WantsReset));
+    always(|method| matches!(method, Method::Refuse(_) | Method::Search(_)), |path| path.lacks(WantsReset));
 }
 
 #[test]
@@ -101,8 +101,11 @@ fn only_a_running_job_is_asked_for_a_savepoint() {
 #[test]
 fn state_is_recorded_only_when_no_job_can_change_it() {
     always(
-        |method| matches!(method, Method::Record(_)),
-        |path| matches!(path.condition, Ended | Down) || path.condition == Unlisted && path.lacks(HasOwnCluster),
+        |method| matches!(method, Method::Record(_) | Method::Search(_)),
+        |path| match path.condition {
+            Unlisted => path.lacks(HasOwnCluster) || path.has(HasLeftHa),
+            other => matches!(other, Ended | Down),
+        },
     );
 }
 

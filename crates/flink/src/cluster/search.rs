@@ -1,0 +1,181 @@
+//! A pod that searches a job's storage for its newest state, and what that pod reports.
+//!
+//! The pod is a JobManager's pod that runs `helper/src/drey/StateSearch.java` in place of Flink. So it
+//! reaches the storage with the same plugins, volumes and credentials.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use drey_api::{Digest, JobId, Time};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::mounts::Mount;
+use super::{Blueprint, template};
+use crate::object::{fields, object};
+use crate::{Object, ObjectKind, Role};
+
+/// On the pod: which search it is for.
+pub const SEARCH_ANNOTATION: &str = "drey.flink.apache.org/search";
+
+const HELPER: &[u8] = include_bytes!("../../../../helper/helper.jar");
+const REPORT_FILE: &str = "/dev/termination-log";
+/// The kubelet repeats a search that fails, and ends the pod and its sidecars after this long.
+const DEADLINE_SECONDS: u32 = 600;
+/// Flink's `config.sh` works out the class path and the JVM's options, as it does for a JobManager.
+const SCRIPT: &str = r#"_FLINK_HOME_DETERMINED=1
+. "$FLINK_HOME/bin/config.sh"
+exec "$JAVA_RUN" $(eval echo $FLINK_ENV_JAVA_OPTS $FLINK_ENV_JAVA_OPTS_JM) \
+  -classpath "$(constructFlinkClassPath):$INTERNAL_HADOOP_CLASSPATHS:/opt/drey/helper.jar" drey.StateSearch "$@""#;
+
+/// Where one job's snapshots are.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Search {
+    /// Unique to this search.
+    pub id: Digest,
+    pub job: JobId,
+    pub checkpoint_directory: String,
+    pub savepoint_directory: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SearchReport {
+    /// Flink makes a job's own checkpoint directory before the job has tasks, and never removes it.
+    /// Some object stores keep no empty directory.
+    pub has_directory: bool,
+    pub checkpoint: Option<FoundSnapshot>,
+    /// The newest savepoint that stopped a job whose id begins as this one's does.
+    pub stop_savepoint: Option<FoundSnapshot>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct FoundSnapshot {
+    pub path: String,
+    /// Checkpoints and savepoints are counted together.
+    pub id: u64,
+    written_at: i64,
+}
+
+impl FoundSnapshot {
+    /// By the storage's clock.
+    pub const fn written_at(&self) -> Time {
+        Time::from_millis(self.written_at)
+    }
+}
+
+impl Search {
+    fn arguments(&self) -> impl Iterator<Item = String> {
+        let job = self.job.to_string();
+        let checkpoints = format!("{}/{job}", self.checkpoint_directory.trim_end_matches('/'));
+        [REPORT_FILE.into(), checkpoints, format!("savepoint-{job:.6}-")]
+            .into_iter()
+            .chain(self.savepoint_directory.clone())
+    }
+}
+
+impl Blueprint<'_> {
+    /// The pod, and the ConfigMaps and Secrets that it mounts. Those are to be owned by the pod.
+    pub fn search(self, pod_name: &str, search: &Search) -> (Object, Vec<Object>) {
+        let mut labels = self.role_labels(Role::JobManager);
+        // No Service selects it, and neither Flink nor an operator takes it for a part of the cluster.
+        labels.insert("component".into(), "state-search".into());
+        // The objects of an earlier search may still be on their way out.
+        let stem = format!("{}-{:.8}", self.name, search.id.to_string());
+        let blueprint = Blueprint { name: &stem, ..self };
+
+        let mut mounts = blueprint.mounts(&blueprint.config);
+        mounts.push(helper_mount(&stem));
+        let mut pod = blueprint.pod(Role::JobManager, &blueprint.config, &mounts);
+        fields(&mut pod, "metadata").retain(|key, _| key == "annotations");
+        pod["metadata"]["labels"] = json!(labels);
+        run_helper(template::main_container(&mut pod), search);
+        let spec = object(&mut pod, "spec");
+        spec["restartPolicy"] = "OnFailure".into();
+        spec["activeDeadlineSeconds"] = DEADLINE_SECONDS.into();
+
+        let mut pod = Object::new(ObjectKind::Pod, pod_name, pod);
+        pod.annotate(SEARCH_ANNOTATION, &search.id.to_string());
+        let files = mounts.into_iter().filter_map(|mount| mount.source).map(|mut file| {
+            file.body["metadata"]["labels"] = json!(labels);
+            file
+        });
+        (pod, files.collect())
+    }
+}
+
+fn helper_mount(stem: &str) -> Mount {
+    let name = format!("drey-helper-{stem}");
+    let body = json!({"binaryData": {"helper.jar": BASE64_STANDARD.encode(HELPER)}});
+    Mount {
+        source: Some(Object::new(ObjectKind::ConfigMap, &name, body)),
+        ..Mount::new("drey-helper-volume", "/opt/drey", json!({"configMap": {"name": name}}))
+    }
+}
+
+/// The container keeps its command, since the image's entry point installs the file systems' plugins.
+fn run_helper(container: &mut Value, search: &Search) {
+    const OF_A_SERVER: [&str; 5] = ["ports", "startupProbe", "livenessProbe", "readinessProbe", "lifecycle"];
+    if let Some(fields) = container.as_object_mut() {
+        fields.retain(|key, _| !OF_A_SERVER.contains(&key.as_str()));
+    }
+    let command = ["bash", "-c", SCRIPT, "drey"].map(str::to_owned).into_iter().chain(search.arguments());
+    // Kubernetes would replace `$(NAME)` by a variable of the container.
+    container["args"] = command.map(|word| word.replace('$', "$$")).collect();
+    container["terminationMessagePath"] = REPORT_FILE.into();
+    container["terminationMessagePolicy"] = "File".into();
+}
+
+#[cfg(test)]
+mod tests {
+    use drey_api::Metadata;
+    use drey_api::config::Defaults;
+
+    use super::*;
+
+    fn search(checkpoint_directory: &str) -> (Object, Vec<Object>) {
+        let spec = serde_json::from_value(json!({
+            "image": "flink:1.20",
+            "flinkVersion": "v1_20",
+            "serviceAccount": "flink",
+            "job": {"jarURI": "local:///job.jar"},
+            "podTemplate": {
+                "metadata": {"labels": {"identity": "reader"}, "finalizers": ["example.com/keep"]},
+                "spec": {"containers": [{
+                    "name": "flink-main-container",
+                    "env": [{"name": "ENABLE_BUILT_IN_PLUGINS", "value": "s3.jar"}],
+                    "livenessProbe": {"tcpSocket": {"port": 8081}},
+                }]},
+            },
+        }));
+        let (metadata, defaults) = (Metadata { name: "orders".into(), ..Metadata::default() }, Defaults::default());
+        let (id, job) = (Digest::derive(&[]), "e063df19ef5e6be9344359c86a891626".parse().unwrap());
+        let search = Search { id, job, checkpoint_directory: checkpoint_directory.into(), savepoint_directory: None };
+        Blueprint::new(&metadata, &spec.unwrap(), &defaults).search("orders-search", &search)
+    }
+
+    #[test]
+    fn the_pod_has_a_job_managers_identity_and_is_not_one() {
+        let pod = search("s3://c").0.body;
+        let (labels, container) = (&pod["metadata"]["labels"], &pod["spec"]["containers"][0]);
+        assert_eq!((&labels["identity"], &pod["spec"]["serviceAccountName"]), (&json!("reader"), &json!("flink")));
+        assert_eq!(container["env"][0]["value"], "s3.jar");
+        assert_eq!(Role::from_component(labels["component"].as_str().unwrap()), None);
+        assert_eq!((&container["livenessProbe"], &pod["metadata"]["finalizers"]), (&Value::Null, &Value::Null));
+    }
+
+    #[test]
+    fn the_pod_mounts_only_files_of_its_own() {
+        let (pod, files) = search("s3://c");
+        let volumes = pod.body["spec"]["volumes"].as_array().unwrap();
+        let mounted: Vec<_> = volumes.iter().filter_map(|volume| volume["configMap"]["name"].as_str()).collect();
+        assert_eq!(mounted, files.iter().map(Object::name).collect::<Vec<_>>());
+        assert!(mounted.iter().all(|name| !name.ends_with("-orders")), "{mounted:?}");
+    }
+
+    #[test]
+    fn a_directory_is_an_argument_of_its_own_and_names_no_variable() {
+        let pod = search("s3://a b/$(SECRET);/").0.body;
+        let arguments = &pod["spec"]["containers"][0]["args"].as_array().unwrap()[5..];
+        assert_eq!(arguments, ["s3://a b/$$(SECRET);/e063df19ef5e6be9344359c86a891626", "savepoint-e063df-"]);
+    }
+}
