@@ -23,7 +23,7 @@ rules:
   - apiGroups: [apps]
     resources: [deployments]
     verbs: [get, list, watch, create, patch, delete]
-  # Pods are created as dry runs, and to pull an image ahead of an upgrade.
+  # Pods are created as dry runs, to pull an image ahead of an upgrade, and to search a job's storage.
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, watch, create, delete]

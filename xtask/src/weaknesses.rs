@@ -176,6 +176,22 @@ const WEAKNESSES: &[Weakness] = &[
         name: "D4 A trigger's id changes with each read, so one step reads for ever",
         edits: &[["lifecycle/stop/last_checkpoint.rs", "&[&job.jid, ", "&[&job.jid, &self.ledger.changed_at(), "]],
     },
+    Weakness {
+        name: "D5 The storage is searched while a JobManager still runs",
+        edits: &[[
+            "lifecycle/search/mod.rs",
+            "if let Some(progress) = self.wait_for_job_managers()?",
+            "if false && let Some(progress) = self.wait_for_job_managers()?",
+        ]],
+    },
+    Weakness {
+        name: "D6 An empty checkpoint directory is taken to show that the job had no state",
+        edits: &[["lifecycle/search/verdict.rs", "!report.has_directory && ", ""]],
+    },
+    Weakness {
+        name: "D7 A hand-over's savepoint is erased while the old side has no other state",
+        edits: &[["snapshot/disposal.rs", "filter(|_| is_origin)", "filter(|_| false)"]],
+    },
 ];
 
 /// Each file that the weakness changes, with its new text.
@@ -196,7 +212,7 @@ pub(crate) fn run(names: &[String]) -> Result<()> {
     };
     let mut missed = Vec::new();
     for weakness in WEAKNESSES.iter().filter(is_chosen) {
-        let sources = ["Cargo.toml", "Cargo.lock", "crates", "testing", "xtask"];
+        let sources = ["Cargo.toml", "Cargo.lock", "crates", "helper", "testing", "xtask"];
         shell::run(Command::new("cp").arg("-rp").args(sources).arg(&copy).current_dir(shell::root()))?;
         for (file, text) in weakened(weakness)? {
             fs::write(copy.join("crates/core/src").join(file), text)?;

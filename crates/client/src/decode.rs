@@ -238,10 +238,10 @@ impl PodStatus {
             }
             Some(exit) => hindered(&exit.reason, exit.message.clone()),
             None if self.phase == "Failed" => hindered(&self.reason, self.message.clone()),
-            None => self
-                .problem()
-                .filter(|it| !it.is_ordinary_wait())
-                .map_or(SearchOutcome::Pending, SearchOutcome::Hindered),
+            None => match self.problem() {
+                Some(problem) if !problem.is_ordinary_wait() => SearchOutcome::Hindered(problem),
+                wait => SearchOutcome::Pending(wait.filter(|it| it.reason == "Unschedulable")),
+            },
         }
     }
 }
@@ -297,12 +297,12 @@ impl PodObject {
     }
 
     pub fn as_searcher(&self) -> Searcher {
-        let search = self.metadata.annotation(SEARCH_ANNOTATION).filter(|_| self.metadata.deletion_timestamp.is_none());
         Searcher {
             uid: self.metadata.uid.clone(),
             created: self.metadata.creation_timestamp.unwrap_or_default(),
-            search: search.and_then(|id| id.parse().ok()),
-            outcome: self.status.as_ref().map_or(SearchOutcome::Pending, PodStatus::search_outcome),
+            is_terminating: self.metadata.deletion_timestamp.is_some(),
+            search: self.metadata.annotation(SEARCH_ANNOTATION).and_then(|id| id.parse().ok()),
+            outcome: self.status.as_ref().map_or(SearchOutcome::Pending(None), PodStatus::search_outcome),
         }
     }
 }

@@ -190,7 +190,8 @@ pub enum Pull {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Searcher {
     pub uid: String,
-    /// The id of its search. `None` if it has none, or is terminating.
+    pub is_terminating: bool,
+    /// The id in its annotation.
     pub search: Option<Digest>,
     pub created: Time,
     pub outcome: SearchOutcome,
@@ -198,7 +199,8 @@ pub struct Searcher {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum SearchOutcome {
-    Pending,
+    /// With the scheduler's words, if the pod has no node.
+    Pending(Option<PodProblem>),
     /// The pod cannot start, or its search has failed. The kubelet may yet try again.
     Hindered(PodProblem),
     Reported(SearchReport),

@@ -21,7 +21,7 @@ fn record(status: &CommonStatus) -> Option<&String> {
     status.reconciliation_status.last_reconciled_spec.as_ref()
 }
 
-/// Whether `stored` lacks a part that `remembered` has, and shows no later transition. Every CRD
+/// Whether `stored` lacks a part that `remembered` has, and shows nothing that came later. Every CRD
 /// stores these fields.
 fn is_emptied(stored: &CommonStatus, remembered: &CommonStatus) -> bool {
     let changed_at = |status: &CommonStatus| status.reconciliation_status.reconciliation_timestamp;
@@ -29,6 +29,7 @@ fn is_emptied(stored: &CommonStatus, remembered: &CommonStatus) -> bool {
         |status: &CommonStatus| [changed_at(status) > 0, record(status).is_some(), status.job_status.state.is_some()];
     parts(stored).into_iter().zip(parts(remembered)).any(|(has, had)| had && !has)
         && changed_at(stored) <= changed_at(remembered)
+        && stored.observed_generation <= remembered.observed_generation
 }
 
 /// `None` unless the status has been emptied.

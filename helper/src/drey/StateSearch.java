@@ -2,6 +2,7 @@ package drey;
 
 import java.io.DataInputStream;
 import java.io.IOException;
+import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Paths;
 import java.util.ArrayList;
@@ -44,12 +45,12 @@ public final class StateSearch {
             FileSystem.initialize(configuration, PluginUtils.createPluginManagerFromRootFolder(configuration));
             SecurityUtils.install(new SecurityConfiguration(configuration));
             report = SecurityUtils.getInstalledContext().runSecured(() -> search(arguments)).toString();
-        } catch (Exception | LinkageError failure) {
+        } catch (Throwable failure) {
             System.err.println(ExceptionUtils.stringifyException(failure));
             report = failure.toString();
             exitCode = 1;
         }
-        Files.writeString(Paths.get(arguments[0]), report);
+        Files.write(Paths.get(arguments[0]), report.getBytes(StandardCharsets.UTF_8));
         // A file system's threads would keep the process alive.
         System.exit(exitCode);
     }

@@ -2,7 +2,7 @@
 
 use drey_api::record::Intents;
 use drey_api::spec::DesiredState;
-use drey_api::status::{JobState, LifecycleState, StatusError};
+use drey_api::status::{CommonStatus, JobState, LifecycleState, StatusError};
 use drey_core::{AnyResource, Reason, Remedy};
 
 use crate::flink::MISSING_STATE;
@@ -31,6 +31,8 @@ pub enum Ending {
     DeletionBlocked,
     /// The job runs on, and only the user can say under which spec.
     MustRebuild,
+    /// The JobManager does not know the job, and a restart will find its state in the storage.
+    MustRestart,
 }
 
 impl Ending {
@@ -74,15 +76,7 @@ impl Simulation {
         let says = |wanted: Reason| reason == Some(wanted);
         let asks_for_restore = reason.is_some_and(|reason| reason.remedies().contains(&Remedy::Restore));
         let record = record(status.reconciliation_status.last_reconciled_spec.as_ref());
-        let observed = status.observed_generation.or(self
-            .oracle
-            .seen
-            .observed_generation
-            .filter(|_| self.traits.crds() == Crds::Java1_6));
-        // After a status has been put back, no write follows that would differ only in a field which the CRD drops.
-        let is_put_back = self.traits.crds() == Crds::Java1_6 && self.history().has_lost_its_status();
-        let is_current = observed == Some(resource.metadata().generation)
-            || is_put_back && self.operator.has_seen(self.resources.version(), self.now);
+        let is_current = self.has_observed(status, resource.metadata().generation);
         let live = self.live_jobs().next();
         let is_stalled = match resource {
             AnyResource::Deployment(resource) => {
@@ -116,8 +110,7 @@ impl Simulation {
             _ if says(Reason::Missing) && is_stalled && live.is_none() && self.history().has_ended_by_itself() => {
                 Some(Ending::Failed)
             }
-            // A restart finds its state in the storage.
-            _ if says(Reason::Missing) && is_stalled && live.is_none() && is_unnamed => Some(Ending::Failed),
+            _ if says(Reason::Missing) && is_stalled && live.is_none() && is_unnamed => Some(Ending::MustRestart),
             _ if says(Reason::SearchBlocked) && is_stalled => Ending::of_blocked_search(essence, is_lost),
             _ if says(Reason::UpgradeWaiting)
                 && is_stalled
@@ -164,6 +157,16 @@ impl Simulation {
             }
             _ => None,
         }
+    }
+
+    /// The oldest CRDs drop `observedGeneration`, so there it counts as the operator wrote it. After a status has been
+    /// put back, no write follows that would differ only in that field.
+    fn has_observed(&self, status: &CommonStatus, generation: i64) -> bool {
+        if self.traits.crds() != Crds::Java1_6 {
+            return status.observed_generation == Some(generation);
+        }
+        self.oracle.seen.observed_generation == Some(generation)
+            || self.history().has_lost_its_status() && self.operator.has_seen(self.resources.version(), self.now)
     }
 
     /// Whether the job has ended under an earlier JobManager, and the spec has another Flink version.

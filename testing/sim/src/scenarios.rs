@@ -267,11 +267,14 @@ scenarios! {
     session_job_runs_on_a_lost_node: Session, Stateless, [], [(20, NodeIsLost), (80, Weather(CALM))] => Running;
     session_cluster_is_deleted_again_and_again: SessionWithHa, Savepoint, [], [(20, DeploymentIsDeleted), (3, DeploymentIsDeleted), (20, Weather(CALM))] => Running;
     deleted_cluster_is_searched_for: NoHa, Savepoint, [], [(20, DeploymentIsDeleted), (10, Weather(CALM))] => Running;
-    search_waits_for_a_job_manager_on_a_lost_node: NoHa, LastState, [], [(20, NODE_LOST), (0, DeploymentIsDeleted), (30, Weather(CALM))] => Running;
+    search_waits_for_a_job_manager_on_a_lost_node: NoHa, LastState, [STANDALONE], [(20, NODE_LOST), (0, DeploymentIsDeleted), (30, Weather(CALM))] => Running;
+    snapshot_of_a_hand_over_is_deleted_beside_a_finished_side: PairWithHa, Savepoint, [DISPOSE], [(20, Edit(Code)), (1, JobFinishes), (6, AWAY), (7, DeleteSnapshots), (20, Weather(CALM))] => Running;
     search_finds_the_savepoint_of_a_stop: Ha, Savepoint, [], [(20, AfterTheNextStop(&DeploymentIsDeleted)), (0, Edit(Code)), (20, Weather(CALM))] => Running;
     search_follows_an_end_with_no_statistics: SessionWithHa, Savepoint, [], [(20, AfterTheNextStop(&JobManagerRestarts)), (0, Edit(Code)), (20, Weather(CALM))] => Running;
     search_follows_an_end_under_an_earlier_job_manager: Ha, LastState, [], [(20, AWAY), (0, JobFails), (2, JobManagerRestarts), (20, Edit(Restart))] => Running;
     search_follows_the_loss_of_ha_metadata: Ha, LastState, [], [(20, Edit(Suspend)), (20, HaMetadataIsDeleted), (1, Edit(Resume))] => Running;
+    search_spares_a_job_that_is_left_out_of_the_list: Ha, LastState, [], [(20, AtTheNextBoot(&AWAY)), (0, AtTheNextBoot(&SHORT_LIST)), (0, DeploymentIsDeleted), (80, HaMetadataIsDeleted), (1, Edit(Code)), (90, Weather(CALM))] => Running;
+    recovered_job_finishes_before_its_next_checkpoint: Ha, LastState, [], [(20, AtTheNextBoot(&NO_SLOTS)), (0, JobManagerRestarts), (20, Weather(CALM)), (4, JobFinishes), (70, Edit(Code))] => ManualRestore;
     search_fails_for_a_while: Session, Savepoint, [], [(20, NO_SAVEPOINTS), (0, JobManagerRestarts), (70, Weather(CALM))] => Running;
     search_has_a_bad_image: NoHa, Savepoint, [], [(20, AWAY), (0, DeploymentIsDeleted), (0, Edit(Break(BadImage)))] => BadSpec;
     search_finds_nothing_of_a_finished_job: NoHa, Savepoint, [], [(20, AWAY), (0, JobFinishes), (1, DeploymentIsDeleted), (20, Weather(CALM))] => ManualRestore;

@@ -392,6 +392,9 @@ fn cluster_config(traits: &Traits) -> FlinkConfiguration {
     if !traits.has(NO_CHECKPOINT_DIRECTORY) {
         config.set(keys::CHECKPOINT_DIR.key(), "/checkpoints");
     }
+    if !traits.has(NO_CHECKPOINTS) {
+        config.set(keys::CHECKPOINT_INTERVAL.key(), "4 s");
+    }
     if traits.has_ha {
         config.set(keys::HA_TYPE.key(), if traits.has(ZOOKEEPER) { "zookeeper" } else { "kubernetes" });
         config.set(keys::HA_STORAGE_DIR.key(), "/ha");

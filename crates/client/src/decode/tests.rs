@@ -175,3 +175,30 @@ fn ha_entries_show_checkpoints_job_graphs_and_leaders() {
     assert_eq!(entry(&name, &[deleted()]), None);
     assert_eq!(entry("pod-template-job", &[]), None);
 }
+
+#[test]
+fn a_search_reports_through_its_containers_exit() {
+    let outcome = |status: Value| {
+        let pod: PodObject = serde_json::from_value(json!({"metadata": {}, "status": status})).unwrap();
+        match pod.as_searcher().outcome {
+            SearchOutcome::Pending(wait) => format!("pending {}", wait.map(|it| it.message).unwrap_or_default()),
+            SearchOutcome::Hindered(problem) => format!("{}: {}", problem.reason, problem.message),
+            SearchOutcome::Reported(report) => format!("reported {}", report.has_directory),
+        }
+    };
+    let main = |state: Value, last: Value| {
+        outcome(json!({"containerStatuses": [{"name": MAIN_CONTAINER, "state": state, "lastState": last}]}))
+    };
+    let exit = |code, message| json!({"terminated": {"exitCode": code, "reason": "Error", "message": message}});
+    let waiting = |reason| json!({"waiting": {"reason": reason}});
+
+    assert_eq!(main(exit(0, r#"{"hasDirectory":true}"#), exit(1, "an earlier try")), "reported true");
+    assert_eq!(main(waiting("CrashLoopBackOff"), exit(1, "access denied")), "Error: access denied");
+    assert_eq!(main(exit(137, ""), json!({})), "Error: it exited with code 137; see its log");
+    assert!(main(exit(0, ""), json!({})).starts_with("UnreadableReport"));
+    assert!(main(waiting("ErrImagePull"), json!({})).starts_with("ErrImagePull"));
+    assert_eq!(main(waiting("ContainerCreating"), json!({})), "pending ");
+    assert_eq!(outcome(json!({"phase": "Failed", "reason": "Evicted", "message": "no disk"})), "Evicted: no disk");
+    let unscheduled = json!({"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": "full"});
+    assert_eq!(outcome(json!({"conditions": [unscheduled]})), "pending full");
+}

@@ -18,28 +18,29 @@
 //! | `New` | `Starting` | The spec is valid, and not suspended | `states/new.rs` |
 //! | `Starting` | `Running` | The new cluster is provisioned | `deployment/workload/launch.rs`, called from `states/starting.rs` |
 //! | `Starting`, `Suspending` | `Running` | Flink lists the submitted job, or a cluster exists already | `states/starting.rs` |
-//! | `Starting`, `Suspending` | Either | An edit comes before the next run has started, or the state of a stateless job has gone | `states/starting.rs` |
+//! | `Starting`, `Suspending` | Either | An edit comes before the next run has started, or the state has left the HA metadata | `states/starting.rs` |
 //! | `Running` | `Stopping` | A goal needs a savepoint, a cancel or a halt | `stop/requests.rs` |
 //! | `Running` | `Stopping` | An earlier operator process may have sent a deletion's stop, and could not store that | `deletion.rs` |
 //! | `Stopping` | `Running` | The stop's savepoint has failed | `states/stopping.rs` |
 //! | `Stopping` | `Ended` | The stop's savepoint has completed | `states/stopping.rs` |
 //! | `Running`, `Stopping` | `Ended` | Flink reports that the job is over | `observe/end.rs` |
 //! | `Ended` | `Running` | Flink contradicts an end that Drey found in the status | `observe/stored_end.rs` |
-//! | `Running`, `Stopping`, `Ended` | `Starting`, `Suspending` | There is a goal, and nothing can change the job's state any more | `stop/mod.rs` |
+//! | `Running`, `Stopping`, `Ended` | `Starting`, `Suspending` | There is a goal, and nothing can change the job's state any more | `stop/mod.rs`, `deletion.rs` |
 //! | `Suspending` | `Suspended` | The cluster is gone | `states/suspending.rs` |
 //! | `Suspending` | `New` | The same, if the job never ran | `states/suspending.rs` |
 //! | `Suspended` | `Starting` | The user resumes the job | `states/suspended.rs` |
 //! | Any | `Lost` | Somebody else removes the record, or a FlinkDeployment's status is older than its cluster | `ledger/java_status.rs`, `deployment/survivor.rs` |
 //! | `New` | `Lost` | The status is blank after an edit or a deletion, or a run is found whose spec is not known | `ledger/transitions.rs`, `lost_status.rs` |
 //! | `Lost`, `New`, `Starting`, `Suspending` | `Running` | A run is found that the status does not record | `lost_status.rs` |
-//! | `Lost` | The state before | This process remembers the status that was lost | `recall.rs` |
+//! | Any | The state before | The status has been emptied, and this process remembers it | `recall.rs` |
 //! | `Lost` | `Starting` | Nothing runs, and the resource has no job or the user has said what to start from | `lost_status.rs`, `states/new.rs` |
 //! | `Starting`, `Suspending`, `Ended` | `Running` | A session job's id is lost, and its job is found or the user says to go on | `session_job/survivor.rs` |
 //!
 //! A *goal* is a reason to replace the current run. A deletion, an edit and the rollback of a cluster are
 //! goals in every state that has a run, in that order (`states/mod.rs`), and each state adds its own.
-//! `stop/table.rs` says how the run is stopped for a goal, and `search.rs` looks for a state that nothing names. A deletion is not a state: it takes a run to
-//! `Starting`, and [`deletion`] removes the finalizer in any state that has no run.
+//! `stop/table.rs` says how the run is stopped for a goal. If nothing names the job's state, a stop and a start
+//! first [`search`] its storage. A deletion is not a state: it takes a run to `Starting`, and [`deletion`] removes
+//! the finalizer in any state that has no run.
 //!
 //! A status that the Java operator left in the middle of a stop reads as `Stopping`. A session cluster has
 //! no job to stop, so it goes from `Running` straight to `Starting`. For an edit, `edit.rs` first has

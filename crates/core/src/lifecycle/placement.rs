@@ -140,6 +140,9 @@ pub(crate) trait SharedCluster<Spec>: Host<Spec> {
     /// Whether a JobManager's pod is terminating. It may run on, with jobs that its successor does not list.
     fn has_former_job_manager(&self, pass: &Pass<'_>) -> Flow<bool>;
 
+    /// A job of this resource that was started after the recorded one, which shows that the status is out of date.
+    fn later_job(&self, pass: &Pass<'_>, ledger: &Ledger<Spec>) -> Flow<Option<JobId>>;
+
     /// Asked before the recorded spec is given up, if no run of that spec has been found.
     fn last_launch(&mut self, pass: &mut Pass<'_>, ledger: &mut Ledger<Spec>) -> Flow<LastLaunch>;
 }

@@ -364,6 +364,16 @@ impl SharedCluster<SessionJobSpec> for SessionHost<'_> {
         Ok(cluster.pods_of(Role::JobManager).any(|pod| pod.terminating))
     }
 
+    fn later_job(&self, pass: &Pass<'_>, ledger: &Ledger<SessionJobSpec>) -> Flow<Option<JobId>> {
+        let is_later = |job: &JobOverview| {
+            is_of_this_resource(pass, job)
+                && Some(job.jid) != ledger.job().job_id
+                && !job.is_stub()
+                && job.start_time > ledger.changed_at().millis()
+        };
+        Ok(self.jobs(pass)?.unwrap_or_default().into_iter().find(is_later).map(|job| job.jid))
+    }
+
     fn last_launch(&mut self, pass: &mut Pass<'_>, ledger: &mut Ledger<SessionJobSpec>) -> Flow<LastLaunch> {
         if ledger.last_submission().is_none() {
             return Ok(LastLaunch::CameToNothing);

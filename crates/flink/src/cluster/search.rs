@@ -23,7 +23,7 @@ const DEADLINE_SECONDS: u32 = 600;
 /// Flink's `config.sh` works out the class path and the JVM's options, as it does for a JobManager.
 const SCRIPT: &str = r#"_FLINK_HOME_DETERMINED=1
 . "$FLINK_HOME/bin/config.sh"
-exec "$JAVA_RUN" $(eval echo $FLINK_ENV_JAVA_OPTS $FLINK_ENV_JAVA_OPTS_JM) \
+exec "$JAVA_RUN" -XX:MaxRAMPercentage=70 $(eval echo $FLINK_ENV_JAVA_OPTS $FLINK_ENV_JAVA_OPTS_JM) \
   -classpath "$(constructFlinkClassPath):$INTERNAL_HADOOP_CLASSPATHS:/opt/drey/helper.jar" drey.StateSearch "$@""#;
 
 /// Where one job's snapshots are.
@@ -39,7 +39,7 @@ pub struct Search {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct SearchReport {
-    /// Flink makes a job's own checkpoint directory before the job has tasks, and never removes it.
+    /// If a job takes periodic checkpoints, Flink makes its directory before it has tasks, and never removes it.
     /// Some object stores keep no empty directory.
     pub has_directory: bool,
     pub checkpoint: Option<FoundSnapshot>,

@@ -57,8 +57,9 @@ impl Searchers {
             facts: Searcher {
                 uid: format!("search-{}", now.millis()),
                 search: metadata["annotations"][SEARCH_ANNOTATION].as_str().and_then(|id| id.parse().ok()),
+                is_terminating: false,
                 created: now.whole_seconds(),
-                outcome: if has_image { SearchOutcome::Pending } else { SearchOutcome::Hindered(pull_failure()) },
+                outcome: if has_image { SearchOutcome::Pending(None) } else { SearchOutcome::Hindered(pull_failure()) },
             },
             owner: owner.into(),
             arguments: strings(container["args"].as_array().into_iter().flatten().skip(5)),

@@ -91,11 +91,15 @@ impl Job<'_> {
         let is_stopping = matches!(record.intents.stop, Some(Stop::Savepoint { .. }));
         let counts = |it: &&Snapshot| it.kind == "CHECKPOINT" || it.kind == "SYNC_SAVEPOINT" && is_stopping;
         let found = self.storage.files.values().filter(|it| it.job == launch.job).filter(counts).max_by_key(|it| it.id);
+        let is_of_the_run = |it: &Snapshot| {
+            self.history.lineage.is_current_run(it.run)
+                || record.intents.checkpoint.as_ref().is_some_and(|known| known.id == it.id)
+        };
         !self.traits.has(NO_SEARCH)
             && self.stored_id() == Some(launch.job)
             && !self.history.has_finished_by_itself
             && !may_yet_start
-            && found.is_some_and(|it| self.is_newest(Some(it)))
+            && found.is_some_and(|it| self.is_newest(Some(it)) && is_of_the_run(it))
     }
 
     /// Whether a deletion has reported the job's last state, or has found that the job never ran, and a

@@ -179,9 +179,9 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
 
     fn final_state(&self, run: &Run<Spec>, job: &JobOverview, newest: Option<&Completed>) -> Flow<SavedState> {
         Ok(match newest {
-            // Flink deletes the checkpoints of a job that finishes.
-            Some(Completed { path: Some(_), is_savepoint: false, was_restored: false, .. })
-                if job.state() == JobState::Finished =>
+            // Flink deletes the checkpoints of a job that finishes, also one that it has recovered from the HA metadata.
+            Some(Completed { path: Some(path), is_savepoint: false, was_restored, .. })
+                if job.state() == JobState::Finished && (!was_restored || path.contains(&job.jid.to_string())) =>
             {
                 SavedState::Unlocated
             }

@@ -71,14 +71,17 @@ impl<'a, Spec: Comparable> Reconciler<'_, 'a, Spec> {
         if self.may_drop_state() {
             return Ok(self.write_ahead(self.ledger.same_release(spec), Restore::EMPTY, DesiredState::Running));
         }
-        let (why, search) = match restore {
-            Restore::HaMetadata { .. } => (
-                "HA metadata is not available to restore from last state.",
-                self.possible_search(&self.placement.config(self.pass, &spec), self.placement.version(&spec)),
-            ),
-            Restore::Direct(_) => ("The status has no path to the job's state.", None),
+        let (why, finding) = match restore {
+            Restore::HaMetadata { .. } => {
+                let (config, version) = (self.placement.config(self.pass, &spec), self.placement.version(&spec));
+                (
+                    "HA metadata is not available to restore from last state.",
+                    self.search_storage(&config, version, &spec)?,
+                )
+            }
+            Restore::Direct(_) => ("The status has no path to the job's state.", Finding::Nothing(None)),
         };
-        Ok(match self.search_storage(search, &spec)? {
+        Ok(match finding {
             Finding::Pending(progress) => progress,
             Finding::Found(state) => {
                 self.write_ahead(self.ledger.same_release(spec), Restore::Direct(state), DesiredState::Running)

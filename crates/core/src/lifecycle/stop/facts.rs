@@ -15,6 +15,7 @@ use crate::diff::Comparable;
 use crate::facts::Halt;
 use crate::ledger::SavedState;
 use crate::lifecycle::goal::{Cause, Goal, Keep};
+use crate::lifecycle::observe::knows_job;
 use crate::lifecycle::observed::{JobEnd, Observed};
 use crate::lifecycle::placement::{HaState, Run};
 use crate::lifecycle::reconciler::Reconciler;
@@ -22,6 +23,7 @@ use crate::pass::Flow;
 
 /// How long a JobManager that is up may stay silent before it is halted.
 const SILENCE_BEFORE_HALT: Duration = Duration::from_secs(30);
+const TIME_FOR_MAIN: Duration = Duration::from_mins(1);
 
 /// The last checkpoint, held against the limit on its age for a last-state upgrade.
 #[derive(PartialEq, Eq)]
@@ -94,13 +96,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             (Fact::OriginIsPath, _) => self.ledger.origin() != SavedState::Unlocated,
             (Fact::OriginIsKnown, _) => self.ledger.initial_state() != SavedState::Unlocated,
             (Fact::CanSearch, _) => self.possible_search(&run.config, run.version).is_some(),
-            (Fact::HasLeftHa, _) => {
-                let rests_on_ha =
-                    self.ledger.origin() == SavedState::Unlocated && self.ledger.known_checkpoint().is_some();
-                HaMode::of(&run.config).is_on()
-                    && (self.ledger.job().start_time.is_some() || rests_on_ha)
-                    && self.ha_state(&run.config)? == HaState::Absent
-            }
+            (Fact::HasLeftHa, _) => self.has_left_ha(run)?,
 
             (Fact::NothingNamesTheState, Observed::Active(job)) => {
                 self.ledger.initial_state() == SavedState::Unlocated
@@ -170,6 +166,19 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             Observed::Silent(_) | Observed::Broken(_) if self.job_manager_never_started()? => Ok(true),
             _ => self.is_stuck_before_its_job(run, observed),
         }
+    }
+
+    fn has_left_ha(&mut self, run: &Run<Spec>) -> Flow<bool> {
+        let rests_on_ha = self.ledger.origin() == SavedState::Unlocated && self.ledger.known_checkpoint().is_some();
+        let was_in_ha = HaMode::of(&run.config).is_on() && (self.ledger.job().start_time.is_some() || rests_on_ha);
+        let Some(job) = self.job_id().filter(|_| was_in_ha) else { return Ok(false) };
+        if self.ha_state(&run.config)? > HaState::Absent || knows_job(self.pass, &run.endpoint, job)?? {
+            return Ok(false);
+        }
+        // If somebody else has deleted the HA metadata, `main` starts the job again.
+        let pods = self.own_cluster(Freshness::Fresh)?.into_iter().flat_map(|it| it.pods_of(Role::JobManager));
+        let last_start = pods.map(|pod| pod.started_at.unwrap_or(pod.created)).max();
+        Ok(last_start.is_some_and(|start| self.pass.timer_expired(start + TIME_FOR_MAIN)))
     }
 
     fn savepoint_outcome_is_unknown(&self, run: &Run<Spec>) -> Flow<bool> {

@@ -110,7 +110,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         observed: &Observed,
         goal: &Goal<Spec>,
     ) -> Flow<StopStep> {
-        Ok(match self.search_storage(self.possible_search(&run.config, run.version), &goal.spec)? {
+        Ok(match self.search_storage(&run.config, run.version, &goal.spec)? {
             Finding::Pending(progress) => StopStep::Wait(progress),
             Finding::Found(state) => StopStep::Record(Restore::Direct(state)),
             Finding::Nothing(_)

@@ -1,0 +1,179 @@
+//! Looks for a job's newest state in its storage, when neither Flink nor the HA metadata names it.
+//!
+//! A search begins only once no JobManager can run the job, so its result stays true. This file runs the
+//! pod, and [`verdict`] says what its report shows.
+
+mod verdict;
+
+use std::time::Duration;
+
+use drey_api::config::Config;
+use drey_api::options::{self, Propagation};
+use drey_api::{Digest, FlinkVersion, OwnerReference};
+use drey_flink::cluster::{Blueprint, Search};
+use drey_flink::{Object, ObjectKind, Role, keys};
+
+use super::placement::{HaFate, Placement, waiting_for_pods};
+use super::reconciler::Reconciler;
+use crate::diff::Comparable;
+use crate::facts::{PodProblem, SearchOutcome, Searcher};
+use crate::ledger::SavedState;
+use crate::pass::{Flow, Receipt};
+use crate::progress::{Activity, Pace, Progress, Trouble};
+use crate::{ActionError, Effect, Freshness, Reason, Target};
+
+const SEARCHING: Reason = Reason::SearchingStorage;
+/// No watch covers the pod.
+const POLL: Duration = Duration::from_secs(1);
+/// The garbage collector may take files that an earlier pod of the same search has owned.
+const FILE_CHECK_MILLIS: i64 = 20_000;
+
+pub(super) enum Finding {
+    Pending(Progress),
+    Found(SavedState),
+    /// With a sentence for the user, unless no search was possible.
+    Nothing(Option<String>),
+}
+
+impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
+    /// The search for the state of the last run, which had `config` and `version`. `None` if its result
+    /// could not be trusted.
+    pub(super) fn possible_search(&self, config: &Config, version: FlinkVersion) -> Option<Search> {
+        let (metadata, job, changed_at) = (self.pass.metadata, self.job_id()?, self.ledger.changed_at());
+        let (of_the_run, current) = (config.get(&keys::SAVEPOINT_DIR), self.pass.options.get(&keys::SAVEPOINT_DIR));
+        // The request does not record its directory.
+        let has_moved_savepoints =
+            self.savepoint_requested_at().is_some() && of_the_run.is_some() && of_the_run != current;
+        // The job may have run on under other ids since the backup, or may still run where the backup was made.
+        let last_seen = self.ledger.job().updated().unwrap_or(changed_at);
+        let is_from_a_backup = metadata.creation_timestamp.is_some_and(|created| created > last_seen.min(changed_at));
+        let is_possible = self.pass.options.get(&options::STATE_SEARCH)
+            && version >= FlinkVersion::V1_18
+            && !self.is_deleting()
+            // The runs of a job with a fixed id share one directory.
+            && !config.has(&keys::JOB_ID)
+            && !has_moved_savepoints
+            && !is_from_a_backup;
+        let checkpoint_directory = config.get(&keys::CHECKPOINT_DIR).filter(|_| is_possible)?;
+        // An edit searches again, since it may fix the pod.
+        let id = Digest::derive(&[&metadata.uid, &metadata.generation, &changed_at, &last_seen]);
+        Some(Search { id, job, checkpoint_directory, savepoint_directory: current.or(of_the_run) })
+    }
+
+    /// Takes the next step of that search. The pod is made from `next`, which has to read that storage anyway.
+    pub(super) fn search_storage(&mut self, config: &Config, version: FlinkVersion, next: &Spec) -> Flow<Finding> {
+        let cluster = self.placement.deployment(self.pass.metadata, next).map(|(metadata, _)| metadata.name.clone());
+        let Some((search, cluster)) = self.possible_search(config, version).zip(cluster) else {
+            return Ok(Finding::Nothing(None));
+        };
+        if let Some(progress) = self.wait_for_job_managers()? {
+            return Ok(Finding::Pending(progress));
+        }
+        if let Placement::Shared(cluster) = &self.placement
+            && let Some(later) = cluster.later_job(self.pass, self.ledger)?
+        {
+            let why =
+                format!("The status is out of date, since the cluster lists the later job {later} of this resource.");
+            return Ok(Finding::Nothing(Some(why)));
+        }
+
+        let name = format!("{cluster}-search-{:.8}", Digest::derive(&[&self.pass.metadata.uid]).to_string());
+        match self.pass.searcher(&name)? {
+            None => Ok(self.create_searcher(&name, &search, next)),
+            Some(Searcher { is_terminating: true, .. }) => Ok(self.searching(None)),
+            Some(Searcher { search: None, .. }) => Ok(Finding::Nothing(Some(format!(
+                "The pod {name} lacks the annotation of a search, so it is not used."
+            )))),
+            Some(searcher) => self.follow_searcher((&name, searcher), &search, config, next),
+        }
+    }
+
+    /// Removes the job's own cluster. `None` once no JobManager's pod is left.
+    fn wait_for_job_managers(&mut self) -> Flow<Option<Progress>> {
+        if let Some(progress) = self.retire_cluster(HaFate::Keep)? {
+            return Ok(Some(progress));
+        }
+        // A pod may be left although another Deployment has taken the name.
+        let lingers =
+            self.own_cluster(Freshness::Fresh)?.is_some_and(|it| it.pods_of(Role::JobManager).next().is_some());
+        Ok(lingers.then(|| waiting_for_pods(self.pass, "Waiting for the old JobManager's pod to go.")))
+    }
+
+    fn create_searcher(&mut self, name: &str, search: &Search, next: &Spec) -> Finding {
+        let Some((pod, _)) = self.search_objects(name, search, next) else { return Finding::Nothing(None) };
+        let owner = OwnerReference { block_owner_deletion: false, ..self.pass.metadata.as_owner(self.pass.kind) };
+        let creation = Effect::Create(pod.owned_by(&owner));
+        let finding = match self.pass.last_error(&creation) {
+            Some(ActionError::Refused(why)) => {
+                Finding::Nothing(Some(format!("The pod that would search the storage is refused: {why}.")))
+            }
+            _ => self.searching(None),
+        };
+        self.pass.perform_aside(creation);
+        finding
+    }
+
+    fn follow_searcher(
+        &mut self,
+        (name, searcher): (&str, &Searcher),
+        search: &Search,
+        config: &Config,
+        next: &Spec,
+    ) -> Flow<Finding> {
+        let pod = Target::new(ObjectKind::Pod, name, &searcher.uid);
+        self.pass.memory.job.searcher = Some(Box::new((self.ledger.changed_at(), pod.clone())));
+        if searcher.search != Some(search.id) {
+            self.delete_searcher(pod);
+            return Ok(self.searching(None));
+        }
+        Ok(match &searcher.outcome {
+            SearchOutcome::Reported(report) => self.judge(report, config, searcher.created)?,
+            SearchOutcome::Pending(wait) => {
+                let receipt = Digest::derive(&[&pod.uid, &(self.pass.now.millis() / FILE_CHECK_MILLIS)]);
+                if !self.pass.has_receipt(receipt) {
+                    let files = self.search_objects(name, search, next).into_iter().flat_map(|(_, files)| files);
+                    let owned = |file: Object| Effect::Create(file.owned_by(&pod.as_owner()));
+                    self.pass.perform_once(receipt, || files.map(owned).collect());
+                }
+                self.searching(wait.as_ref())
+            }
+            SearchOutcome::Hindered(problem @ PodProblem { reason, message }) if problem.is_about_the_image() => {
+                let message = format!(
+                    "The pod {name} has to search the job's storage for its state, and cannot start: {reason}: \
+                     {message}. Fix the spec, or undo the edit."
+                );
+                Finding::Pending(Progress::Stalled(Trouble::upgrade(Reason::SearchBlocked, message)))
+            }
+            SearchOutcome::Hindered(PodProblem { reason, message }) => Finding::Nothing(Some(format!(
+                "The pod {name} could not search the storage: {reason}: {message}. To search again, delete that pod."
+            ))),
+        })
+    }
+
+    /// Deletes the pod once the run that it searched for has been replaced.
+    pub(super) fn drop_outdated_searcher(&mut self) {
+        let Some((run, pod)) = self.pass.memory.job.searcher.as_deref().cloned() else { return };
+        if run != self.ledger.changed_at() && self.delete_searcher(pod) == Receipt::Done {
+            self.pass.memory.job.searcher = None;
+        }
+    }
+
+    fn delete_searcher(&mut self, target: Target) -> Receipt {
+        let receipt = Digest::derive(&[&target.uid]);
+        self.pass.attempt(receipt, || Effect::Delete { target, propagation: Propagation::Background })
+    }
+
+    fn search_objects(&self, name: &str, search: &Search, next: &Spec) -> Option<(Object, Vec<Object>)> {
+        let (metadata, spec) = self.placement.deployment(self.pass.metadata, next)?;
+        Some(Blueprint::new(metadata, spec, self.pass.defaults).search(name, search))
+    }
+
+    fn searching(&mut self, wait: Option<&PodProblem>) -> Finding {
+        self.pass.poll_at_first(SEARCHING, POLL);
+        let wait = wait.map(|it| format!(" Its pod has no node: {}", it.message)).unwrap_or_default();
+        let message = format!("Searching the job's storage for its newest state.{wait}");
+        let deadline = self.pass.waiting_since(SEARCHING) + self.pass.options.get(&options::READINESS_TIMEOUT);
+        let advice = "Run `kubectl describe pods -l component=state-search`.";
+        Finding::Pending(Activity::new(Pace::Watch, SEARCHING, message).overdue_at(deadline, advice).into())
+    }
+}
