@@ -154,7 +154,11 @@ const WEAKNESSES: &[Weakness] = &[
     },
     Weakness {
         name: "B6 A session job is submitted again while a terminating JobManager runs it",
-        edits: &[["lifecycle/observe/mod.rs", "&& cluster.has_former_job_manager(self.pass)?", "&& false"]],
+        edits: &[[
+            "lifecycle/observe/mod.rs",
+            "if let Some(waiting) = self.wait_for_former_job_manager()?",
+            "if false && let Some(waiting) = self.wait_for_former_job_manager()?",
+        ]],
     },
     Weakness {
         name: "B9 Today's defaults are taken for those of a running cluster",

@@ -53,7 +53,10 @@ impl Size {
     /// Whether `json` is within this limit. The problem names the field under `root` that has most of the excess.
     pub fn check(self, root: &str, json: &str) -> Result<(), Problem> {
         const MOVE: &str = "move the bulk to a ConfigMap or into the image";
-        let size = Self::of(json);
+        // Each reconcile checks its record, and most records are too short to be past a limit.
+        let most_depth = || json.bytes().filter(|byte| matches!(byte, b'{' | b'[')).count();
+        let is_short = json.len() < self.values.min(self.maps) && most_depth() <= self.depth;
+        let size = if is_short { Self::default() } else { Self::of(json) };
         let refuse = |measure: fn(&str) -> usize, cause: String, fix: &str| {
             Err(Problem::new(largest_field(root, json, measure), cause, fix))
         };

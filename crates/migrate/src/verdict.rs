@@ -81,7 +81,8 @@ fn is_routine(effect: &Effect) -> bool {
 }
 
 fn restarts(resource: &AnyResource, step: &Step, effects: &[&Effect]) -> bool {
-    let is_disturbed = effects.iter().copied().any(disturbs);
+    // The job starts if the search finds its state.
+    let is_disturbed = effects.iter().copied().any(disturbs) || step.causes.contains(&Reason::SearchingStorage);
     let status = match step.status.clone().or_else(|| resource.status()) {
         Some(AnyStatus::BlueGreen(status)) => {
             use BlueGreenState::{ActiveBlue, ActiveGreen, InitializingBlue};

@@ -268,7 +268,7 @@ scenarios! {
     session_cluster_is_deleted_again_and_again: SessionWithHa, Savepoint, [], [(20, DeploymentIsDeleted), (3, DeploymentIsDeleted), (20, Weather(CALM))] => Running;
     deleted_cluster_is_searched_for: NoHa, Savepoint, [], [(20, DeploymentIsDeleted), (10, Weather(CALM))] => Running;
     search_waits_for_a_job_manager_on_a_lost_node: NoHa, LastState, [STANDALONE], [(20, NODE_LOST), (0, DeploymentIsDeleted), (30, Weather(CALM))] => Running;
-    snapshot_of_a_hand_over_is_deleted_beside_a_finished_side: PairWithHa, Savepoint, [DISPOSE], [(20, Edit(Code)), (1, JobFinishes), (6, AWAY), (7, DeleteSnapshots), (20, Weather(CALM))] => Running;
+    snapshot_of_a_hand_over_is_deleted_beside_a_finished_side: PairWithHa, Savepoint, [DISPOSE], [(20, Edit(Code)), (2, JobFinishes), (5, AWAY), (7, DeleteSnapshots), (20, Weather(CALM))] => Running;
     search_finds_the_savepoint_of_a_stop: Ha, Savepoint, [], [(20, AfterTheNextStop(&DeploymentIsDeleted)), (0, Edit(Code)), (20, Weather(CALM))] => Running;
     search_follows_an_end_with_no_statistics: SessionWithHa, Savepoint, [], [(20, AfterTheNextStop(&JobManagerRestarts)), (0, Edit(Code)), (20, Weather(CALM))] => Running;
     search_follows_an_end_under_an_earlier_job_manager: Ha, LastState, [], [(20, AWAY), (0, JobFails), (2, JobManagerRestarts), (20, Edit(Restart))] => Running;
@@ -375,7 +375,7 @@ mod tests {
             name: "unseen",
             setting: Setting::SessionWithHa,
             mode: Savepoint,
-            options: &[],
+            options: &[NO_SEARCH],
             story: &[(20, Edit(Code)), (1, LONG_AWAY), (30, JobFails), (15, JobManagerRestarts), (330, Edit(Code))],
             ending: ManualRestore,
             after_a_crash: ManualRestore,
@@ -452,7 +452,7 @@ mod tests {
             name: "gained_ha",
             setting: Setting::Session,
             mode: Savepoint,
-            options: &[],
+            options: &[NO_SEARCH],
             story: &[(20, Edit(Code)), (1, AWAY), (5, DefaultsTurnHaOn), (1, DeploymentIsDeleted), (90, Weather(CALM))],
             ending: ManualRestore,
             after_a_crash: ManualRestore,
@@ -534,6 +534,30 @@ mod tests {
         let has_a_late_halt = |plan: &Plan| plan.trace().iter().any(|line| line.contains("Late(2s): halt"));
         let plan = Plan::every_mishap(&SCENARIO).into_iter().find(has_a_late_halt).unwrap();
         assert_eq!(plan.run().unwrap().ending, ManualRestore);
+    }
+
+    #[test]
+    fn the_storage_is_not_searched_for_an_earlier_run_of_a_session_job() {
+        static SCENARIO: Scenario = Scenario {
+            name: "outdated_status",
+            setting: Setting::Session,
+            mode: LastState,
+            options: &[],
+            story: &[
+                (20, StatusIsBackedUp),
+                (0, Edit(Code)),
+                (30, JobManagerRestarts),
+                (30, StatusIsRestored),
+                (20, Weather(CALM)),
+            ],
+            ending: ManualRestore,
+            after_a_crash: ManualRestore,
+        };
+        let trace = Plan::Scripted { scenario: &SCENARIO, mishap: None }.trace();
+        let restored = trace.iter().skip_while(|line| !line.contains("StatusIsRestored"));
+        let lines: Vec<_> = restored.take_while(|line| !line.contains("faults stop")).collect();
+        assert!(lines.iter().any(|line| line.contains("lists the later job")), "{trace:#?}");
+        assert!(lines.iter().all(|line| !line.contains("create Pod")), "{trace:#?}");
     }
 
     #[test]

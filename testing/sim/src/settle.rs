@@ -45,7 +45,8 @@ impl Simulation {
             self.run_until(self.now + stride);
             self.waive_savepoints_of_orphans();
             stride += stride / 4;
-            if let Some(ending) = self.ending().filter(|ending| self.in_flight.is_empty() && is_wanted(*ending)) {
+            let is_still = self.in_flight.is_empty() && !self.searchers.is_under_way(self.now);
+            if let Some(ending) = self.ending().filter(|ending| is_still && is_wanted(*ending)) {
                 // A job that is only starting can look like one that is stuck.
                 if ending >= Ending::ManualRestore {
                     self.run_until(self.now + Duration::from_secs(90));

@@ -49,6 +49,7 @@ pub(crate) fn scenarios() -> Vec<Scenario> {
         old_crds::lifecycle_on_the_oldest_crds,
         statuses::lost_status_leaves_the_job_running,
         statuses::lost_status_of_a_suspended_job_starts_nothing,
+        statuses::storage_is_not_searched_for_a_status_from_a_backup,
         statuses::lost_status_of_a_session_job_runs_it_once,
         statuses::refused_status_is_reported_and_a_deletion_ends,
         deletion::blocked_deletion_says_why_and_ends,

@@ -3,12 +3,13 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use drey_flink::ObjectKind;
 use serde_json::{Value, json};
 
 use super::admission::runs_untouched;
-use super::fixtures::{JOB, settings};
+use super::fixtures::{JOB, job, settings};
 use super::parity::submit_session_job;
-use crate::harness::{DEPLOYMENT, SESSION_JOB, Stage, error_of};
+use crate::harness::{DEPLOYMENT, SESSION_JOB, Stage, error_of, eventually};
 
 const REBUILD: &str = "drey.status.rebuild";
 const STATUS: &str = "job/status";
@@ -75,6 +76,28 @@ pub(super) async fn lost_status_of_a_suspended_job_starts_nothing(stage: &mut St
     stage.edit(JOB, json!({"job": {"initialSavepointPath": path}, "flinkConfiguration": {REBUILD: "true"}})).await?;
     stage.ready(JOB).await?;
     ensure!(json!(flink.starts(JOB)) == json!([null, path]), "the runs: {:?}", flink.starts(JOB));
+    Ok(())
+}
+
+/// The job may have run on since the backup, so its storage says nothing of its newest state.
+pub(super) async fn storage_is_not_searched_for_a_status_from_a_backup(stage: &mut Stage) -> Result<()> {
+    let _flink = stage.begin(&[]).await?;
+    let backup = stage.run_job(JOB, json!({})).await?;
+    stage.cluster.delete(ObjectKind::Deployment, JOB).await?;
+    let searchers = async |stage: &Stage| stage.cluster.list(ObjectKind::Pod, "component=state-search").await;
+    eventually("a search has begun", stage.patience, async || Ok(searchers(stage).await?.pop())).await?;
+    stage.cluster.delete(DEPLOYMENT, JOB).await?;
+    let is_cleared = async || Ok(searchers(stage).await?.is_empty().then_some(()));
+    eventually("the search has gone with its resource", stage.patience, is_cleared).await?;
+
+    stage.kill_operator();
+    // A creation time has whole seconds.
+    tokio::time::sleep(Duration::from_secs(1)).await;
+    stage.cluster.create(DEPLOYMENT, &job(JOB, json!({}))).await?;
+    stage.cluster.patch(DEPLOYMENT, STATUS, &json!({"status": backup["status"]})).await?;
+    stage.start_operator(&[]).await?;
+    stage.with_error(JOB, "Manual restore required").await?;
+    ensure!(searchers(stage).await?.is_empty(), "the storage is searched");
     Ok(())
 }
 

@@ -55,7 +55,7 @@ pub(super) fn decode<Spec: FlinkSpec>(status: &CommonStatus, record: Option<&Rec
             generation: None,
         },
         // A rollback leaves the record of the spec that failed as it is, with `job.state: running`.
-        (Rollout::JavaRollback, _) if job.has_ended() => stopped(Release::Stable),
+        (Rollout::JavaRollback, _) if job.has_ended() || record.intents.restart.is_some() => stopped(Release::Stable),
         // The Java operator also leaves `FINISHED` on session clusters, where it means nothing.
         _ => match ending(job.state, record.intents.stop).filter(|_| recorded_state.is_some()) {
             Some(ending) => Lifecycle::Ended { rollout, ending, state: stored_state(job) },

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::mounts::Mount;
 use super::{Blueprint, template};
-use crate::object::{fields, object};
+use crate::object::{fields, object, overlay};
 use crate::{Object, ObjectKind, Role};
 
 /// On the pod: which search it is for.
@@ -86,8 +86,8 @@ impl Blueprint<'_> {
         let mut mounts = blueprint.mounts(&blueprint.config);
         mounts.push(helper_mount(&stem));
         let mut pod = blueprint.pod(Role::JobManager, &blueprint.config, &mounts);
-        fields(&mut pod, "metadata").retain(|key, _| key == "annotations");
-        pod["metadata"]["labels"] = json!(labels);
+        fields(&mut pod, "metadata").retain(|key, _| key == "labels" || key == "annotations");
+        overlay(&mut pod["metadata"], "labels", labels.clone());
         run_helper(template::main_container(&mut pod), search);
         let spec = object(&mut pod, "spec");
         spec["restartPolicy"] = "OnFailure".into();
@@ -158,6 +158,7 @@ mod tests {
         let pod = search("s3://c").0.body;
         let (labels, container) = (&pod["metadata"]["labels"], &pod["spec"]["containers"][0]);
         assert_eq!((&labels["identity"], &pod["spec"]["serviceAccountName"]), (&json!("reader"), &json!("flink")));
+        assert_eq!(labels["app"], "orders");
         assert_eq!(container["env"][0]["value"], "s3.jar");
         assert_eq!(Role::from_component(labels["component"].as_str().unwrap()), None);
         assert_eq!((&container["livenessProbe"], &pod["metadata"]["finalizers"]), (&Value::Null, &Value::Null));

@@ -94,6 +94,7 @@ impl Case {
                 Fact::Flink(Reply { status: 200, body: recorded["reply"].to_string() })
             }
             Query::Flink { .. } => Fact::Flink(Reply { status: 200, body: "{}".into() }),
+            Query::Searcher { .. } => Fact::Searcher(None),
             Query::HaMetadata { .. } => Fact::HaMetadata(HaMetadata::default()),
             Query::Snapshots => Fact::Snapshots(Vec::new()),
             Query::DryRun(_) => Fact::DryRun(Admission::Accepted),
@@ -171,9 +172,10 @@ fn a_spec_that_drey_refuses_is_reported() {
 }
 
 #[test]
-fn a_lost_cluster_without_state_is_reported_and_a_stateless_one_is_restarted() {
+fn a_lost_cluster_is_restarted_unless_its_state_cannot_be_searched_for() {
     let lost = || Case { has_cluster: false, ..running() };
-    lost().is(Verdict::Report);
+    assert!(lost().is(Verdict::Restart).contains("Searching the job's storage"));
+    lost().deployed_with(&json!({"flinkConfiguration": {"drey.state-search.enabled": "false"}})).is(Verdict::Report);
     lost().with(json!({"spec": {"job": {"upgradeMode": "stateless"}}})).is(Verdict::Restart);
 }
 

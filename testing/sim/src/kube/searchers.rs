@@ -72,6 +72,11 @@ impl Searchers {
         self.0.get(name).map(|pod| pod.facts.clone())
     }
 
+    /// Whether a pod is so young that the operator may have yet to act on its report.
+    pub(crate) fn is_under_way(&self, now: Time) -> bool {
+        self.0.values().any(|pod| now < pod.facts.created + BOOT_TIME * 4)
+    }
+
     pub(crate) fn delete(&mut self, target: &Target) {
         self.0.retain(|_, pod| pod.facts.uid != target.uid);
     }

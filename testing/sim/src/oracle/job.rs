@@ -105,6 +105,13 @@ impl<'a> Job<'a> {
         options.flatten().raw(SAVEPOINT_ON_DELETION.0) == Some(SAVEPOINT_ON_DELETION.1)
     }
 
+    /// When the job's session cluster recorded the restart that is under way.
+    pub(super) fn cluster_restart(&self) -> Option<Time> {
+        let status = &common_status(self.resources.get(Kind::Deployment, SESSION)?)?.reconciliation_status;
+        record(status.last_reconciled_spec.as_ref())?.intents.restart?;
+        Some(Time::from_millis(status.reconciliation_timestamp))
+    }
+
     /// Whether the job's session cluster has an edit that it has not yet restarted for.
     pub(super) fn has_edited_cluster(&self) -> bool {
         let Some(AnyResource::Deployment(cluster)) = self.resources.get(Kind::Deployment, SESSION) else {

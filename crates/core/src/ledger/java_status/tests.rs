@@ -164,3 +164,13 @@ fn a_job_that_failed_under_a_rollback_goes_on_from_its_last_checkpoint() {
     let record = Record::<DeploymentSpec>::parse("record", r#"{"job":{"upgradeMode":"last-state"}}"#).unwrap();
     assert_eq!(decode(&status, Some(&record)).restore(), Some(&Restore::from_path(Some("s3://chk-4"))));
 }
+
+#[test]
+fn a_rollback_that_drey_has_recorded_needs_no_job_status() {
+    let mut status = CommonStatus::default();
+    status.reconciliation_status.state = ReconciliationState::RollingBack;
+    let mut record = Record::<DeploymentSpec>::parse("record", r#"{"job":{"state":"running"}}"#).unwrap();
+    assert!(decode(&status, Some(&record)).has_run());
+    record.intents.restart = Some(Restart { generation: 2, then: DesiredState::Running });
+    assert!(decode(&status, Some(&record)).is_between_runs());
+}

@@ -68,7 +68,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             _ if !self.ledger.lifecycle().has_run() => None,
             _ if job.state == Some(JobState::Finished) => return true,
             // Each start without HA is a run of its own.
-            started if !HaMode::of(config).is_on() => started.or(Some(launched)),
+            started if !HaMode::of(config).is_on() => started,
             _ if self.ledger.origin() == SavedState::Unlocated => None,
             // A failover moves the one time forward, and a rescale the other.
             started => Some(started.map_or(launched, |started| started.min(launched))),
