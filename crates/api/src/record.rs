@@ -13,7 +13,7 @@ use crate::resource::decode;
 use crate::size::Size;
 use crate::spec::{DesiredState, SavepointFormat, SnapshotType};
 use crate::status::TriggerType;
-use crate::{API_VERSION, Problem, Time, TriggerId};
+use crate::{API_VERSION, Digest, Problem, Time, TriggerId};
 
 /// A spec that was acted on. Its `job.state` is what has been done and not what the user wants,
 /// and its `job.upgradeMode` is how state reaches the current or next run.
@@ -121,6 +121,9 @@ pub enum Stop {
         format: SavepointFormat,
         drain: bool,
         since: Time,
+        /// A digest of the directory. `None` if that is not known, or the request was sent with more than one.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        directory: Option<Digest>,
     },
     Cancel {
         since: Time,

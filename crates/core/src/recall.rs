@@ -1,4 +1,4 @@
-//! Puts back a status that somebody empties while this process remembers it.
+//! Puts back a status that somebody empties, or replaces by an older one, while this process remembers it.
 //!
 //! The driver keeps a step's memory before any effect of that step starts. So no effect has followed
 //! from a later status than the remembered one, and Drey can go on from there.
@@ -21,25 +21,26 @@ fn record(status: &CommonStatus) -> Option<&String> {
     status.reconciliation_status.last_reconciled_spec.as_ref()
 }
 
-/// Whether `stored` lacks a part that `remembered` has, and shows nothing that came later. Every CRD
+/// Whether `stored` is older than `remembered` or lacks a part of it, and shows nothing that came later. Every CRD
 /// stores these fields.
-fn is_emptied(stored: &CommonStatus, remembered: &CommonStatus) -> bool {
+fn is_damaged(stored: &CommonStatus, remembered: &CommonStatus) -> bool {
     let changed_at = |status: &CommonStatus| status.reconciliation_status.reconciliation_timestamp;
     let parts =
         |status: &CommonStatus| [changed_at(status) > 0, record(status).is_some(), status.job_status.state.is_some()];
-    parts(stored).into_iter().zip(parts(remembered)).any(|(has, had)| had && !has)
-        && changed_at(stored) <= changed_at(remembered)
+    let lacks_a_part = parts(stored).into_iter().zip(parts(remembered)).any(|(has, had)| had && !has);
+    (changed_at(stored) < changed_at(remembered) || lacks_a_part && changed_at(stored) == changed_at(remembered))
         && stored.observed_generation <= remembered.observed_generation
 }
 
-/// `None` unless the status has been emptied.
+/// `None` unless the status has been emptied or replaced.
 pub(crate) fn put_back(situation: Situation<'_>) -> Option<Result<Step, Need>> {
     let (resource, remembered) = (situation.resource, situation.memory.writes.last.as_deref()?);
-    if !is_emptied(resource.common_status().unwrap_or(&CommonStatus::default()), remembered.common()?) {
+    if !is_damaged(resource.common_status().unwrap_or(&CommonStatus::default()), remembered.common()?) {
         return None;
     }
     let mut pass = Pass::new(situation, situation.defaults.resolve(&resource.metadata().namespace, None));
-    let message = "A part of the status had been removed. Drey has put back the status that it last acted on.";
+    let message =
+        "The status had been emptied, or replaced by an older one. Drey has put back the status that it last acted on.";
     pass.emit(Event::warning(Component::Operator, Reason::StatusLost, message));
     let progress = Activity::new(Pace::GoOn, Reason::StatusCorrected, message).into();
     Some(pass.into_first_step(Some(remembered.clone()), progress))

@@ -33,7 +33,7 @@ pub(crate) fn note_failure(
 ) -> AfterFailure {
     let is_refused = matches!(error, ActionError::Refused(_));
     let says_deleting = status.common().is_some_and(|status| status.lifecycle_state == LifecycleState::Deleting);
-    if is_refused && says_deleting {
+    if is_refused && says_deleting && !memory.writes.schema.refuses_deleting {
         memory.writes.schema.refuses_deleting = true;
         return AfterFailure::Replan;
     }

@@ -81,8 +81,7 @@ fn is_routine(effect: &Effect) -> bool {
 }
 
 fn restarts(resource: &AnyResource, step: &Step, effects: &[&Effect]) -> bool {
-    // The job starts if the search finds its state.
-    let is_disturbed = effects.iter().copied().any(disturbs) || step.causes.contains(&Reason::SearchingStorage);
+    let is_disturbed = effects.iter().copied().any(disturbs);
     let status = match step.status.clone().or_else(|| resource.status()) {
         Some(AnyStatus::BlueGreen(status)) => {
             use BlueGreenState::{ActiveBlue, ActiveGreen, InitializingBlue};
@@ -98,6 +97,8 @@ fn restarts(resource: &AnyResource, step: &Step, effects: &[&Effect]) -> bool {
     let stays_down = had_ended && wanted.is_some_and(|job| job.state == DesiredState::Suspended);
     match status.lifecycle_state {
         LifecycleState::Upgrading | LifecycleState::RollingBack => !stays_down,
+        // The job starts if the search finds its state.
+        _ if step.causes.contains(&Reason::SearchingStorage) => !stays_down,
         LifecycleState::Deleting => !had_ended,
         // Removing the JobManager of a job that has ended stops nothing.
         _ if had_ended || wanted.is_some() && status.job_status.has_ended() => false,

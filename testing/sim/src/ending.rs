@@ -106,11 +106,11 @@ impl Simulation {
             _ if (says(Reason::UpgradeWaiting) || says(Reason::Missing)) && is_stalled && is_lost => {
                 Some(Ending::ManualRestore)
             }
+            _ if says(Reason::Missing) && is_stalled && live.is_none() && is_unnamed => Some(Ending::MustRestart),
             // The job has ended under an earlier JobManager, which left its HA metadata.
             _ if says(Reason::Missing) && is_stalled && live.is_none() && self.history().has_ended_by_itself() => {
                 Some(Ending::Failed)
             }
-            _ if says(Reason::Missing) && is_stalled && live.is_none() && is_unnamed => Some(Ending::MustRestart),
             _ if says(Reason::SearchBlocked) && is_stalled => Ending::of_blocked_search(essence, is_lost),
             _ if says(Reason::UpgradeWaiting)
                 && is_stalled

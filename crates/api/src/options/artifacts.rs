@@ -34,8 +34,8 @@ declare_options! {
     /// How long a submission may take, until its `main` has handed over the job. The jar's transfer
     /// may take half of it.
     Operator SUBMISSION_TIMEOUT: Pause = "kubernetes.operator.job.submission.timeout", "10 min";
-    /// When a session cluster has forgotten a stateful job, resume it from the last checkpoint that
-    /// the operator saw. A newer one may have replaced it, and the job then fails to start.
+    /// When a session cluster has forgotten a stateful job, and a search of its storage fails or is not made,
+    /// resume it from the last checkpoint that the operator saw. A newer one may have replaced it, and the job then fails to start.
     Resource RESUME_FORGOTTEN: bool = "drey.session-job.resume-forgotten", "false";
 }
 

@@ -52,7 +52,8 @@ pub(super) fn stop(
         if !names.is_empty() {
             let message = format!("Waiting for these FlinkSessionJobs to stop with their state: {}.", names.join(", "));
             let advice = "The status of each says what it waits for. To restart the cluster under them, set \
-                          `drey.session.stop-jobs` to false; without HA, their state is then lost.";
+                          `drey.session.stop-jobs` to false; without HA, they then go on only if a search of their \
+                          storage finds a checkpoint.";
             let deadline = notice + pass.options.get(&options::READINESS_TIMEOUT);
             return Ok(Some(
                 Activity::new(Pace::Watch, Reason::StoppingJobs, message).overdue_at(deadline, advice).into(),

@@ -45,7 +45,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         {
             // This same step asks Flink about the trigger, so its id must not depend on the time.
             let trigger = TriggerId::derive(&[&job, &self.pass.metadata.resource_version]);
-            self.ledger.set_stop_request(Some(self.savepoint_request(trigger, &Cause::Deletion)));
+            self.ledger.set_stop_request(Some(self.savepoint_request(trigger, &Cause::Deletion, None)));
         }
     }
 

@@ -240,7 +240,12 @@ impl Job<'_> {
         // A status that announces a submission cannot also prove that nothing has run.
         let least = if effect.is_some() { before } else { before.min(Access::Named) };
         // A session cluster has decided on its restart at its write-ahead, from the statuses that its jobs had then.
-        let was_lost_since = self.cluster_restart().is_some_and(|at| self.history.status_lost_at >= Some(at));
+        let removes_cluster = match effect {
+            Some(Effect::Delete { target, .. }) => target.kind == ObjectKind::Deployment,
+            effect => matches!(effect, Some(Effect::Patch { change: Change::Halt(_), .. })),
+        };
+        let was_lost_since =
+            removes_cluster && self.cluster_restart().is_some_and(|at| self.history.status_lost_at >= Some(at));
         let was_overtaken = after < least && (self.history.has_changed_since(decided_at) || was_lost_since);
         // The job has ended a moment before its JobManager is halted, so Flink deletes its HA metadata.
         let mut jobs = self.site.processes().flat_map(|process| &process.jobs);

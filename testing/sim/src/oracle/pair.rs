@@ -403,7 +403,7 @@ impl Simulation {
             (_, Some((side, Reason::Missing))) if is_down && is_unnamed[self.sites.index(side)] => {
                 Some(Ending::MustRestart)
             }
-            (_, Some((side, Reason::SearchBlocked))) => Ending::of_blocked_search(essence, is_lost(side)),
+            (_, Some((side, Reason::SearchBlocked))) if is_down => Ending::of_blocked_search(essence, is_lost(side)),
             (_, Some((side, Reason::UpgradeWaiting))) if self.job_history(side).last_launch_cannot_start() => {
                 Some(Ending::MustUndo)
             }

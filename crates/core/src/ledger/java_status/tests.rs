@@ -49,7 +49,7 @@ fn stop() -> impl Strategy<Value = Stop> {
     select(vec![
         Stop::Halt,
         Stop::Cancel { since },
-        Stop::Savepoint { trigger, format: SavepointFormat::Native, drain: false, since },
+        Stop::Savepoint { trigger, format: SavepointFormat::Native, drain: false, since, directory: None },
     ])
 }
 

@@ -9,9 +9,11 @@ use std::time::Duration;
 
 use drey_api::config::Config;
 use drey_api::options::{self, Propagation};
+use drey_api::record::Stop;
 use drey_api::{Digest, FlinkVersion, OwnerReference};
 use drey_flink::cluster::{Blueprint, Search};
 use drey_flink::{Object, ObjectKind, Role, keys};
+use serde_json::json;
 
 use super::placement::{HaFate, Placement, waiting_for_pods};
 use super::reconciler::Reconciler;
@@ -24,9 +26,9 @@ use crate::{ActionError, Effect, Freshness, Reason, Target};
 
 const SEARCHING: Reason = Reason::SearchingStorage;
 /// No watch covers the pod.
-const POLL: Duration = Duration::from_secs(1);
+const POLL: Duration = Duration::from_secs(2);
 /// The garbage collector may take files that an earlier pod of the same search has owned.
-const FILE_CHECK_MILLIS: i64 = 20_000;
+const FILE_CHECK_MILLIS: i64 = 120_000;
 
 pub(super) enum Finding {
     Pending(Progress),
@@ -40,10 +42,11 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
     /// could not be trusted.
     pub(super) fn possible_search(&self, config: &Config, version: FlinkVersion) -> Option<Search> {
         let (metadata, job, changed_at) = (self.pass.metadata, self.job_id()?, self.ledger.changed_at());
-        let (of_the_run, current) = (config.get(&keys::SAVEPOINT_DIR), self.pass.options.get(&keys::SAVEPOINT_DIR));
-        // The request does not record its directory.
+        let savepoint_directory =
+            self.pass.options.get(&keys::SAVEPOINT_DIR).or_else(|| config.get(&keys::SAVEPOINT_DIR));
+        let digest = savepoint_directory.as_ref().map(|directory| Digest::derive(&[directory]));
         let has_moved_savepoints =
-            self.savepoint_requested_at().is_some() && of_the_run.is_some() && of_the_run != current;
+            matches!(self.ledger.stop_request(), Some(Stop::Savepoint { directory, .. }) if directory != digest);
         // The job may have run on under other ids since the backup, or may still run where the backup was made.
         let last_seen = self.ledger.job().updated().unwrap_or(changed_at);
         let is_from_a_backup = metadata.creation_timestamp.is_some_and(|created| created > last_seen.min(changed_at));
@@ -56,16 +59,20 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             && !is_from_a_backup;
         let checkpoint_directory = config.get(&keys::CHECKPOINT_DIR).filter(|_| is_possible)?;
         // An edit searches again, since it may fix the pod.
-        let id = Digest::derive(&[&metadata.uid, &metadata.generation, &changed_at, &last_seen]);
-        Some(Search { id, job, checkpoint_directory, savepoint_directory: current.or(of_the_run) })
+        let places = json!([checkpoint_directory, savepoint_directory]);
+        let id = Digest::derive(&[&metadata.uid, &metadata.generation, &changed_at, &last_seen, &places]);
+        Some(Search { id, job, checkpoint_directory, savepoint_directory })
     }
 
     /// Takes the next step of that search. The pod is made from `next`, which has to read that storage anyway.
     pub(super) fn search_storage(&mut self, config: &Config, version: FlinkVersion, next: &Spec) -> Flow<Finding> {
-        let cluster = self.placement.deployment(self.pass.metadata, next).map(|(metadata, _)| metadata.name.clone());
-        let Some((search, cluster)) = self.possible_search(config, version).zip(cluster) else {
+        let deployment = self.placement.deployment(self.pass.metadata, next);
+        let Some((mut search, (cluster, spec))) = self.possible_search(config, version).zip(deployment) else {
             return Ok(Finding::Nothing(None));
         };
+        // An edit of a session cluster may fix the pod too.
+        search.id = Digest::derive(&[&search.id, &json!(spec)]);
+        let name = format!("{}-search-{:.8}", cluster.name, Digest::derive(&[&self.pass.metadata.uid]).to_string());
         if let Some(progress) = self.wait_for_job_managers()? {
             return Ok(Finding::Pending(progress));
         }
@@ -77,7 +84,6 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             return Ok(Finding::Nothing(Some(why)));
         }
 
-        let name = format!("{cluster}-search-{:.8}", Digest::derive(&[&self.pass.metadata.uid]).to_string());
         match self.pass.searcher(&name)? {
             None => Ok(self.create_searcher(&name, &search, next)),
             Some(Searcher { is_terminating: true, .. }) => Ok(self.searching(None)),
@@ -129,7 +135,8 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         Ok(match &searcher.outcome {
             SearchOutcome::Reported(report) => self.judge(report, config, searcher.created)?,
             SearchOutcome::Pending(wait) => {
-                let receipt = Digest::derive(&[&pod.uid, &(self.pass.now.millis() / FILE_CHECK_MILLIS)]);
+                let round = if wait.is_some() { 0 } else { self.pass.now.millis() / FILE_CHECK_MILLIS };
+                let receipt = Digest::derive(&[&pod.uid, &round]);
                 if !self.pass.has_receipt(receipt) {
                     let files = self.search_objects(name, search, next).into_iter().flat_map(|(_, files)| files);
                     let owned = |file: Object| Effect::Create(file.owned_by(&pod.as_owner()));

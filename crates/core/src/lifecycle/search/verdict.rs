@@ -58,7 +58,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         })))
     }
 
-    pub(super) fn savepoint_requested_at(&self) -> Option<Time> {
+    fn savepoint_requested_at(&self) -> Option<Time> {
         if let Some(Stop::Savepoint { since, .. }) = self.ledger.stop_request() { Some(since) } else { None }
     }
 
@@ -82,7 +82,10 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         let is_unseen =
             self.ledger.lifecycle().has_run() && !self.ledger.job_has_ended() && self.ledger.job().start_time.is_none();
         // A batch job may have finished in that time, and makes no directory.
-        let was_brief = config.has(&keys::CHECKPOINT_INTERVAL) && search_began < self.ledger.changed_at() + BRIEF_RUN;
+        let is_streaming =
+            config.raw("execution.runtime-mode").is_none_or(|mode| mode.eq_ignore_ascii_case("streaming"));
+        let takes_checkpoints = is_streaming && config.get(&keys::CHECKPOINT_INTERVAL).is_some_and(|it| !it.is_zero());
+        let was_brief = takes_checkpoints && search_began < self.ledger.changed_at() + BRIEF_RUN;
         Ok(is_unseen && (was_brief || self.has_had_no_task_managers(Freshness::Fresh)?))
     }
 }

@@ -42,7 +42,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
     }
 
     /// Drey removes the cluster of a finished job, and only a whole status says that it has finished.
-    /// A job with state is not started again anyway, since the way to its state is lost too.
+    /// A job with state starts again only from a checkpoint, and Flink deletes those of a finished job.
     fn may_have_finished(&self, observed: &Observed) -> bool {
         let was_rebuilt = self.ledger.is_newly_rebuilt() && self.ledger.launched().is_none();
         matches!(observed, Observed::Gone | Observed::Halted { reason: Halt::MayHaveRun, .. })

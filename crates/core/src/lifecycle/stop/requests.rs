@@ -3,7 +3,7 @@
 
 use drey_api::record::Stop;
 use drey_api::status::JobState;
-use drey_api::{Time, TriggerId, options};
+use drey_api::{Digest, Time, TriggerId, options};
 use drey_flink::keys;
 use drey_flink::rest::{Command, JobOverview, read};
 
@@ -65,24 +65,29 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
                 format!("The job cannot be stopped with a savepoint until `{}` is set.", keys::SAVEPOINT_DIR.key());
             return Progress::Stalled(Trouble::upgrade(Reason::NoSavepointDirectory, message));
         };
+        let digest = Digest::derive(&[&directory]);
         let is_requested = matches!(self.ledger.stop_request(), Some(Stop::Savepoint { .. }));
         if !is_requested && self.pass.next_attempt_is_due() {
             // Flink remembers a trigger id that failed, so each attempt has its own.
             let trigger = TriggerId::derive(&[&job.jid, &self.pass.metadata.resource_version, &self.pass.now]);
-            self.ledger.set_stop_request(Some(self.savepoint_request(trigger, &goal.cause)));
+            self.ledger.set_stop_request(Some(self.savepoint_request(trigger, &goal.cause, Some(digest))));
         }
-        if let Some(Stop::Savepoint { trigger, format, drain, .. }) = self.ledger.stop_request() {
+        if let Some(Stop::Savepoint { trigger, format, drain, since, directory: first }) = self.ledger.stop_request() {
+            if first.is_some_and(|first| first != digest) {
+                self.ledger.set_stop_request(Some(Stop::Savepoint { trigger, format, drain, since, directory: None }));
+            }
             self.pass.perform(run.send(Command::Stop { job: job.jid, trigger, directory, format, drain }));
         }
         self.saving(run)
     }
 
-    pub(crate) fn savepoint_request(&self, trigger: TriggerId, cause: &Cause) -> Stop {
+    pub(crate) fn savepoint_request(&self, trigger: TriggerId, cause: &Cause, directory: Option<Digest>) -> Stop {
         Stop::Savepoint {
             trigger,
             format: self.pass.options.get(&options::SAVEPOINT_FORMAT),
             drain: *cause == Cause::Deletion && self.pass.options.get(&options::DRAIN_ON_DELETION),
             since: self.pass.now,
+            directory,
         }
     }
 
