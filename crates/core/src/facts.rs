@@ -117,9 +117,11 @@ pub enum Activity {
 }
 
 wire_enum! {
-    /// What was true when the JobManager was halted. It is written in the same update.
+    /// What was true when the JobManager was halted. It is written in the same update. `BeforeItsJob` is for a
+    /// JobManager that has been up, and has never had the job's tasks.
     pub enum Halt {
         NeverStarted = "never-started",
+        BeforeItsJob = "before-its-job",
         MayHaveRun = "may-have-run",
     }
 }

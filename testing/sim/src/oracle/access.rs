@@ -102,11 +102,11 @@ impl Job<'_> {
             && found.is_some_and(|it| self.is_newest(Some(it)) && is_of_the_run(it))
     }
 
-    /// Whether a deletion has reported the job's last state, or has found that the job never ran, and a
+    /// Whether a deletion has reported the job's last state, or has found that the job has none, and a
     /// refused status has kept no trace of that.
     pub(crate) fn has_forgotten_its_savepoint(&self) -> bool {
         let never_ran = self.history.launch.as_ref().is_some_and(|launch| !launch.has_started);
-        (self.has_named_its_last_state() || self.history.reported_refusal && never_ran)
+        (self.has_named_its_last_state() || self.history.reported_refusal && (never_ran || self.is_newest(None)))
             && self.access_for_operator() < Access::Proved
     }
 
@@ -211,12 +211,11 @@ impl Job<'_> {
         let is_of_the_run = recorded.unwrap_or_else(|| self.history.launch.as_ref().is_none_or(|it| !it.has_started));
         match deployment.facts.activity {
             Activity::Staged => is_recorded,
-            // With no stop request, the halt has overtaken a JobManager that was just coming up.
-            Activity::Halted { reason: Halt::NeverStarted, .. } => {
-                is_of_the_run
-                    && (!deployment.has_had_flink || self.record().is_some_and(|it| it.intents.stop.is_some()))
+            Activity::Halted { reason: Halt::BeforeItsJob, .. } => is_of_the_run,
+            // Such a halt may have overtaken a JobManager that was just coming up.
+            Activity::Halted { reason: Halt::NeverStarted, .. } | Activity::Active => {
+                is_of_the_run && !deployment.has_had_flink
             }
-            Activity::Active => is_of_the_run && !deployment.has_had_flink,
             Activity::Halted { .. } | Activity::Terminating => false,
         }
     }

@@ -88,7 +88,7 @@ impl<'s> Workload<'s> {
             if is_down {
                 self.set_state(JobManagerState::Deploying);
             }
-            let reason = recheck_halt(pass, ledger, job_manager, cluster, reason);
+            let reason = recheck_halt(pass, job_manager, cluster, reason);
             return Ok(Reachability::Halted { reason, is_down });
         }
         // A creation that arrived late, after the recorded Deployment had gone with its ConfigMaps.
@@ -156,19 +156,12 @@ fn note_unready_start(pass: &mut Pass<'_>, deployment: &Deployment, cluster: &Cl
 }
 
 /// A pod may come up just as its Deployment is halted as one that never started, and run on if its node is lost.
-/// Only the halt of a JobManager that was up has a stop request.
-fn recheck_halt(
-    pass: &mut Pass<'_>,
-    ledger: &Ledger<DeploymentSpec>,
-    deployment: &Deployment,
-    cluster: &Cluster,
-    reason: Halt,
-) -> Halt {
+fn recheck_halt(pass: &mut Pass<'_>, deployment: &Deployment, cluster: &Cluster, reason: Halt) -> Halt {
     /// A JobManager that goes sooner after its start has had no time for a checkpoint.
     const HARMLESS: Duration = Duration::from_secs(3);
     // The halt makes sidecars unready, and a pod in a crash loop then looks as if it might have served.
     let has_served = cluster.pods_of(Role::JobManager).any(|pod| pod.may_have_served && pod.restarts == 0);
-    let is_overtaken = reason == Halt::NeverStarted && ledger.stop_request().is_none() && has_served;
+    let is_overtaken = reason == Halt::NeverStarted && has_served;
     if !is_overtaken || !pass.timer_expired(pass.waiting_since(Reason::Terminating) + HARMLESS) {
         return reason;
     }

@@ -161,7 +161,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             return Ok(false);
         }
         match observed {
-            Observed::Halted { reason: Halt::NeverStarted, .. } => Ok(true),
+            Observed::Halted { reason: Halt::NeverStarted | Halt::BeforeItsJob, .. } => Ok(true),
             Observed::Halted { .. } => self.has_had_no_task_managers(Freshness::Fresh),
             Observed::Silent(_) | Observed::Broken(_) if self.job_manager_never_started()? => Ok(true),
             _ => self.is_stuck_before_its_job(run, observed),

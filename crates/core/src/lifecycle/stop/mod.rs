@@ -89,7 +89,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             Method::Halt => {
                 self.wait_for_checkpoint_path(run, observed)?.map_or(StopStep::Halt(Halt::MayHaveRun), StopStep::Wait)
             }
-            Method::HaltUnstarted => StopStep::Halt(Halt::NeverStarted),
+            Method::HaltUnstarted => StopStep::Halt(Halt::BeforeItsJob),
             Method::Discard => self.discard(observed, goal),
             Method::Record(source) => StopStep::Record(self.restore_from(source, run)?),
             Method::Wait(awaited) => StopStep::Wait(self.describe_wait(awaited, run, observed)?),
