@@ -41,7 +41,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             && self.is_deleting()
             && self.wants_savepoint()
             && matches!(self.ledger.lifecycle(), Lifecycle::Running { .. })
-            && let Some(job) = self.job_id().filter(|_| self.savepoint_directory(run).is_some())
+            && let Some(job) = self.job_id().filter(|_| self.savepoint_directory(&run.config).is_some())
         {
             // This same step asks Flink about the trigger, so its id must not depend on the time.
             let trigger = TriggerId::derive(&[&job, &self.pass.metadata.resource_version]);
@@ -82,7 +82,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             _ => {
                 observed.running().is_some()
                     && self.pass.memory.retries.attempts.is_none()
-                    && self.savepoint_directory(run).is_some()
+                    && self.savepoint_directory(&run.config).is_some()
             }
         };
         let gives_up = if is_on_course { self.deletion_timed_out() } else { self.gives_up_savepoint()? };

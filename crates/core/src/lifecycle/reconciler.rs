@@ -3,6 +3,7 @@
 use drey_api::JobId;
 use drey_api::config::Config;
 use drey_api::spec::{DesiredState, FlinkSpec, JobSpec, UpgradeMode};
+use drey_flink::Role;
 
 use super::placement::{HaFate, HaState, Placement};
 use crate::diff::Comparable;
@@ -88,6 +89,11 @@ impl<'a, Spec: Comparable> Reconciler<'_, 'a, Spec> {
     /// What the HA metadata holds of the job. That of a session cluster is not the job's to use.
     pub(super) fn ha_state(&self, config: &Config) -> Flow<HaState> {
         self.placement.own().map_or(Ok(HaState::Absent), |cluster| cluster.ha_state(self.pass, config, self.job_id()))
+    }
+
+    /// By a fresh read. `false` for a job on a session cluster.
+    pub(super) fn has_job_manager_pod(&self) -> Flow<bool> {
+        Ok(self.own_cluster(Freshness::Fresh)?.is_some_and(|it| it.pods_of(Role::JobManager).next().is_some()))
     }
 
     pub(super) fn job_manager_never_started(&self) -> Flow<bool> {

@@ -183,7 +183,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         Some(match snapshot_type {
             SnapshotType::Savepoint => {
                 let format = status.savepoint_info.pending.format_type?;
-                Command::Savepoint { job, trigger, directory: self.savepoint_directory(run)?, format }
+                Command::Savepoint { job, trigger, directory: self.savepoint_directory(&run.config)?, format }
             }
             SnapshotType::Checkpoint => {
                 Command::Checkpoint { job, trigger, checkpoint_type: status.checkpoint_info.pending.format_type? }

@@ -12,7 +12,7 @@ use drey_api::options::{self, Propagation};
 use drey_api::record::Stop;
 use drey_api::{Digest, FlinkVersion, OwnerReference};
 use drey_flink::cluster::{Blueprint, Search};
-use drey_flink::{Object, ObjectKind, Role, keys};
+use drey_flink::{Object, ObjectKind, keys};
 use serde_json::json;
 
 use super::placement::{HaFate, Placement, waiting_for_pods};
@@ -22,7 +22,7 @@ use crate::facts::{PodProblem, SearchOutcome, Searcher};
 use crate::ledger::SavedState;
 use crate::pass::{Flow, Receipt};
 use crate::progress::{Activity, Pace, Progress, Trouble};
-use crate::{ActionError, Effect, Freshness, Reason, Target};
+use crate::{ActionError, Effect, Reason, Target};
 
 const SEARCHING: Reason = Reason::SearchingStorage;
 /// No watch covers the pod.
@@ -42,8 +42,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
     /// could not be trusted.
     pub(super) fn possible_search(&self, config: &Config, version: FlinkVersion) -> Option<Search> {
         let (metadata, job, changed_at) = (self.pass.metadata, self.job_id()?, self.ledger.changed_at());
-        let savepoint_directory =
-            self.pass.options.get(&keys::SAVEPOINT_DIR).or_else(|| config.get(&keys::SAVEPOINT_DIR));
+        let savepoint_directory = self.savepoint_directory(config);
         let digest = savepoint_directory.as_ref().map(|directory| Digest::derive(&[directory]));
         let has_moved_savepoints =
             matches!(self.ledger.stop_request(), Some(Stop::Savepoint { directory, .. }) if directory != digest);
@@ -100,9 +99,9 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             return Ok(Some(progress));
         }
         // A pod may be left although another Deployment has taken the name.
-        let lingers =
-            self.own_cluster(Freshness::Fresh)?.is_some_and(|it| it.pods_of(Role::JobManager).next().is_some());
-        Ok(lingers.then(|| waiting_for_pods(self.pass, "Waiting for the old JobManager's pod to go.")))
+        Ok(self
+            .has_job_manager_pod()?
+            .then(|| waiting_for_pods(self.pass, "Waiting for the old JobManager's pod to go.")))
     }
 
     fn create_searcher(&mut self, name: &str, search: &Search, next: &Spec) -> Finding {

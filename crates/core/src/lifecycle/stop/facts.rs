@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use drey_api::config::Config;
 use drey_api::record::Stop;
 use drey_api::status::JobState;
 use drey_api::{Time, options};
@@ -70,11 +71,9 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             (Fact::ClusterIsCollected, _) => {
                 self.placement.is_own() && HaMode::of(&run.config).is_on() && self.pass.is_being_collected()
             }
-            (Fact::HasSavepointDirectory, _) => self.savepoint_directory(run).is_some(),
+            (Fact::HasSavepointDirectory, _) => self.savepoint_directory(&run.config).is_some(),
             (Fact::NeverRan, _) => self.never_ran(run, observed)?,
-            (Fact::JobManagerLingers, _) => self
-                .own_cluster(Freshness::Fresh)?
-                .is_some_and(|cluster| cluster.pods_of(Role::JobManager).next().is_some()),
+            (Fact::JobManagerLingers, _) => self.has_job_manager_pod()?,
             (Fact::SilenceIsBrief, _) => {
                 let silent_since = self.pass.memory.run.silent_since;
                 silent_since.is_some_and(|since| !self.pass.timer_expired(since + SILENCE_BEFORE_HALT))
@@ -148,8 +147,8 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
     }
 
     /// The current spec's directory comes first, so that an edit can supply or fix it.
-    pub(crate) fn savepoint_directory(&self, run: &Run<Spec>) -> Option<String> {
-        self.pass.options.get(&keys::SAVEPOINT_DIR).or_else(|| run.config.get(&keys::SAVEPOINT_DIR))
+    pub(crate) fn savepoint_directory(&self, of_the_run: &Config) -> Option<String> {
+        self.pass.options.get(&keys::SAVEPOINT_DIR).or_else(|| of_the_run.get(&keys::SAVEPOINT_DIR))
     }
 
     pub(super) fn ended_before_its_tasks(&self, run: &Run<Spec>) -> bool {

@@ -60,7 +60,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
     }
 
     pub(super) fn request_savepoint(&mut self, run: &Run<Spec>, job: &JobOverview, goal: &Goal<Spec>) -> Progress {
-        let Some(directory) = self.savepoint_directory(run) else {
+        let Some(directory) = self.savepoint_directory(&run.config) else {
             let message =
                 format!("The job cannot be stopped with a savepoint until `{}` is set.", keys::SAVEPOINT_DIR.key());
             return Progress::Stalled(Trouble::upgrade(Reason::NoSavepointDirectory, message));
