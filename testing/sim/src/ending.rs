@@ -159,14 +159,12 @@ impl Simulation {
         }
     }
 
-    /// The oldest CRDs drop `observedGeneration`, so there it counts as the operator wrote it. After a status has been
-    /// put back, no write follows that would differ only in that field.
+    /// The oldest CRDs have no `observedGeneration`. There, the operator must have reconciled the resource as it is now.
     fn has_observed(&self, status: &CommonStatus, generation: i64) -> bool {
         if self.traits.crds() != Crds::Java1_6 {
             return status.observed_generation == Some(generation);
         }
-        self.oracle.seen.observed_generation == Some(generation)
-            || self.history().has_lost_its_status() && self.operator.has_seen(self.resources.version(), self.now)
+        self.operator.has_seen(self.resources.version(), self.now)
     }
 
     /// Whether the job has ended under an earlier JobManager, and the spec has another Flink version.

@@ -211,6 +211,8 @@ scenarios! {
     job_status_is_lost_before_the_deletion_of_a_suspended_job: Ha, LastState, [SAVEPOINT_ON_DELETION], [(20, Edit(Suspend)), (20, RESTART), (0, JobStatusIsLost), (10, Delete)] => DeletionBlocked;
     job_status_of_a_finished_job_is_lost: NoHa, Stateless, [], [(20, JobFinishes), (90, RESTART), (0, JobStatusIsLost), (20, Weather(CALM))] => MustRebuild;
     record_is_lost_before_the_first_checkpoint: Ha, LastState, [], [(0, NO_SLOTS), (10, RESTART), (0, RecordIsLost), (5, Edit(Code)), (20, Weather(CALM))] => Running;
+    record_is_lost_before_the_first_start: Session, Savepoint, [], [(1, AWAY), (0, RecordIsLost), (20, Weather(CALM))] => Running;
+    job_status_is_lost_during_a_halt: Ha, LastState, [], [(0, NO_SLOTS), (10, Edit(Code)), (20, JobStatusIsLost), (400, Weather(CALM))] => Running;
     job_id_is_lost_behind_a_short_list: Ha, LastState, [], [(20, SHORT_LIST), (1, RESTART), (0, JobStatusIsLost), (1, Edit(Code)), (90, Weather(CALM))] => Running;
     session_job_is_deleted_with_a_lost_status: Session, Stateless, [], [(20, SHORT_LIST), (1, RESTART), (0, EditedStatusIsLost), (1, Delete), (30, Weather(CALM))] => Gone;
     unseen_job_is_left_out_of_the_list: Ha, Savepoint, [], [(1, AWAY), (1, SHORT_LIST), (5, HaMetadataIsDeleted), (1, Edit(Code)), (90, Weather(CALM))] => Running;
@@ -607,6 +609,23 @@ mod tests {
             after_a_crash: Running,
         };
         trace_of(&SCENARIO);
+    }
+
+    #[test]
+    fn a_first_deployment_that_is_taken_back_is_not_reported_as_a_lost_status() {
+        static SCENARIO: Scenario = Scenario {
+            name: "taken_back",
+            setting: Setting::Session,
+            mode: Savepoint,
+            options: &[],
+            story: &[(1, Edit(Suspend)), (20, Weather(CALM))],
+            ending: Suspended,
+            after_a_crash: Suspended,
+        };
+        for plan in Plan::every_mishap(&SCENARIO) {
+            let trace = plan.trace();
+            assert!(trace.iter().all(|line| !line.contains("StatusLost")), "{trace:#?}");
+        }
     }
 
     #[test]

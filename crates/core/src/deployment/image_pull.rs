@@ -6,7 +6,7 @@
 
 use std::time::Duration;
 
-use drey_api::options::{self, Propagation};
+use drey_api::options;
 use drey_api::spec::DeploymentSpec;
 use drey_api::{Digest, OwnerReference};
 use drey_flink::cluster::ClusterObjects;
@@ -122,13 +122,8 @@ fn proves_nothing(
 /// Deletes the pod of an edit that has been replaced, which might go on trying for a long time.
 pub(super) fn drop_outdated(pass: &mut Pass<'_>) {
     let outdated = pass.memory.run.puller.as_deref().filter(|(generation, _)| *generation != pass.metadata.generation);
-    let Some((_, target)) = outdated.cloned() else { return };
-    let (receipt, name) = (Digest::derive(&[&target.uid]), target.name.clone());
-    let deletion = Effect::Delete { target, propagation: Propagation::Background };
-    if let Some(ActionError::Refused(why)) = pass.last_error(&deletion) {
-        pass.emit(Event::warning(Component::Operator, Reason::CleanupFailed, format!("The pod {name} is left: {why}")));
-        pass.memory.run.puller = None;
-    } else if pass.attempt(receipt, || deletion) == Receipt::Done {
+    let Some((_, pod)) = outdated.cloned() else { return };
+    if pass.discard_pod(pod) == Receipt::Done {
         pass.memory.run.puller = None;
     }
 }

@@ -70,9 +70,12 @@ fn shows_an_earlier_run(status: &CommonStatus) -> bool {
     // The Java operator removes the record of a first deployment that has failed, and leaves the job's state.
     let was_cleared_by_java = stored.reconciliation_timestamp > 0
         && matches!(summary, LifecycleState::Created | LifecycleState::Failed | LifecycleState::Suspended);
+    // A job gets its name at the first write-ahead, and its state at the start. With neither, `jobStatus` may have been lost.
+    let may_have_lost_job_status =
+        job.job_name.is_none() && matches!(summary, LifecycleState::Upgrading | LifecycleState::Deleting);
     stored.last_stable_spec.is_some()
         || stored.state != ReconciliationState::Upgrading
-        || matches!(summary, LifecycleState::Upgrading | LifecycleState::Deleting)
+        || may_have_lost_job_status
         || job.start_time.is_some()
         || job.state.is_some() && !was_cleared_by_java
 }

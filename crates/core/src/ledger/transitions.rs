@@ -154,6 +154,8 @@ impl<Spec: FlinkSpec> Ledger<Spec> {
         self.record = None;
         self.status.reconciliation_status.last_reconciled_spec = None;
         self.status.reconciliation_status.state = ReconciliationState::default();
+        // With the old timestamp, `recall` would take the status for one that somebody else has emptied.
+        self.advance_timestamp(self.changed_at());
         self.status.job_status = JobStatus::default();
         self.status.lifecycle_state = LifecycleState::Created;
     }
@@ -190,12 +192,16 @@ impl<Spec: FlinkSpec> Ledger<Spec> {
         }
     }
 
-    /// A transition with a new timestamp. That always grows, even if the clock does not, because job
-    /// ids are derived from it.
+    /// A transition with a new timestamp.
     fn enter(&mut self, lifecycle: &Lifecycle, now: Time) {
+        self.advance_timestamp(now);
+        self.encode(lifecycle);
+    }
+
+    /// The timestamp always grows, even if the clock does not, because job ids are derived from it.
+    fn advance_timestamp(&mut self, now: Time) {
         let timestamp = &mut self.status.reconciliation_status.reconciliation_timestamp;
         *timestamp = now.millis().max(timestamp.saturating_add(1));
-        self.encode(lifecycle);
     }
 
     /// A transition within one run. The timestamp stays, and a stable spec stays stable.

@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use std::time::Duration;
 
 use drey_api::config::{Config, Defaults, StringMap};
-use drey_api::options::{LABEL_SELECTOR, READINESS_TIMEOUT};
+use drey_api::options::{LABEL_SELECTOR, Propagation, READINESS_TIMEOUT};
 use drey_api::spec::FlinkSpec;
 use drey_api::{Digest, Kind, Metadata, Time};
 pub(crate) use reads::{Flow, Interruption, Need};
@@ -16,7 +16,9 @@ pub(crate) use reads::{Flow, Interruption, Need};
 use crate::memory::Failures;
 use crate::progress::{Activity, Pace, Progress, Trouble};
 use crate::redact::Redactor;
-use crate::{Action, ActionError, Effect, Event, Memory, Observation, Reason, Situation, Wake, backoff};
+use crate::{
+    Action, ActionError, Component, Effect, Event, Memory, Observation, Reason, Situation, Target, Wake, backoff,
+};
 
 /// Races and blips are common, so the first retries come at once and are not reported.
 const QUIET_RETRIES: u32 = 2;
@@ -130,6 +132,18 @@ impl<'a> Pass<'a> {
             self.actions.push(Action { effect, receipt: Some(receipt) });
         }
         Receipt::Pending
+    }
+
+    /// Deletes a pod that has done its work. `Done` also if that is refused, since nothing waits for it.
+    pub(crate) fn discard_pod(&mut self, target: Target) -> Receipt {
+        let (receipt, name) = (Digest::derive(&[&target.uid]), target.name.clone());
+        let deletion = Effect::Delete { target, propagation: Propagation::Background };
+        let Some(ActionError::Refused(why)) = self.last_error(&deletion) else {
+            return self.attempt(receipt, || deletion);
+        };
+        let message = format!("The pod {name} is left: {why}");
+        self.emit(Event::warning(Component::Operator, Reason::CleanupFailed, message));
+        Receipt::Done
     }
 
     /// Queues an effect that is read back. The caller reports its failure, which holds up nothing else.

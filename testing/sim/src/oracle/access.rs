@@ -56,7 +56,7 @@ impl Job<'_> {
         let is_whole = |status: &CommonStatus| {
             status.reconciliation_status.last_reconciled_spec.is_none()
                 && status.reconciliation_status.state == ReconciliationState::Upgrading
-                && status.lifecycle_state != LifecycleState::Upgrading
+                && (status.lifecycle_state != LifecycleState::Upgrading || status.job_status.job_name.is_some())
                 && status.job_status.state.is_none()
                 && (status.reconciliation_status.reconciliation_timestamp > 0 || !has_finalizer)
         };

@@ -89,8 +89,6 @@ impl Findings {
 #[derive(Default)]
 pub(crate) struct Seen {
     pub(crate) has_warning: bool,
-    /// As the operator wrote it last, since the oldest CRDs do not store it.
-    pub(crate) observed_generation: Option<i64>,
     pub(crate) status_writes: usize,
 }
 
@@ -189,9 +187,7 @@ impl Simulation {
     pub(crate) fn check_status(&mut self, before: &AnyResource, status: &AnyStatus) {
         let Some(new) = status.common() else { return };
         if key_of(before) == self.traits.job_key() {
-            let seen = &mut self.oracle.seen;
-            seen.status_writes += 1;
-            seen.observed_generation = new.observed_generation.or(seen.observed_generation);
+            self.oracle.seen.status_writes += 1;
         }
         if let Some(mut job) = self.job_of(before) {
             job.check_status(common_status(before).unwrap_or(&CommonStatus::default()), new);

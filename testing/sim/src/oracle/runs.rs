@@ -6,7 +6,6 @@ use drey_core::{Change, Target};
 
 use super::history::Launch;
 use super::lineage::Lineage;
-use super::status::next_launch;
 use super::{Job, Rule};
 use crate::flink::{Happening, Program, Snapshot};
 use crate::user::IGNORE_UNKNOWN;
@@ -137,9 +136,6 @@ impl Job<'_> {
         let owner = self.site.deployment.as_ref().filter(|it| it.facts.activity == Activity::Active);
         let config = self.site.config.as_ref().filter(|(uid, _)| owner.is_some_and(|it| it.facts.uid == *uid));
         if let Some(program) = config.and_then(|(_, setup)| setup.application.as_ref()) {
-            if let Some(next) = self.status().and_then(next_launch) {
-                self.history.next_launch = next;
-            }
             self.check_launch(program);
         }
     }

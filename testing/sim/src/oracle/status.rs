@@ -9,7 +9,7 @@ use super::{Job, Rule, record};
 use crate::user::{Essence, Flaw, IGNORE_UNKNOWN, RESUME_FORGOTTEN};
 
 /// The generation and the spec that a write-ahead announces.
-pub(super) fn next_launch(status: &CommonStatus) -> Option<(i64, Essence)> {
+fn next_launch(status: &CommonStatus) -> Option<(i64, Essence)> {
     let stored = &status.reconciliation_status;
     let spec = match stored.state {
         ReconciliationState::Upgrading => &stored.last_reconciled_spec,

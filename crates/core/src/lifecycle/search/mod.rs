@@ -128,7 +128,9 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         let pod = Target::new(ObjectKind::Pod, name, &searcher.uid);
         self.pass.memory.job.searcher = Some(Box::new((self.ledger.changed_at(), pod.clone())));
         if searcher.search != Some(search.id) {
-            self.delete_searcher(pod);
+            // The next pod needs its name, so a refusal is reported until it ends.
+            let deletion = Effect::Delete { target: pod.clone(), propagation: Propagation::Background };
+            self.pass.attempt(Digest::derive(&[&pod.uid]), || deletion);
             return Ok(self.searching(None));
         }
         Ok(match &searcher.outcome {
@@ -159,14 +161,9 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
     /// Deletes the pod once the run that it searched for has been replaced.
     pub(super) fn drop_outdated_searcher(&mut self) {
         let Some((run, pod)) = self.pass.memory.job.searcher.as_deref().cloned() else { return };
-        if run != self.ledger.changed_at() && self.delete_searcher(pod) == Receipt::Done {
+        if run != self.ledger.changed_at() && self.pass.discard_pod(pod) == Receipt::Done {
             self.pass.memory.job.searcher = None;
         }
-    }
-
-    fn delete_searcher(&mut self, target: Target) -> Receipt {
-        let receipt = Digest::derive(&[&target.uid]);
-        self.pass.attempt(receipt, || Effect::Delete { target, propagation: Propagation::Background })
     }
 
     fn search_objects(&self, name: &str, search: &Search, next: &Spec) -> Option<(Object, Vec<Object>)> {

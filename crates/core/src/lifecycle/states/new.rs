@@ -15,6 +15,10 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         match self.desired {
             _ if self.is_deleting() => self.pass.remove_finalizer(),
             Some(spec) if wanted_state(spec) == DesiredState::Running => {
+                if spec.job().is_some() {
+                    // If the record is lost before the start, a name with no state shows that nothing has run.
+                    self.ledger.set_job_name(self.pass.metadata.name.clone());
+                }
                 self.write_ahead(Next::Spec(spec.clone()), self.first_restore(spec), DesiredState::Running)
             }
             // Nothing is recorded, so that a resume is still a first deployment.

@@ -82,11 +82,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             (Fact::HaHoldsJob, _) => self.ha_state(&run.config)? > HaState::Absent,
             (Fact::HaHoldsCheckpoint, _) => self.ha_state(&run.config)? == HaState::Checkpointed,
             (Fact::HaCarriesOver, _) => self.ha_carries_over(run, &goal.spec),
-            (Fact::HaIsUsable, _) => match self.usable_ha(run, goal)? {
-                HaState::Absent => false,
-                HaState::NoCheckpoint => self.ledger.origin() != SavedState::Unlocated,
-                HaState::Checkpointed => true,
-            },
+            (Fact::HaIsUsable, _) => self.leads_to_the_state(self.usable_ha(run, goal)?),
             (Fact::EndedBeforeItsTasks, _) => self.ended_before_its_tasks(run),
             (Fact::SavepointOutcomeIsUnknown, _) => self.savepoint_outcome_is_unknown(run)?,
 
@@ -187,6 +183,15 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             HaState::NoCheckpoint => is_requested,
             HaState::Checkpointed => is_requested && !self.pass.options.get(&options::IGNORE_UNKNOWN_SAVEPOINT),
         })
+    }
+
+    /// A job with no checkpoint is where it started, and only the status says where that is.
+    pub(super) fn leads_to_the_state(&self, ha: HaState) -> bool {
+        match ha {
+            HaState::Absent => false,
+            HaState::NoCheckpoint => self.ledger.origin() != SavedState::Unlocated,
+            HaState::Checkpointed => true,
+        }
     }
 
     /// What the HA metadata holds that the next run could read.

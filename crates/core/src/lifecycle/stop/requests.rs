@@ -13,7 +13,7 @@ use crate::diff::Comparable;
 use crate::facts::Halt;
 use crate::lifecycle::goal::{Cause, Goal, Keep};
 use crate::lifecycle::observed::Observed;
-use crate::lifecycle::placement::{HaState, Run};
+use crate::lifecycle::placement::Run;
 use crate::lifecycle::reconciler::Reconciler;
 use crate::pass::Flow;
 use crate::progress::{Activity, Pace, Progress, Trouble};
@@ -34,9 +34,9 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             }
             _ if is_reset => None,
             // The halt may still arrive, and would cut a savepoint or a cancel short. A job that is
-            // ending deletes its HA metadata, so it is not halted.
+            // ending deletes its HA metadata, so it is not halted. Nor is one whose state only Flink knows.
             (Stop::Halt, Observed::Active(job)) if !matches!(job.state(), JobState::Failing | JobState::Cancelling) => {
-                (self.ha_state(&run.config)? > HaState::Absent).then_some(StopStep::Halt(Halt::MayHaveRun))
+                self.leads_to_the_state(self.ha_state(&run.config)?).then_some(StopStep::Halt(Halt::MayHaveRun))
             }
             (Stop::Savepoint { trigger, .. }, Observed::Active(job)) => {
                 Some(match self.pass.flink(&run.endpoint, read::savepoint_outcome(job.jid, trigger))? {
