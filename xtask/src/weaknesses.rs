@@ -196,6 +196,14 @@ const WEAKNESSES: &[Weakness] = &[
         name: "D7 A hand-over's savepoint is erased while the old side has no other state",
         edits: &[["snapshot/disposal.rs", "filter(|_| is_origin)", "filter(|_| false)"]],
     },
+    Weakness {
+        name: "D8 A stored halt is seen through although only Flink knows the job's state",
+        edits: &[[
+            "lifecycle/stop/requests.rs",
+            "self.leads_to_the_state(self.ha_state(&run.config)?)",
+            "(self.ha_state(&run.config)? > crate::lifecycle::HaState::Absent)",
+        ]],
+    },
 ];
 
 /// Each file that the weakness changes, with its new text.

@@ -14,6 +14,7 @@ use drey_flink::cluster::Reference;
 pub(crate) use health::{Health, Verdict};
 pub(crate) use preflight::{Check, Finding, MAX_FINDINGS, has_fault};
 
+use crate::effect::{Effect, EffectKey};
 use crate::schema::Schema;
 use crate::{Action, ActionError, AnyStatus, Reason, Target};
 
@@ -44,6 +45,8 @@ pub(crate) struct SpecChecks {
     pub(crate) verdict: Option<((i64, Time, u64), Problems)>,
     /// The last generation that has had its warnings.
     pub(crate) warned_of: Option<i64>,
+    /// The last generation whose image could not be pulled. The pod that showed it goes with its cluster.
+    pub(crate) failed_pull: Option<i64>,
 }
 
 /// How long the resource has been in motion, which decides how often it is reconciled.
@@ -59,8 +62,7 @@ pub(crate) struct Pacing {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Retries {
-    /// Actions that failed, by their description.
-    pub(crate) actions: Vec<(String, Failures)>,
+    pub(crate) actions: Vec<(EffectKey, Failures)>,
     /// Attempts that failed after they had begun: a savepoint for a stop or a hand-over, or a submission.
     pub(crate) attempts: Option<Failures>,
     pub(crate) restarts_in_a_row: u32,
@@ -176,8 +178,8 @@ pub(crate) struct Exceptions {
 }
 
 impl Retries {
-    pub(crate) fn of_action(&self, description: &str) -> Option<&Failures> {
-        self.actions.iter().find(|(failed, _)| failed == description).map(|(_, failures)| failures)
+    pub(crate) fn of_action(&self, effect: &Effect) -> Option<&Failures> {
+        self.actions.iter().find(|(failed, _)| *failed == effect.key()).map(|(_, failures)| failures)
     }
 
     /// An edit may be the fix, so it ends every pause.
@@ -194,10 +196,10 @@ impl Memory {
 
     /// Notes how an action went.
     pub fn record(&mut self, action: &Action, outcome: Result<(), ActionError>, now: Time) {
-        let (description, failed) = (action.effect.to_string(), &mut self.retries.actions);
-        let earlier = failed.iter().position(|(other, _)| *other == description).map(|index| failed.remove(index).1);
+        let (key, failed) = (action.effect.key(), &mut self.retries.actions);
+        let earlier = failed.iter().position(|(other, _)| *other == key).map(|index| failed.remove(index).1);
         match (outcome, action.receipt) {
-            (Err(error), _) => failed.push((description, Failures::after(earlier.as_ref(), error, now))),
+            (Err(error), _) => failed.push((key, Failures::after(earlier.as_ref(), error, now))),
             (Ok(()), Some(receipt)) => self.keep_receipt(receipt),
             (Ok(()), None) => {}
         }

@@ -219,6 +219,11 @@ impl Reason {
         })
     }
 
+    /// Whether the job runs again only once the user has named its state, or has dropped it.
+    pub(crate) fn needs_restore(self) -> bool {
+        self.remedies().contains(&Remedy::Restore)
+    }
+
     /// The reason of a condition. A shared code gives the reason that is named after it.
     pub fn of_code(code: &str) -> Option<Self> {
         Self::ALL.iter().copied().find(|reason| reason.name() == code)

@@ -5,7 +5,7 @@ use drey_api::status::{ErrorType, LifecycleState};
 use drey_api::{FlinkVersion, Problem, Problems, Time, options};
 
 use crate::diff::Comparable;
-use crate::ledger::{Ending, Ledger, Lifecycle, Release, Rollout, asks_for_manual_restore};
+use crate::ledger::{Ending, Ledger, Lifecycle, Release, Rollout};
 use crate::observation::Memo;
 use crate::pass::{Need, Pass};
 use crate::progress::{Progress, Trouble};
@@ -147,7 +147,9 @@ fn lifecycle_state<Spec: FlinkSpec>(
         | Lifecycle::Ended { ending: Ending::Stopped(_) | Ending::Cancelled(Some(_)), .. } => LifecycleState::Upgrading,
         Lifecycle::Suspended { .. } => LifecycleState::Suspended,
         Lifecycle::Ended { ending: Ending::Failed, .. } => LifecycleState::Failed,
-        _ if has_no_job_manager && error.is_some_and(asks_for_manual_restore) => LifecycleState::Failed,
+        _ if has_no_job_manager && error.and_then(Reason::of_error).is_some_and(Reason::needs_restore) => {
+            LifecycleState::Failed
+        }
         lifecycle if lifecycle.release() == Release::Stable => LifecycleState::RolledBack,
         _ if ledger.is_stable() => LifecycleState::Stable,
         _ => LifecycleState::Deployed,

@@ -5,6 +5,7 @@ use drey_core::Assignment;
 
 use crate::flink::VERTEX;
 use crate::simulation::Simulation;
+use crate::user::ADAPTIVE;
 
 #[derive(Default)]
 pub(crate) struct Autoscaler {
@@ -23,8 +24,8 @@ impl Simulation {
         if let Some(parallelism) = need.take_if(|_| assignment.job.is_some()) {
             stored.parallelism.insert(VERTEX.parse().expect("it is an id"), parallelism);
             *decided = Some(parallelism);
-            // Unless the job can take it in place.
-            self.oracle.jobs[0].needs_restart = true;
+            // The adaptive scheduler takes it in place.
+            self.oracle.jobs[0].needs_restart |= !self.traits.has(ADAPTIVE);
         }
         if self.operator.overrides.replace(stored.clone()).as_ref() != Some(stored) {
             self.operator.wake_all(self.now);

@@ -151,6 +151,7 @@ scenarios! {
     standby_takes_over: Ha, LastState, [STANDBY], [(20, JobManagerPodDies), (20, Edit(Code))] => Running;
     node_is_lost: Ha, Savepoint, [], [(20, NodeIsLost), (10, Edit(Code)), (30, Weather(CALM))] => Running;
     job_fails_under_a_job_manager_that_was_never_seen: Ha, LastState, [], [(20, AtTheNextBoot(&NodeIsLost)), (4, Edit(Code)), (4, AWAY_FOR_A_START), (8, JobFails), (0, Weather(CALM)), (20, Weather(CALM))] => Failed;
+    held_edit_outlasts_its_cluster: Ha, LastState, [], [(20, Edit(Break(BadImage))), (10, DeploymentIsDeleted), (60, Weather(CALM))] => KeptRunning or BadSpec;
     held_edit_outlasts_a_failover: Ha, LastState, [], [(20, Edit(Break(BadImage))), (10, JobManagerPodDies), (60, Weather(CALM))] => KeptRunning;
     version_is_edited_during_a_halt: Ha, LastState, [], [(20, Edit(Code)), (1, NODE_LOST), (0, Edit(FlinkVersion)), (10, Weather(CALM))] => Running;
     version_is_edited_between_two_runs: Ha, LastState, [], [(20, Edit(Code)), (2, Edit(FlinkVersion))] => Running;
@@ -344,6 +345,24 @@ mod tests {
         let trace = trace_of(&SCENARIO);
         let while_held = trace.iter().take_while(|line| !line.contains("faults stop"));
         assert_eq!(while_held.filter(|line| line.contains("take a savepoint")).count(), 4, "{trace:#?}");
+    }
+
+    #[test]
+    fn exceptions_and_health_are_watched_while_an_edit_is_held() {
+        static SCENARIO: Scenario = Scenario {
+            name: "held_and_unhealthy",
+            setting: Setting::Ha,
+            mode: Savepoint,
+            options: &[HEALTH_CHECK],
+            story: &[(20, Edit(Break(BadImage))), (30, NO_SLOTS), (1400, Weather(CALM))],
+            ending: KeptRunning,
+            after_a_crash: KeptRunning,
+        };
+        let trace = trace_of(&SCENARIO);
+        let while_held = || trace.iter().take_while(|line| !line.contains("faults stop"));
+        for event in ["event on job: JobException", "event on job: RestartUnhealthyJob"] {
+            assert!(while_held().any(|line| line.contains(event)), "{event}: {trace:#?}");
+        }
     }
 
     #[test]
@@ -626,6 +645,28 @@ mod tests {
             let trace = plan.trace();
             assert!(trace.iter().all(|line| !line.contains("StatusLost")), "{trace:#?}");
         }
+    }
+
+    #[test]
+    fn a_second_search_is_not_overdue_because_the_first_took_long() {
+        static SCENARIO: Scenario = Scenario {
+            name: "second_search",
+            setting: Setting::NoHa,
+            mode: Savepoint,
+            options: &[],
+            story: &[
+                (20, DeploymentIsDeleted),
+                (2, REFUSALS),
+                (60, Edit(Code)),
+                (0, Weather(CALM)),
+                (20, Weather(CALM)),
+            ],
+            ending: Running,
+            after_a_crash: Running,
+        };
+        let trace = trace_of(&SCENARIO);
+        assert_eq!(trace.iter().filter(|line| line.contains("create Pod job-search")).count(), 2, "{trace:#?}");
+        assert!(trace.iter().all(|line| !line.contains("event on job: SearchingStorage")), "{trace:#?}");
     }
 
     #[test]

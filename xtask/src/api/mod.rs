@@ -59,6 +59,7 @@ pub(crate) fn scenarios() -> Vec<Scenario> {
         sessions::slow_main_runs_once,
         sessions::recreated_resource_does_not_run_its_job_twice,
         sessions::cluster_and_jobs_go_together,
+        sessions::job_of_another_installation_holds_the_cluster,
         sessions::jar_failures_are_reported,
         jars::large_jar_streams_with_flat_memory,
         jars::too_large_jar_names_the_limit,

@@ -78,6 +78,25 @@ pub(super) async fn cluster_and_jobs_go_together(stage: &mut Stage) -> Result<()
     stage.gone(DEPLOYMENT, CLUSTER).await
 }
 
+/// A label selector hides the job from this operator's cache.
+pub(super) async fn job_of_another_installation_holds_the_cluster(stage: &mut Stage) -> Result<()> {
+    let (flink, jars) = session(stage, "1 min").await?;
+    submit(stage, &jars, "job.jar").await?;
+    stage.job_runs(JOB).await?;
+    stage.kill_operator();
+    stage.cluster.patch(SESSION_JOB, JOB, &json!({"metadata": {"labels": {"shard": "b"}}})).await?;
+    let only_resources = json!({"kubernetes.operator.session.deletion.block-on-unmanaged-jobs": "false"});
+    stage.edit(CLUSTER, json!({"flinkConfiguration": only_resources})).await?;
+    stage.start_operator(&[("kubernetes.operator.label.selector", "shard!=b")]).await?;
+    stage.cluster.delete(DEPLOYMENT, CLUSTER).await?;
+    stage.with_error(CLUSTER, &format!("waits for the FlinkSessionJobs {JOB}")).await?;
+    ensure!(flink.site(CLUSTER, |site| site.live_jobs()) == 1);
+
+    stage.cluster.patch(SESSION_JOB, JOB, &json!({"metadata": {"labels": null}})).await?;
+    stage.cluster.delete(SESSION_JOB, JOB).await?;
+    stage.gone(DEPLOYMENT, CLUSTER).await
+}
+
 pub(super) async fn jar_failures_are_reported(stage: &mut Stage) -> Result<()> {
     let (_flink, jars) = session(stage, "1 min").await?;
     submit(stage, &jars, "absent.jar?signature=s3cr3t").await?;

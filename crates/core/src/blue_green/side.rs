@@ -14,7 +14,7 @@ use super::template::{child_spec, is_suspended, with_state};
 use crate::Change;
 use crate::deployment::{config_at_launch, config_of};
 use crate::diff::Comparable;
-use crate::ledger::{Ledger, asks_for_manual_restore};
+use crate::ledger::Ledger;
 use crate::pass::{Flow, Interruption, Pass, Receipt};
 use crate::{AnyResource, Component, Effect, Event, Freshness, Reason, Target};
 
@@ -131,11 +131,11 @@ impl<'a> Side<'a> {
 
     /// Whether the side has an error that will not go away until somebody acts.
     pub(super) fn is_stalled(&self) -> bool {
-        let (Some(lifecycle), Some(error)) = (self.lifecycle(), self.error()) else { return false };
+        let (Some(lifecycle), Some(_)) = (self.lifecycle(), self.stored_error()) else { return false };
         let stays_failed = self.job.state == Some(JobState::Failed) && !self.config.get(&options::RESTART_FAILED);
         self.has_rolled_back()
             || (lifecycle == LifecycleState::Failed && stays_failed)
-            || asks_for_manual_restore(&error)
+            || self.error_reason().is_some_and(Reason::needs_restore)
             || self.has_error_of(&[ErrorType::Validation, ErrorType::MissingJobManager])
             || (self.is_overdue && !self.is_ready() && !self.is_suspended_or_ended())
     }

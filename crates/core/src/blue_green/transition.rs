@@ -160,7 +160,7 @@ impl Pair<'_, '_> {
                 return Ok(self.finish(colour));
             }
         }
-        // A side that has rolled back is never proved. If it alone runs, it serves, and its error says the rest.
+        // A side that has rolled back does not run its spec. It serves only if the other is down, and its error reports the rollback.
         if abort_to.is_none() && is_unproved && new.has_rolled_back() && new.running_job(self.pass)?.is_some() {
             return Ok(self.finish(colour));
         }

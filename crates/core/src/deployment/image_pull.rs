@@ -13,7 +13,7 @@ use drey_flink::cluster::ClusterObjects;
 use drey_flink::{Object, ObjectKind};
 
 use super::sample;
-use crate::facts::{Admission, Alteration, Deployment, Pull, Puller};
+use crate::facts::{Activity as DeploymentState, Admission, Alteration, Deployment, Pull, Puller};
 use crate::lifecycle::Preflight;
 use crate::observation::Memo;
 use crate::pass::{Flow, Interruption, Pass, Receipt};
@@ -38,12 +38,15 @@ pub(super) fn objection(
     let name = &pass.metadata.name;
     let pod = pass.observation.once(Memo::Puller, || next.puller(name, &sample::objects(pass, running)));
     let Some(pod) = &*pod else { return Ok(None) };
+    // An image that has failed once is checked also for a job that is down.
+    let has_failed = pass.memory.spec.failed_pull == Some(pass.metadata.generation);
+    let may_wait = scope == Preflight::Full || has_failed;
 
     if let Some(puller) = pass.puller(pod.name())? {
         let target = Target::new(ObjectKind::Pod, pod.name(), &puller.uid);
         pass.memory.run.puller = Some(Box::new((pass.metadata.generation, target)));
         match &puller.pull {
-            Pull::UnderWay if scope == Preflight::Full && !pass.timer_expired(puller.since + timeout) => {}
+            Pull::UnderWay if may_wait && !pass.timer_expired(puller.since + timeout) => {}
             Pull::UnderWay | Pull::Over => return Ok(None),
             Pull::Failed(_) if proves_nothing(pass, running, next, (pod, puller))? => return Ok(None),
             Pull::Failed(problem) => {
@@ -56,19 +59,24 @@ pub(super) fn objection(
                     pod.name(),
                     options::IMAGE_PULL_TIMEOUT.key()
                 );
+                pass.memory.spec.failed_pull = Some(pass.metadata.generation);
                 // The kubelet keeps trying.
                 return Ok(Some(Progress::Troubled(Trouble::upgrade(Reason::ImagePullFailed, message))));
             }
         }
-    } else if scope == Preflight::FaultsOnly {
-        return Ok(None);
-    } else {
-        let Some(owner) = &pass.cluster(name, running.mode(), Freshness::Cached)?.job_manager else { return Ok(None) };
+    } else if may_wait {
+        let job_manager = pass.cluster(name, running.mode(), Freshness::Cached)?.job_manager.as_ref();
+        let Some(owner) = job_manager.filter(|it| it.activity != DeploymentState::Terminating) else {
+            let message = "A new image could not be pulled, so the job first recovers with its old spec.";
+            return Ok(has_failed.then(|| Progress::Troubled(Trouble::upgrade(Reason::ImagePullFailed, message))));
+        };
         let creation = Effect::Create(owned(pod, owner));
         if matches!(pass.last_error(&creation), Some(ActionError::Refused(_))) || pass.keeps_failing(&creation) {
             return Ok(None);
         }
         pass.perform(creation);
+    } else {
+        return Ok(None);
     }
     pass.poll_at_first(PULLING, POLL);
     Ok(Some(Activity::new(Pace::Watch, PULLING, "Pulling the new image while the cluster runs.").into()))

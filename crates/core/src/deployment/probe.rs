@@ -26,7 +26,7 @@ enum Probe {
     Changes(Role, Arc<Object>),
     /// The name of an object that Drey would create or replace.
     Name(Reference),
-    /// A likeness of a pod that others would create.
+    /// A sample of a pod that others would create.
     Pod(Role, Arc<Object>),
     /// What a pod cannot start without.
     Needed(Reference),
@@ -95,8 +95,8 @@ impl<'s> Probes<'s> {
         if let Some(lost) = admission.alterations().iter().find(|it| matches!(it, Alteration::LostLabel(_))) {
             return Ok(Some(Finding::Fault(format!("an admission policy {lost} of the {}'s pod", role.title()))));
         }
-        // The running pods were admitted. A policy that denies their likeness too is either newer
-        // than they are, or goes by something in which no sample can be like them.
+        // The running pods were admitted. If a policy denies a sample of them too, the policy is newer
+        // than they are, or it checks something that a sample lacks.
         if let Admission::Denied(why) = admission {
             let controls = pass.observation.once(Memo::RunningPods, || {
                 sample::pods(&sample::objects(pass, self.running), self.running.mode(), self.job_manager)

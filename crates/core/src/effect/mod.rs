@@ -2,12 +2,14 @@
 
 mod change;
 mod error;
+mod key;
 
 use std::fmt;
 
 pub use change::Change;
 use drey_flink::cluster::Reference;
 pub use error::ActionError;
+pub(crate) use key::EffectKey;
 
 use drey_api::config::{Config, StringMap};
 use drey_api::options::Propagation;

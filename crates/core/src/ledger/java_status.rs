@@ -19,6 +19,7 @@ use super::state::{Ending, Lifecycle, Release, Restore, Rollout, SavedState};
 /// In an error, the Java operator's mark of a job whose state only its user can find.
 pub(crate) const MANUAL_RESTORE: &str = "Manual restore required.";
 
+/// For an error of the Java operator, which names no reason.
 pub(crate) fn asks_for_manual_restore(error: &str) -> bool {
     error.contains(MANUAL_RESTORE)
 }

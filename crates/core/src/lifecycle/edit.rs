@@ -14,7 +14,7 @@ use super::reconciler::{Reconciler, wanted_state};
 use crate::diff::{Class, Comparable, Diff};
 use crate::pass::{Flow, Pass};
 use crate::progress::{Activity, Pace, Progress, Trouble};
-use crate::{Component, Event, Reason, Remedy};
+use crate::{Component, Event, Reason};
 
 impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
     /// The goal that an edit sets. `None` if there is no edit, or the running job has taken it in place.
@@ -58,7 +58,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         };
         let own = self.reconcile_without_edit(run, observed)?;
         // The steps of a recovery keep their own pace, and a job that needs a restore will not run again.
-        let own_comes_first = matches!(own, Progress::Working(_)) || own.reason().remedies().contains(&Remedy::Restore);
+        let own_comes_first = matches!(own, Progress::Working(_)) || own.reason().needs_restore();
         let (first, second) = if own_comes_first { (own, held) } else { (held, own) };
         if let Some(trouble) = second.trouble() {
             self.pass.report_also(trouble.clone());

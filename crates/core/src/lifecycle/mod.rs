@@ -17,17 +17,20 @@
 //! | --- | --- | --- | --- |
 //! | `New` | `Starting` | The spec is valid, and not suspended | `states/new.rs` |
 //! | `Starting` | `Running` | The new cluster is provisioned | `deployment/workload/launch.rs`, called from `states/starting.rs` |
-//! | `Starting`, `Suspending` | `Running` | Flink lists the submitted job, or a cluster exists already | `states/starting.rs` |
+//! | `Starting`, `Suspending` | `Running` | Flink lists the submitted job or may have run it, or a cluster exists already | `states/starting.rs` |
 //! | `Starting`, `Suspending` | Either | An edit comes before the next run has started, or the state has left the HA metadata | `states/starting.rs` |
 //! | `Running` | `Stopping` | A goal needs a savepoint, a cancel or a halt | `stop/requests.rs` |
 //! | `Running` | `Stopping` | An earlier operator process may have sent a deletion's stop, and could not store that | `deletion.rs` |
 //! | `Stopping` | `Running` | The stop's savepoint has failed | `states/stopping.rs` |
 //! | `Stopping` | `Ended` | The stop's savepoint has completed | `states/stopping.rs` |
 //! | `Running`, `Stopping` | `Ended` | Flink reports that the job is over | `observe/end.rs` |
-//! | `Ended` | `Running` | Flink contradicts an end that Drey found in the status | `observe/stored_end.rs` |
+//! | `Running`, `Stopping` | `Ended` | A JobManager's log shows that the job failed to start | `observe/mod.rs` |
+//! | `Ended` | `Running`, `Stopping` | Flink contradicts an end that Drey found in the status | `observe/stored_end.rs` |
 //! | `Running`, `Stopping`, `Ended` | `Starting`, `Suspending` | There is a goal, and nothing can change the job's state any more | `stop/mod.rs`, `deletion.rs` |
+//! | `Running`, `Stopping`, `Ended` | The same | An edit needs no restart. If only the Java operator had begun a stop, `Stopping` becomes `Running` | `edit.rs` |
 //! | `Suspending` | `Suspended` | The cluster is gone | `states/suspending.rs` |
 //! | `Suspending` | `New` | The same, if the job never ran | `states/suspending.rs` |
+//! | `Suspended` | The same | An edit leaves the job suspended | `states/suspended.rs` |
 //! | `Suspended` | `Starting` | The user resumes the job | `states/suspended.rs` |
 //! | Any | `Lost` | Somebody else removes the record, or a FlinkDeployment's status is older than its cluster | `ledger/java_status.rs`, `deployment/survivor.rs` |
 //! | `New` | `Lost` | The status is blank after an edit or a deletion, or a run is found whose spec is not known | `ledger/transitions.rs`, `lost_status.rs` |

@@ -52,7 +52,7 @@ impl Pass<'_> {
         self.memory.pacing.waiting.filter(|(earlier, _)| *earlier == reason).map_or(self.now, |(_, since)| since)
     }
 
-    /// Words the troubles for the status, and warns of each that `stored_error` does not show yet.
+    /// Builds `status.error`, and emits a Warning for each trouble that `stored_error` does not show yet.
     pub(crate) fn report(&mut self, mut progress: Progress, stored_error: Option<&str>) -> Report {
         let mut events = std::mem::take(&mut self.events);
         self.side_troubles.retain(|other| Some(other) != progress.trouble());

@@ -158,11 +158,11 @@ impl<'a> Pass<'a> {
     }
 
     pub(crate) fn last_error(&self, effect: &Effect) -> Option<&ActionError> {
-        self.memory.retries.of_action(&effect.to_string()).map(|failures| &failures.error)
+        self.memory.retries.of_action(effect).map(|failures| &failures.error)
     }
 
     pub(crate) fn keeps_failing(&self, effect: &Effect) -> bool {
-        self.memory.retries.of_action(&effect.to_string()).is_some_and(|failures| failures.count > QUIET_RETRIES)
+        self.memory.retries.of_action(effect).is_some_and(|failures| failures.count > QUIET_RETRIES)
     }
 
     /// For something in motion beside a settled job.
@@ -172,14 +172,10 @@ impl<'a> Pass<'a> {
 
     /// Whether the effect may be tried now, and what to report about its earlier failures.
     fn check_failures(&mut self, effect: &Effect) -> (bool, Option<Trouble>) {
-        if self.memory.retries.actions.is_empty() {
-            return (true, None);
-        }
-        let description = effect.to_string();
-        let Some(failures) = self.memory.retries.of_action(&description) else { return (true, None) };
+        let Some(failures) = self.memory.retries.of_action(effect) else { return (true, None) };
         let reported = failures.count.saturating_sub(QUIET_RETRIES);
         let trouble = (reported > 0)
-            .then(|| Trouble::other(Reason::ActionFailed, format!("Could not {description}: {}", failures.error)));
+            .then(|| Trouble::other(Reason::ActionFailed, format!("Could not {effect}: {}", failures.error)));
         let retry_at = failures.at + self.retry_pause(reported).max(QUIET_PAUSE);
         (self.timer_expired(retry_at), trouble)
     }

@@ -65,6 +65,11 @@ impl Pass<'_> {
         }
     }
 
+    /// For a wait that begins anew for the same reason, so that it is neither overdue nor stuck.
+    pub(crate) fn restart_wait(&mut self) {
+        self.memory.pacing.waiting = None;
+    }
+
     /// The pause before an action is tried again, after `failures` that were reported.
     pub(super) fn retry_pause(&self, failures: u32) -> Duration {
         let pause = backoff::pause(&self.options, failures);

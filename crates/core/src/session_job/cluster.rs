@@ -2,7 +2,7 @@
 
 use drey_api::config::Config;
 use drey_api::spec::{DeploymentSpec, FlinkConfiguration, JobKind};
-use drey_api::status::{JobManagerState, ReconciliationState};
+use drey_api::status::JobManagerState;
 use drey_api::{FlinkDeployment, FlinkVersion, Time};
 use drey_flink::rest::Endpoint;
 use drey_flink::{layered, names};
@@ -24,6 +24,7 @@ pub(crate) struct SessionCluster<'a> {
     pub(super) notice: Option<RestartNotice>,
     /// When the cluster was last launched or changed.
     pub(super) changed_at: Time,
+    is_between_runs: bool,
 }
 
 impl<'a> SessionCluster<'a> {
@@ -43,16 +44,17 @@ impl<'a> SessionCluster<'a> {
                 .and_then(Ledger::restart_notice)
                 .filter(|_| resource.is_some_and(|it| !it.metadata.is_deleting()));
             let changed_at = ledger.as_ref().map(Ledger::changed_at).unwrap_or_default();
+            let is_between_runs = ledger.as_ref().is_some_and(|it| it.lifecycle().is_between_runs());
             let config = ledger.map_or_else(|| config_of(pass, &spec), |it| config_at_launch(pass, &it, &spec));
-            (config, spec, token.map(|token| RestartNotice { token, changes_version }), changed_at)
+            (config, spec, token.map(|token| RestartNotice { token, changes_version }), changed_at, is_between_runs)
         };
-        let (config, spec, notice, changed_at) =
+        let (config, spec, notice, changed_at, is_between_runs) =
             (*pass.observation.once(Memo::SessionCluster(freshness), work)).clone();
         // No job stops for a notice that only a stale cache has.
         if notice.is_some() && freshness == Freshness::Cached {
             return Self::find(pass, name, Freshness::Fresh);
         }
-        Ok(Self { name: name.into(), resource, spec, config, notice, changed_at })
+        Ok(Self { name: name.into(), resource, spec, config, notice, changed_at, is_between_runs })
     }
 
     pub(crate) fn version(&self) -> FlinkVersion {
@@ -76,8 +78,7 @@ impl<'a> SessionCluster<'a> {
 
     /// Whether the cluster's JobManager is about to be replaced. It may still be up.
     pub(super) fn is_restarting(&self) -> bool {
-        let state = self.resource.and_then(|it| Some(it.stored_status()?.common.reconciliation_status.state));
-        matches!(state, Some(ReconciliationState::Upgrading | ReconciliationState::RollingBack)) && !self.is_deleting()
+        self.is_between_runs && !self.is_deleting()
     }
 
     pub(super) fn is_deleting(&self) -> bool {

@@ -387,7 +387,7 @@ impl SharedCluster<SessionJobSpec> for SessionHost<'_> {
             Some((_, last)) if !pass.timer_expired(last + timeout) => {
                 LastLaunch::InDoubt(waiting.unwrap_or_else(|| Self::submitting(pass)))
             }
-            // With HA, only another submission of the id would show that it has run, and none is coming.
+            // With HA, only another submission would show whether the job has run. Drey makes none, so it may have.
             Some((first, _)) if !self.has_been_up_since(pass, first)? => LastLaunch::MayHaveRun,
             _ => {
                 ledger.set_last_submission(None);

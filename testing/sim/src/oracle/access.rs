@@ -13,7 +13,7 @@ use drey_flink::ObjectKind;
 
 use super::{Job, Rule};
 use crate::flink::Snapshot;
-use crate::user::{ADAPTIVE, DELETION_TIMEOUT, IGNORE_UNKNOWN, NO_SEARCH, REACTIVE};
+use crate::user::{ADAPTIVE, IGNORE_UNKNOWN, NO_SEARCH, REACTIVE};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Access {
@@ -234,8 +234,8 @@ impl Job<'_> {
             effect => matches!(effect, Some(Effect::Node { .. })),
         };
         // A deletion may give up its savepoint, and then keeps only the HA metadata.
-        let may_give_up = self.is_being_deleted()
-            && (self.traits.has(DELETION_TIMEOUT) && !deletes_ha || self.history.may_drop_state());
+        let may_give_up =
+            self.is_being_deleted() && (self.deletion_has_timed_out() && !deletes_ha || self.history.may_drop_state());
         // A status that announces a submission cannot also prove that nothing has run.
         let least = if effect.is_some() { before } else { before.min(Access::Named) };
         // A session cluster has decided on its restart at its write-ahead, from the statuses that its jobs had then.

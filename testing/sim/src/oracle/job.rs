@@ -13,7 +13,7 @@ use super::{Findings, Rule, record};
 use crate::flink::Storage;
 use crate::kube::{FOREGROUND, Resources, Site};
 use crate::simulation::Simulation;
-use crate::user::{SAVEPOINT_ON_DELETION, SESSION, Traits};
+use crate::user::{DELETION_TIMEOUT, SAVEPOINT_ON_DELETION, SESSION, Traits};
 
 /// All that the rules of one job depend on. Every kind of job meets the same rules.
 pub(crate) struct Job<'a> {
@@ -82,6 +82,13 @@ impl<'a> Job<'a> {
 
     pub(super) fn is_being_deleted(&self) -> bool {
         self.resource.is_none_or(|resource| resource.metadata().is_deleting())
+    }
+
+    pub(super) fn deletion_has_timed_out(&self) -> bool {
+        let is_late = |it: &AnyResource| {
+            it.metadata().deletion_timestamp.is_some_and(|since| self.now.since(since).as_secs() >= 60)
+        };
+        self.traits.has(DELETION_TIMEOUT) && self.resource.is_none_or(is_late)
     }
 
     /// Whether the garbage collector is about to take the cluster, in a foreground deletion.

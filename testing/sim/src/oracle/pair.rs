@@ -20,7 +20,7 @@ use crate::ending::Ending;
 use crate::flink::{Happening, JobManager, SavepointLuck};
 use crate::kube::Weather;
 use crate::simulation::Simulation;
-use crate::user::{Essence, HEALTH_CHECK, SAVEPOINT_ON_DELETION, SIDES};
+use crate::user::{Essence, SAVEPOINT_ON_DELETION, SIDES};
 
 #[derive(Default)]
 pub(crate) struct Pair {
@@ -260,9 +260,7 @@ impl Simulation {
         let metadata = resource.metadata();
         if metadata.name == name {
             let history = self.job_history(name);
-            return history.is_edited()
-                || resource.common_status().is_some_and(|it| history.asks_for_retry(it))
-                || self.traits.has(HEALTH_CHECK);
+            return history.is_edited() || resource.common_status().is_some_and(|it| history.asks_for_retry(it));
         }
         let in_force = self.oracle.pair.parent.requests.range(..=metadata.generation).next_back();
         in_force.is_some_and(|(_, request)| request.essence.state == DesiredState::Suspended)
@@ -403,6 +401,7 @@ impl Simulation {
             (_, Some((side, Reason::Missing))) if is_down && is_unnamed[self.sites.index(side)] => {
                 Some(Ending::MustRestart)
             }
+            (_, Some((_, Reason::SearchingStorage))) => None,
             (_, Some((side, Reason::SearchBlocked))) if is_down => Ending::of_blocked_search(essence, is_lost(side)),
             (_, Some((side, Reason::UpgradeWaiting))) if self.job_history(side).last_launch_cannot_start() => {
                 Some(Ending::MustUndo)

@@ -36,8 +36,9 @@ impl Job<'_> {
     /// Without HA, Flink runs an application's job in every JobManager pod, also beside a terminating one.
     pub(super) fn check_it_runs_once(&mut self) {
         let mut jobs = self.site.live_jobs().map(|job| job.program.id);
-        let (first, is_application) = (jobs.next(), !self.traits.is_session_job());
-        let second = jobs.find(|id| !(is_application && Some(*id) == first));
+        let is_rerun = !self.traits.is_session_job() && self.site.processes().any(|process| !process.setup.has_ha);
+        let first = jobs.next();
+        let second = jobs.find(|id| !(is_rerun && Some(*id) == first));
         self.require(second.is_none(), Rule::OneRun, || format!("{first:?} and {second:?} run at once"));
     }
 

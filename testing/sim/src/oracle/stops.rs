@@ -9,7 +9,7 @@ use drey_flink::rest::Command;
 
 use super::access::Access;
 use super::{Job, Rule};
-use crate::user::{DELETION_TIMEOUT, DRAIN, HEALTH_CHECK};
+use crate::user::DRAIN;
 
 impl Job<'_> {
     /// Judged when the operator sends it, since a late arrival is not its choice.
@@ -38,7 +38,6 @@ impl Job<'_> {
             || self.history.needs_restart
             || needs_rescale
             || self.has_edited_cluster()
-            || self.traits.has(HEALTH_CHECK)
             || !was_seen_running;
         self.require(is_needed, Rule::NoNeedlessStop, || format!("nothing asked the operator to {effect}"));
     }
@@ -79,7 +78,7 @@ impl Job<'_> {
     fn has_skipped_for_a_reason(&self) -> bool {
         let keeps_ha_metadata = self.site.ha.jobs.values().any(|job| job.is_retained);
         self.history.reported_skip
-            && (self.traits.has(DELETION_TIMEOUT)
+            && (self.deletion_has_timed_out()
                 || self.history.may_drop_state()
                 || keeps_ha_metadata
                 || self.access() < Access::Proved)

@@ -184,8 +184,8 @@ pub(super) fn lacks_its_files(pass: &Pass<'_>, spec: Option<&DeploymentSpec>, cl
     Ok(false)
 }
 
-/// In a foreground deletion, the garbage collector takes all that a resource owns at once. So a
-/// cluster that must first give a savepoint, and could not be brought back for it, has no owner.
+/// In a foreground deletion, the garbage collector takes all that a resource owns at once. So Drey removes
+/// a cluster's owner reference if its deletion needs a savepoint, and HA could not bring the job back for that.
 fn converge_owner(pass: &mut Pass<'_>, ledger: &Ledger<DeploymentSpec>, cluster: &Cluster) -> Flow<()> {
     let is_application = ledger.recorded().is_some_and(|spec| spec.job.is_some());
     let owes_savepoint = wants_deletion_savepoint(&pass.options)

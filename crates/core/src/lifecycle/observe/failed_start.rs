@@ -91,7 +91,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         Ok(Failure::in_log(self.pass.log(&pod.name, process)?, job))
     }
 
-    /// Keeps up the proof that needs no log: the cluster has had no TaskManager since its launch.
+    /// Notes until when the cluster has had no TaskManager since its launch. That shows without a log that the job has not run.
     pub(super) fn watch_for_task_managers(&mut self) -> Flow<()> {
         let Some(until) = self.pass.memory.job.no_task_managers_until else { return Ok(()) };
         let is_due = self.pass.timer_expired(until + POD_READ_PAUSE);

@@ -66,7 +66,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         Ok(is_wrong.then(|| self.take_back_end(&format!("Flink says that it is {}", job.state()))))
     }
 
-    /// Flink cannot be asked. A true end comes with a path of the job's own, or after a stored stop.
+    /// For a Flink that cannot be asked. A real end has a stored stop request, or a path with the job's id.
     fn compare_with_ha(&mut self, config: &Config) -> Flow<Option<Progress>> {
         let has_run = self.ledger.lifecycle().has_run() && self.ledger.job().start_time.is_some();
         let Some(job) = self.job_id().filter(|_| has_run && self.ledger.stop_request().is_none()) else {

@@ -128,9 +128,10 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         let pod = Target::new(ObjectKind::Pod, name, &searcher.uid);
         self.pass.memory.job.searcher = Some(Box::new((self.ledger.changed_at(), pod.clone())));
         if searcher.search != Some(search.id) {
-            // The next pod needs its name, so a refusal is reported until it ends.
+            // The next pod needs this name, so Drey keeps trying if the deletion is refused.
             let deletion = Effect::Delete { target: pod.clone(), propagation: Propagation::Background };
             self.pass.attempt(Digest::derive(&[&pod.uid]), || deletion);
+            self.pass.restart_wait();
             return Ok(self.searching(None));
         }
         Ok(match &searcher.outcome {

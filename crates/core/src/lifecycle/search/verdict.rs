@@ -70,7 +70,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             // Each start without HA is a run of its own.
             started if !HaMode::of(config).is_on() => started,
             _ if self.ledger.origin() == SavedState::Unlocated => None,
-            // A failover moves the one time forward, and a rescale the other.
+            // A failover moves `started` forward, and a rescale moves `launched`, so the earlier one counts.
             started => Some(started.map_or(launched, |started| started.min(launched))),
         };
         earliest.is_some_and(|earliest| checkpoint.written_at() < earliest.whole_seconds())

@@ -112,8 +112,8 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         Progress::Troubled(trouble)
     }
 
-    /// The halt of a JobManager that never started is not stored: a start voids its precondition, or
-    /// has its reason corrected.
+    /// The halt of a JobManager that never started is not stored. If that JobManager starts first, the
+    /// patch meets a conflict, or Drey corrects the halt's reason on the Deployment.
     pub(super) fn request_halt(&mut self, run: &Run<Spec>, observed: &Observed, reason: Halt) -> Flow<Progress> {
         let is_new = self.ledger.stop_request().is_none() && !matches!(observed, Observed::Halted { .. });
         if is_new && !self.job_manager_never_started()? {
