@@ -28,8 +28,7 @@ struct Arguments {
     /// Only the scenarios whose name has this word
     #[arg(long, default_value = "")]
     only: String,
-    /// Only the random schedules whose traits or incidents have one of these words, such as `Session,NodeIsLost`.
-    /// `one-in-8` picks those in which most requests go wrong
+    /// Only the random schedules whose traits or incidents have one of these words, such as `Session,NodeIsLost`
     #[arg(long, value_delimiter = ',')]
     having: Vec<String>,
     /// List every run that fails, and do not stop at the first

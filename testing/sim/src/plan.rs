@@ -53,10 +53,10 @@ impl Plan {
         self.play(&mut self.simulation()).map_err(|violation| Failure { plan: self, violation })
     }
 
-    /// The run's traits and incidents, as its trace names them, and how often a request goes wrong.
+    /// The run's traits and incidents, as its trace names them.
     pub fn outline(self) -> String {
         let simulation = self.simulation();
-        format!("{:?} {:?} one-in-{}", simulation.traits, simulation.script, simulation.luck.odds.unwrap_or_default())
+        format!("{:?} {:?}", simulation.traits, simulation.script)
     }
 
     /// What happened, line by line.

@@ -278,6 +278,7 @@ scenarios! {
     search_follows_the_loss_of_ha_metadata: Ha, LastState, [], [(20, Edit(Suspend)), (20, HaMetadataIsDeleted), (1, Edit(Resume))] => Running;
     search_spares_a_job_that_is_left_out_of_the_list: Ha, LastState, [], [(20, AtTheNextBoot(&AWAY)), (0, AtTheNextBoot(&SHORT_LIST)), (0, DeploymentIsDeleted), (80, HaMetadataIsDeleted), (1, Edit(Code)), (90, Weather(CALM))] => Running;
     recovered_job_finishes_before_its_next_checkpoint: Ha, LastState, [], [(20, AtTheNextBoot(&NO_SLOTS)), (0, JobManagerRestarts), (20, Weather(CALM)), (4, JobFinishes), (70, Edit(Code))] => ManualRestore;
+    search_finds_the_savepoint_of_a_job_that_stays_unlisted: Ha, Savepoint, [], [(0, AtTheNextBoot(&AWAY)), (3, HaMetadataIsDeleted), (20, AfterTheNextStop(&JobManagerRestarts)), (0, Edit(Code)), (90, Weather(CALM))] => Running;
     search_fails_for_a_while: Session, Savepoint, [], [(20, NO_SAVEPOINTS), (0, JobManagerRestarts), (70, Weather(CALM))] => Running;
     search_has_a_bad_image: NoHa, Savepoint, [], [(20, AWAY), (0, DeploymentIsDeleted), (0, Edit(Break(BadImage)))] => BadSpec;
     search_finds_nothing_of_a_finished_job: NoHa, Savepoint, [], [(20, AWAY), (0, JobFinishes), (1, DeploymentIsDeleted), (20, Weather(CALM))] => ManualRestore;
@@ -667,6 +668,23 @@ mod tests {
         let trace = trace_of(&SCENARIO);
         assert_eq!(trace.iter().filter(|line| line.contains("create Pod job-search")).count(), 2, "{trace:#?}");
         assert!(trace.iter().all(|line| !line.contains("event on job: SearchingStorage")), "{trace:#?}");
+    }
+
+    #[test]
+    fn a_job_with_no_checkpoint_gets_a_new_id() {
+        static SCENARIO: Scenario = Scenario {
+            name: "no_checkpoint",
+            setting: Setting::Ha,
+            mode: LastState,
+            options: &[],
+            story: &[(0, NO_SLOTS), (10, Edit(Code)), (20, Weather(CALM))],
+            ending: Running,
+            after_a_crash: Running,
+        };
+        let trace = trace_of(&SCENARIO);
+        let starts = trace.iter().filter(|line| line.contains("starts with code"));
+        let ids: Vec<_> = starts.map(|line| line.split_whitespace().nth(2)).collect();
+        assert!(ids.len() == 2 && ids[0] != ids[1], "{trace:#?}");
     }
 
     #[test]

@@ -92,6 +92,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             (Fact::OriginIsKnown, _) => self.ledger.initial_state() != SavedState::Unlocated,
             (Fact::CanSearch, _) => self.possible_search(&run.config, run.version).is_some(),
             (Fact::HasLeftHa, _) => self.has_left_ha(run)?,
+            (Fact::WillStayUnlisted, _) => self.will_stay_unlisted(run)?,
 
             (Fact::NothingNamesTheState, Observed::Active(job)) => {
                 self.ledger.initial_state() == SavedState::Unlocated
@@ -163,11 +164,15 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         }
     }
 
-    fn has_left_ha(&mut self, run: &Run<Spec>) -> Flow<bool> {
+    fn has_left_ha(&self, run: &Run<Spec>) -> Flow<bool> {
         let rests_on_ha = self.ledger.origin() == SavedState::Unlocated && self.ledger.known_checkpoint().is_some();
         let was_in_ha = HaMode::of(&run.config).is_on() && (self.ledger.job().start_time.is_some() || rests_on_ha);
-        let Some(job) = self.job_id().filter(|_| was_in_ha) else { return Ok(false) };
-        if self.ha_state(&run.config)? > HaState::Absent || knows_job(self.pass, &run.endpoint, job)?? {
+        Ok(was_in_ha && self.ha_state(&run.config)? == HaState::Absent)
+    }
+
+    fn will_stay_unlisted(&mut self, run: &Run<Spec>) -> Flow<bool> {
+        let Some(job) = self.job_id() else { return Ok(false) };
+        if knows_job(self.pass, &run.endpoint, job)?? {
             return Ok(false);
         }
         // If somebody else has deleted the HA metadata, `main` starts the job again.

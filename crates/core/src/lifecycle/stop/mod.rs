@@ -19,7 +19,7 @@ use table::{Method, Obstacle, Source};
 
 use super::goal::{Cause, Goal, Keep};
 use super::observed::Observed;
-use super::placement::{HaFate, HaState, Run};
+use super::placement::{HaFate, Run};
 use super::reconciler::{Reconciler, wanted_state};
 use super::search::Finding;
 use super::{restart, rollback};
@@ -91,7 +91,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             }
             Method::HaltUnstarted => StopStep::Halt(Halt::BeforeItsJob),
             Method::Discard => self.discard(observed, goal),
-            Method::Record(source) => StopStep::Record(self.restore_from(source, run)?),
+            Method::Record(source) => StopStep::Record(self.restore_from(source)),
             Method::Wait(awaited) => StopStep::Wait(self.describe_wait(awaited, run, observed)?),
             Method::Refuse(obstacle) => {
                 if obstacle == Obstacle::NoFinalState {
@@ -125,15 +125,12 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         })
     }
 
-    fn restore_from(&self, source: Source, run: &Run<Spec>) -> Flow<Restore> {
-        Ok(match source {
+    fn restore_from(&self, source: Source) -> Restore {
+        match source {
             Source::StoredState => Restore::Direct(self.ledger.stored_state()),
             Source::Origin => Restore::Direct(self.ledger.initial_state()),
-            Source::HaMetadata if self.ha_state(&run.config)? == HaState::Checkpointed => {
-                Restore::HaMetadata { otherwise: SavedState::Unlocated }
-            }
-            Source::HaMetadata => Restore::HaMetadata { otherwise: self.ledger.origin() },
-        })
+            Source::HaMetadata => Restore::HaMetadata { otherwise: SavedState::Unlocated },
+        }
     }
 
     /// The next step for a run whose state is given up.

@@ -95,6 +95,8 @@ pub(super) enum Fact {
     CanSearch,
     /// The job was in the HA metadata, and is no longer. So no JobManager will recover its state.
     HasLeftHa,
+    /// Flink does not know the job, and its JobManagers have had the time to run `main`.
+    WillStayUnlisted,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -212,6 +214,7 @@ const TABLE: &[(&[Condition], &[Test], Method)] = {
     (&[Unlisted],   &[Not(HasOwnCluster), Not(StateIsOptional)],                         Search(Obstacle::Forgotten)),
     (UNSEEN,        &[Is(NeverRan)],                                                     HaltUnstarted),
     (UNSEEN,        &[Is(SavepointOutcomeIsUnknown), Is(StateIsOptional)],               Discard),
+    (&[Unlisted],   &[Is(SavepointOutcomeIsUnknown), Is(CanSearch), Is(WillStayUnlisted)], Search(Obstacle::UnknownSavepoint)),
     // A JobManager that starts again knows from its result store whether the job has ended.
     (UNSEEN,        &[Is(SavepointOutcomeIsUnknown)],                                    Wait(Awaited::SavepointOutcome)),
     (UNSEEN,        &[Not(SilenceIsBrief), Is(CheckpointWillDo), Is(HaIsUsable)],        Halt),
@@ -219,15 +222,16 @@ const TABLE: &[(&[Condition], &[Test], Method)] = {
     (&[Broken],     &[Not(HasOwnCluster)],                                               Wait(Awaited::Observation)),
     (&[Broken],     &[Not(HaHoldsJob)],                                                  Refuse(Obstacle::BrokenWithoutHa)),
     (&[Unlisted],   &[Is(HaHoldsCheckpoint), Not(HaCarriesOver)],                        Wait(Awaited::OldSpec)),
-    (&[Unlisted],   &[Is(HasLeftHa), Is(CanSearch)],                                     Search(Obstacle::GoneWithoutHa)),
+    (&[Unlisted],   &[Is(HasLeftHa), Is(CanSearch), Is(WillStayUnlisted)],               Search(Obstacle::GoneWithoutHa)),
     (UNSEEN,        &[],                                                                 Wait(Awaited::JobManager)),
 
     (&[Down],       &[Is(SavepointOutcomeIsUnknown), Is(StateIsOptional)],               Discard),
     (&[Down],       &[Is(SavepointOutcomeIsUnknown)],                                    Search(Obstacle::UnknownSavepoint)),
     (&[Down],       &[Is(NeverRan), Is(OriginIsKnown)],                                  Record(Source::Origin)),
-    (&[Down],       &[Is(HaHoldsJob), Is(HaCarriesOver)],                                Record(Source::HaMetadata)),
+    // A job with no checkpoint gets a new id. The old id's directory may hold a checkpoint of an abandoned run.
     (&[Down],       &[Is(HaHoldsJob), Not(HaHoldsCheckpoint), Is(JobManagerLingers)],    Wait(Awaited::LastPod)),
     (&[Down],       &[Is(HaHoldsJob), Not(HaHoldsCheckpoint), Is(OriginIsPath)],         Record(Source::Origin)),
+    (&[Down],       &[Is(HaHoldsJob), Is(HaCarriesOver)],                                Record(Source::HaMetadata)),
     (&[Down],       &[Is(StateIsOptional)],                                              Discard),
     (&[Down],       &[Is(HaHoldsJob)],                                                   Refuse(Obstacle::UnreadableHaMetadata)),
     (&[Down],       &[],                                                                 Search(Obstacle::GoneWithoutHa)),

@@ -103,7 +103,7 @@ fn state_is_recorded_only_when_no_job_can_change_it() {
     always(
         |method| matches!(method, Method::Record(_) | Method::Search(_)),
         |path| match path.condition {
-            Unlisted => path.lacks(HasOwnCluster) || path.has(HasLeftHa),
+            Unlisted => path.lacks(HasOwnCluster) || path.has(WillStayUnlisted),
             other => matches!(other, Ended | Down),
         },
     );
