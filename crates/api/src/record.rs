@@ -62,6 +62,9 @@ pub struct Intents {
     /// Set while the cluster runs that Drey has started.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub launch: Option<Launched>,
+    /// When the run was started, once an edit in place has moved `reconciliationTimestamp` past that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub started_at: Option<Time>,
     /// The path that an ended run started from, if its final state is not known.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub started_from: Option<String>,

@@ -279,6 +279,7 @@ scenarios! {
     search_spares_a_job_that_is_left_out_of_the_list: Ha, LastState, [], [(20, AtTheNextBoot(&AWAY)), (0, AtTheNextBoot(&SHORT_LIST)), (0, DeploymentIsDeleted), (80, HaMetadataIsDeleted), (1, Edit(Code)), (90, Weather(CALM))] => Running;
     recovered_job_finishes_before_its_next_checkpoint: Ha, LastState, [], [(20, AtTheNextBoot(&NO_SLOTS)), (0, JobManagerRestarts), (20, Weather(CALM)), (4, JobFinishes), (70, Edit(Code))] => ManualRestore;
     search_finds_the_savepoint_of_a_job_that_stays_unlisted: Ha, Savepoint, [], [(0, AtTheNextBoot(&AWAY)), (3, HaMetadataIsDeleted), (20, AfterTheNextStop(&JobManagerRestarts)), (0, Edit(Code)), (90, Weather(CALM))] => Running;
+    search_follows_a_rescale_of_an_unseen_job: Ha, Savepoint, [ADAPTIVE], [(1, SILENCE), (20, JobFails), (2, Edit(Rescale)), (2, DeploymentIsDeleted), (5, Weather(CALM))] => Running;
     search_fails_for_a_while: Session, Savepoint, [], [(20, NO_SAVEPOINTS), (0, JobManagerRestarts), (70, Weather(CALM))] => Running;
     search_has_a_bad_image: NoHa, Savepoint, [], [(20, AWAY), (0, DeploymentIsDeleted), (0, Edit(Break(BadImage)))] => BadSpec;
     search_finds_nothing_of_a_finished_job: NoHa, Savepoint, [], [(20, AWAY), (0, JobFinishes), (1, DeploymentIsDeleted), (20, Weather(CALM))] => ManualRestore;

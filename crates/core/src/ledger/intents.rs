@@ -141,6 +141,19 @@ mod tests {
     use crate::ledger::{Next, Restore};
 
     #[test]
+    fn edits_in_place_keep_the_time_of_the_start() {
+        let spec = || SessionJobSpec { job: Some(JobSpec::default()), ..SessionJobSpec::default() };
+        let (at, mut ledger) = (Time::from_millis, Ledger::open(<_>::default()).unwrap());
+        for start in [100, 200] {
+            ledger.write_ahead(Next::Spec(spec()), Restore::EMPTY, (1, DesiredState::Running), at(start - 1));
+            ledger.mark_started(at(start));
+            ledger.record_in_place(spec(), at(start + 10));
+            ledger.record_in_place(spec(), at(start + 20));
+            assert_eq!((ledger.started_at(), ledger.changed_at()), (at(start), at(start + 20)));
+        }
+    }
+
+    #[test]
     fn retries_and_edits_keep_the_time_of_the_first_submission() {
         let (at, id) = (Time::from_millis, JobId::derive(&[]));
         let mut ledger = Ledger::open(<_>::default()).unwrap();

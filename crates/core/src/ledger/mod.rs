@@ -118,9 +118,14 @@ impl<Spec: FlinkSpec> Ledger<Spec> {
         self.job().has_ended() && self.has_job()
     }
 
-    /// When the run was started or, between runs, stopped.
+    /// When the run was started or edited in place or, between runs, stopped.
     pub(crate) fn changed_at(&self) -> Time {
         Time::from_millis(self.status.reconciliation_status.reconciliation_timestamp)
+    }
+
+    /// When the run was started or, between runs, stopped.
+    pub(crate) fn started_at(&self) -> Time {
+        self.intents().and_then(|it| it.started_at).unwrap_or(self.changed_at())
     }
 
     pub(crate) fn recorded(&self) -> Option<&Spec> {

@@ -110,9 +110,11 @@ impl<Spec: FlinkSpec> Ledger<Spec> {
             _ => Lifecycle::unfinished(rollout, self.origin(), self.stop_request()),
         };
         let mode = self.record.as_deref().map(java_status::mode).unwrap_or_default();
+        let started_at = self.started_at();
         self.replace_spec(spec);
         if let Some(record) = self.record_mut() {
             java_status::set_mode(record, mode);
+            record.intents.started_at = Some(started_at);
         }
         self.enter(&after, now);
     }

@@ -257,7 +257,7 @@ impl Host<SessionJobSpec> for SessionHost<'_> {
     }
 
     fn has_first_job_manager(&self, pass: &Pass<'_>, ledger: &Ledger<SessionJobSpec>) -> Flow<bool> {
-        self.has_been_up_since(pass, ledger.changed_at())
+        self.has_been_up_since(pass, ledger.started_at())
     }
 
     fn may_exist(&self) -> bool {
@@ -369,7 +369,7 @@ impl SharedCluster<SessionJobSpec> for SessionHost<'_> {
             is_of_this_resource(pass, job)
                 && Some(job.jid) != ledger.job().job_id
                 && !job.is_stub()
-                && job.start_time > ledger.changed_at().millis()
+                && job.start_time > ledger.started_at().millis()
         };
         Ok(self.jobs(pass)?.unwrap_or_default().into_iter().find(is_later).map(|job| job.jid))
     }

@@ -75,7 +75,7 @@ fn find_lost_id(
     let own = jobs.iter().filter(|job| is_of_this_resource(pass, job) || runs_under_this_name(pass, ledger, job));
     let is_told_to_rebuild = pass.options.get(&options::REBUILD_STATUS);
     // A job that has ended may be an earlier run.
-    let is_later = |job: &JobOverview| job.start_time >= ledger.changed_at().millis();
+    let is_later = |job: &JobOverview| job.start_time >= ledger.started_at().millis();
     let lists_a_later_job = own.clone().any(is_later);
     let may_be_this_run = |job: &JobOverview| ledger.is_stable() || is_later(job);
     let is_accepted =
