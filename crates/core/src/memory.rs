@@ -45,7 +45,7 @@ pub(crate) struct SpecChecks {
     pub(crate) verdict: Option<((i64, Time, u64), Problems)>,
     /// The last generation that has had its warnings.
     pub(crate) warned_of: Option<i64>,
-    /// The last generation whose image could not be pulled. The pod that showed it goes with its cluster.
+    /// The generation whose image cannot be pulled. The pod that showed it goes with its cluster.
     pub(crate) failed_pull: Option<i64>,
 }
 

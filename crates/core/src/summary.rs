@@ -128,6 +128,9 @@ fn lifecycle_state<Spec: FlinkSpec>(
     has_no_job_manager: bool,
 ) -> LifecycleState {
     let error = ledger.status().error.as_deref();
+    // An invalid spec comes first in the error, and the reasons beside it still count.
+    let mut reasons = error.and_then(Reason::of_error).into_iter().chain(pass.side_reasons());
+    let needs_restore = reasons.any(Reason::needs_restore);
     let says_deleting = pass.metadata.is_deleting() && !pass.memory.writes.schema.refuses_deleting;
     match ledger.lifecycle() {
         // A resource that has never run goes at once, and with `DELETING` it would read as lost.
@@ -147,9 +150,7 @@ fn lifecycle_state<Spec: FlinkSpec>(
         | Lifecycle::Ended { ending: Ending::Stopped(_) | Ending::Cancelled(Some(_)), .. } => LifecycleState::Upgrading,
         Lifecycle::Suspended { .. } => LifecycleState::Suspended,
         Lifecycle::Ended { ending: Ending::Failed, .. } => LifecycleState::Failed,
-        _ if has_no_job_manager && error.and_then(Reason::of_error).is_some_and(Reason::needs_restore) => {
-            LifecycleState::Failed
-        }
+        _ if has_no_job_manager && needs_restore => LifecycleState::Failed,
         lifecycle if lifecycle.release() == Release::Stable => LifecycleState::RolledBack,
         _ if ledger.is_stable() => LifecycleState::Stable,
         _ => LifecycleState::Deployed,

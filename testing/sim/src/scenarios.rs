@@ -244,6 +244,7 @@ scenarios! {
     blue_green_edit_is_undone_under_a_policy: Pair, Savepoint, [ALTERED_SIDES], [(0, Edit(Break(BrokenMain))), (20, Edit(Mend)), (1, Edit(Undo)), (20, Weather(CALM))] => BadSpec;
     blue_green_is_edited_before_its_start_and_then_invalid: Pair, Savepoint, [], [(0, AWAY), (0, REFUSALS), (10, Edit(Code)), (1, Weather(CALM)), (2, Edit(Invalidate)), (20, Weather(CALM))] => BadSpec;
     blue_green_under_a_policy: Pair, Savepoint, [ALTERED_SIDES], [(20, Edit(Code)), (30, Edit(Ignorable))] => Running;
+    blue_green_side_is_not_rolled_back_unseen: PairWithHa, Stateless, [ROLLBACK], [(3, Edit(Code)), (4, SILENCE), (90, Weather(CALM))] => Running or BadSpec;
     blue_green_abort: Pair, Savepoint, [SAVEPOINT_ON_DELETION], [(20, Edit(Break(BadImage))), (80, Edit(Ignorable))] => BadSpec;
     blue_green_edits_in_mid_transition: Pair, LastState, [], [(20, Edit(Code)), (3, Edit(Code)), (8, Edit(Suspend)), (20, Edit(Resume))] => Running;
     blue_green_failing_savepoints: Pair, Savepoint, [], [(20, NO_SAVEPOINTS), (0, Edit(Code)), (15, Weather(CALM))] => Running;
@@ -280,6 +281,7 @@ scenarios! {
     recovered_job_finishes_before_its_next_checkpoint: Ha, LastState, [], [(20, AtTheNextBoot(&NO_SLOTS)), (0, JobManagerRestarts), (20, Weather(CALM)), (4, JobFinishes), (70, Edit(Code))] => ManualRestore;
     search_finds_the_savepoint_of_a_job_that_stays_unlisted: Ha, Savepoint, [], [(0, AtTheNextBoot(&AWAY)), (3, HaMetadataIsDeleted), (20, AfterTheNextStop(&JobManagerRestarts)), (0, Edit(Code)), (90, Weather(CALM))] => Running;
     search_follows_a_rescale_of_an_unseen_job: Ha, Savepoint, [ADAPTIVE], [(1, SILENCE), (20, JobFails), (2, Edit(Rescale)), (2, DeploymentIsDeleted), (5, Weather(CALM))] => Running;
+    search_finds_a_savepoint_that_completes_on_a_lost_node: Ha, Savepoint, [IGNORE_UNKNOWN], [(20, NODE_LOST), (0, AfterTheNextStop(&DeploymentIsDeleted)), (0, Edit(Code)), (20, Weather(CALM))] => Running;
     search_fails_for_a_while: Session, Savepoint, [], [(20, NO_SAVEPOINTS), (0, JobManagerRestarts), (70, Weather(CALM))] => Running;
     search_has_a_bad_image: NoHa, Savepoint, [], [(20, AWAY), (0, DeploymentIsDeleted), (0, Edit(Break(BadImage)))] => BadSpec;
     search_finds_nothing_of_a_finished_job: NoHa, Savepoint, [], [(20, AWAY), (0, JobFinishes), (1, DeploymentIsDeleted), (20, Weather(CALM))] => ManualRestore;

@@ -45,7 +45,10 @@ impl Simulation {
             self.run_until(self.now + stride);
             self.waive_savepoints_of_orphans();
             stride += stride / 4;
-            let is_still = self.in_flight.is_empty() && !self.searchers.is_under_way(self.now);
+            // A status says nothing of the present while the operator is down.
+            let is_still = self.in_flight.is_empty()
+                && !self.searchers.is_under_way(self.now)
+                && self.operator.has_seen(self.resources.version(), self.now);
             if let Some(ending) = self.ending().filter(|ending| is_still && is_wanted(*ending)) {
                 // A job that is only starting can look like one that is stuck.
                 if ending >= Ending::ManualRestore {
@@ -133,8 +136,10 @@ impl Simulation {
             let was_blocked = ending == Ending::DeletionBlocked;
             ending = self.settle(|ending| !was_blocked || ending != Ending::DeletionBlocked)?;
         }
-        self.oracle.require(false, Rule::Progress, || format!("following the status's advice leaves it at {ending:?}"));
-        None
+        let is_over = matches!(ending, Ending::Running | Ending::Gone);
+        self.oracle
+            .require(is_over, Rule::Progress, || format!("following the status's advice leaves it at {ending:?}"));
+        is_over.then_some(())
     }
 
     fn has_lost_its_restore_path(&mut self) -> bool {

@@ -263,7 +263,7 @@ pub(super) fn restart(mode: &str) -> Value {
 /// The Java operator drops what Drey has recorded of a launch, and keeps every other byte.
 fn drop_launch(reconciliation_status: &mut Value) {
     for record in reconciliation_status.as_object_mut().into_iter().flat_map(|fields| fields.values_mut()) {
-        if let Some((rest, _)) = record.as_str().and_then(|text| text.rsplit_once(r#","drey":{"launch":"#)) {
+        if let Some((rest, _)) = record.as_str().and_then(|text| text.rsplit_once(r#","drey":{"#)) {
             *record = format!("{rest}}}").into();
         }
     }

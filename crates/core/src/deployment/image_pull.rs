@@ -31,6 +31,19 @@ pub(super) fn objection(
     next: &ClusterObjects,
     scope: Preflight,
 ) -> Flow<Option<Progress>> {
+    let objection = follow_pull(pass, running, next, scope)?;
+    if objection.is_none() {
+        pass.memory.spec.failed_pull = None;
+    }
+    Ok(objection)
+}
+
+fn follow_pull(
+    pass: &mut Pass<'_>,
+    running: &DeploymentSpec,
+    next: &ClusterObjects,
+    scope: Preflight,
+) -> Flow<Option<Progress>> {
     let timeout = pass.options.get(&options::IMAGE_PULL_TIMEOUT);
     if timeout.is_zero() {
         return Ok(None);

@@ -1,13 +1,16 @@
 //! The return to the last stable spec, when a new one does not come up.
 
-use drey_api::options;
 use drey_api::spec::DesiredState;
 use drey_api::status::JobState;
+use drey_api::{Kind, options};
 
-use super::reconciler::wanted_state;
+use super::observe::knows_job;
+use super::observed::Observed;
+use super::placement::Run;
+use super::reconciler::{Reconciler, wanted_state};
 use crate::diff::Comparable;
 use crate::ledger::{Ending, Ledger, Lifecycle, Release, Rollout};
-use crate::pass::Pass;
+use crate::pass::{Flow, Pass};
 use crate::progress::Trouble;
 use crate::{Component, Event, Reason};
 
@@ -38,6 +41,22 @@ fn is_due<Spec: Comparable>(pass: &mut Pass<'_>, ledger: &Ledger<Spec>) -> bool 
         && !ledger.is_stable()
         && ledger.job().state != Some(JobState::Running)
         && (has_failed_for_good || pass.timer_expired(first_tried + pass.options.get(&options::READINESS_TIMEOUT)))
+}
+
+impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
+    /// Whether this is a blue/green side whose job may run although Flink does not say so. A rollback could
+    /// stop the only side that runs.
+    pub(super) fn may_serve_unseen(&self, run: &Run<Spec>, observed: &Observed) -> Flow<bool> {
+        let is_side = self.pass.metadata.owner_references.iter().any(|it| it.kind == Kind::BlueGreen.as_str());
+        if !is_side || !matches!(self.ledger.lifecycle(), Lifecycle::Running { .. }) {
+            return Ok(false);
+        }
+        Ok(match (observed, self.job_id()) {
+            (Observed::Silent(progress), _) => progress.reason() == Reason::JobManagerUnreachable,
+            (Observed::Unlisted(_), Some(job)) => knows_job(self.pass, &run.endpoint, job)?.unwrap_or(true),
+            _ => false,
+        })
+    }
 }
 
 pub(super) fn event() -> Event {

@@ -52,6 +52,11 @@ impl Pass<'_> {
         self.memory.pacing.waiting.filter(|(earlier, _)| *earlier == reason).map_or(self.now, |(_, since)| since)
     }
 
+    /// The reasons that [`Self::report`] has put beside the step's own.
+    pub(crate) fn side_reasons(&self) -> impl Iterator<Item = Reason> {
+        self.reported.iter().copied()
+    }
+
     /// Builds `status.error`, and emits a Warning for each trouble that `stored_error` does not show yet.
     pub(crate) fn report(&mut self, mut progress: Progress, stored_error: Option<&str>) -> Report {
         let mut events = std::mem::take(&mut self.events);

@@ -149,11 +149,8 @@ impl SessionHost<'_> {
             && self.has_been_up_since(pass, first)?)
     }
 
-    /// Whether Drey could not tell afterwards if a JobManager without HA was up before a submission made now.
+    /// Whether Drey could not tell afterwards if a JobManager was up before a submission made now.
     fn has_only_just_started(&self, pass: &Pass<'_>) -> Flow<bool> {
-        if HaMode::of(&self.cluster.config).is_on() {
-            return Ok(false);
-        }
         let cluster = pass.cluster(&self.cluster.name, self.cluster.spec.mode(), Freshness::Cached)?;
         let mut starts = cluster.pods_of(Role::JobManager).filter_map(|pod| pod.started_at);
         Ok(starts.any(|start| (start..start + START_TIME_PRECISION).contains(&pass.now)))

@@ -63,11 +63,18 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
     }
 
     fn is_outdated(&self, checkpoint: &FoundSnapshot, config: &Config) -> bool {
-        let (job, has_run) = (self.ledger.job(), self.ledger.lifecycle().has_run());
-        // Without HA, each start of a JobManager runs the job again. With HA, it goes on from its checkpoint.
-        let rerun_at = job.started().filter(|_| has_run && !HaMode::of(config).is_on());
-        has_run && job.state == Some(JobState::Finished)
-            || rerun_at.is_some_and(|start| checkpoint.written_at() < start.whole_seconds())
+        let (job, launched) = (self.ledger.job(), self.ledger.started_at());
+        let earliest = match job.started() {
+            _ if !self.ledger.lifecycle().has_run() => None,
+            _ if job.state == Some(JobState::Finished) => return true,
+            // Each start without HA is a run of its own.
+            started if !HaMode::of(config).is_on() => started,
+            _ if self.ledger.origin() == SavedState::Unlocated => None,
+            // Older Java operators keep a job's id through a savepoint upgrade, so the directory may hold earlier
+            // runs. A failover moves `started` forward, and a takeover `launched`, so the earlier one counts.
+            started => Some(started.map_or(launched, |started| started.min(launched))),
+        };
+        earliest.is_some_and(|earliest| checkpoint.written_at() < earliest.whole_seconds())
             || self.ledger.known_checkpoint().is_some_and(|known| checkpoint.id < known.id)
     }
 

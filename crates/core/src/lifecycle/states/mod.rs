@@ -84,6 +84,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         if self.placement.is_own()
             && let Some(stable) = rollback::target(self.pass, self.ledger)
             && self.placement.version(&stable) == run.version
+            && !self.may_serve_unseen(run, &observed)?
         {
             return self.stop(run, &observed, self.rerun(stable, Cause::Rollback));
         }

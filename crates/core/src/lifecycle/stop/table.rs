@@ -55,7 +55,7 @@ pub(super) enum Fact {
     HasSavepointDirectory,
     /// No JobManager of this run has had the job's tasks.
     NeverRan,
-    /// The Deployment is deleted, and a pod of it has yet to end. That pod may still complete a checkpoint.
+    /// The Deployment is deleted, and a pod of it has yet to end. That pod may still complete a checkpoint, or end the job.
     JobManagerLingers,
     /// The JobManager stopped answering only a moment ago. If the job has just ended, only this
     /// JobManager knows where its state is.
@@ -228,8 +228,8 @@ const TABLE: &[(&[Condition], &[Test], Method)] = {
     (&[Down],       &[Is(SavepointOutcomeIsUnknown), Is(StateIsOptional)],               Discard),
     (&[Down],       &[Is(SavepointOutcomeIsUnknown)],                                    Search(Obstacle::UnknownSavepoint)),
     (&[Down],       &[Is(NeverRan), Is(OriginIsKnown)],                                  Record(Source::Origin)),
+    (&[Down],       &[Is(HaHoldsJob), Is(JobManagerLingers)],                            Wait(Awaited::LastPod)),
     // A job with no checkpoint gets a new id. The old id's directory may hold a checkpoint of an abandoned run.
-    (&[Down],       &[Is(HaHoldsJob), Not(HaHoldsCheckpoint), Is(JobManagerLingers)],    Wait(Awaited::LastPod)),
     (&[Down],       &[Is(HaHoldsJob), Not(HaHoldsCheckpoint), Is(OriginIsPath)],         Record(Source::Origin)),
     (&[Down],       &[Is(HaHoldsJob), Is(HaCarriesOver)],                                Record(Source::HaMetadata)),
     (&[Down],       &[Is(StateIsOptional)],                                              Discard),
