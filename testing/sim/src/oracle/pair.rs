@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use drey_api::spec::{DeploymentSpec, DesiredState, JobSpec, UpgradeMode};
-use drey_api::status::{BlueGreenState, BlueGreenStatus, JobState, StatusError};
+use drey_api::status::{BlueGreenState, BlueGreenStatus, JobState, ReconciliationState, StatusError};
 use drey_api::{FlinkBlueGreenDeployment, FlinkDeployment, Kind, Time};
 use drey_core::facts::Activity;
 use drey_core::{AnyResource, Effect, Reason, Target};
@@ -15,7 +15,7 @@ use drey_flink::rest::Command;
 use serde_json::{Value, json};
 
 use super::request::essence_of;
-use super::{History, Rule};
+use super::{History, Rule, record};
 use crate::ending::Ending;
 use crate::flink::{Happening, JobManager, SavepointLuck};
 use crate::kube::Weather;
@@ -140,7 +140,15 @@ impl Simulation {
     fn side_keeps_running(&self, name: &str) -> bool {
         let reason = self.side(name).and_then(error_of).and_then(Reason::of_error);
         let holds_its_edit = matches!(reason, Some(Reason::RolledBack | Reason::ImagePullFailed));
-        self.side_runs(name) && (holds_its_edit || !self.asks_for_restart(name))
+        self.side_runs(name) && (holds_its_edit || self.has_rolled_its_spec_back(name) || !self.asks_for_restart(name))
+    }
+
+    /// The side's error says so only while its JobManager answers.
+    fn has_rolled_its_spec_back(&self, name: &str) -> bool {
+        let Some(status) = self.side(name).and_then(FlinkDeployment::stored_status) else { return false };
+        let stored = &status.common.reconciliation_status;
+        let failed = record(stored.last_reconciled_spec.as_ref()).and_then(|record| essence_of(&record.spec));
+        stored.state == ReconciliationState::RolledBack && failed == self.essence_of_side(name)
     }
 
     /// A nonce that is removed restarts nothing.
