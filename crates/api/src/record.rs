@@ -254,7 +254,8 @@ mod tests {
             r#""restorePath":{"path":"s3://s","isFinal":true},"#,
             r#""checkpoint":{"id":4,"path":"s3://c","recency":{"atRestart":"2026-01-01T00:00:03Z"}},"#,
             r#""stopJobs":"2026-01-01T00:00:04Z","awaitsCluster":"2026-01-01T00:00:05Z","#,
-            r#""launch":{"deployment":"a-uid","defaults":{"rest.port":"8082"}},"startedFrom":"s3://o"}}"#,
+            r#""launch":{"deployment":"a-uid","defaults":{"rest.port":"8082"}},"#,
+            r#""startedAt":"2026-01-01T00:00:06Z","startedFrom":"s3://o"}}"#,
         );
         let json = format!("{}{intents}", FROM_JAVA.strip_suffix('}').unwrap());
         assert_eq!(parse(&json).unwrap().to_json(), json);

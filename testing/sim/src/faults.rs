@@ -36,6 +36,8 @@ pub(crate) enum Incident {
     /// The kubelet stops answering. The pod is replaced, and runs on until the weather changes.
     NodeIsLost,
     DeploymentIsDeleted,
+    /// `kubectl replace --force`: the Deployment is deleted and created again, and its ConfigMaps go.
+    DeploymentIsReplaced,
     /// The Deployment is deleted, and its pod is killed at once.
     ClusterIsDestroyed,
     HaMetadataIsDeleted,
@@ -265,6 +267,7 @@ impl Simulation {
             | Incident::JobManagerIsEvicted
             | Incident::NodeIsLost
             | Incident::DeploymentIsDeleted
+            | Incident::DeploymentIsReplaced
             | Incident::HaMetadataIsDeleted => self.destroy(incident),
         }
         self.follow_specs();
@@ -277,6 +280,10 @@ impl Simulation {
         match (incident, site.victim()) {
             (Incident::DeploymentIsDeleted, _) => {
                 site.delete_deployment();
+                history.needs_restart = true;
+            }
+            (Incident::DeploymentIsReplaced, _) => {
+                site.replace_deployment();
                 history.needs_restart = true;
             }
             (Incident::HaMetadataIsDeleted, _) => {

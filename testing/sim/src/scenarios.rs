@@ -152,6 +152,8 @@ scenarios! {
     node_is_lost: Ha, Savepoint, [], [(20, NodeIsLost), (10, Edit(Code)), (30, Weather(CALM))] => Running;
     job_fails_under_a_job_manager_that_was_never_seen: Ha, LastState, [], [(20, AtTheNextBoot(&NodeIsLost)), (4, Edit(Code)), (4, AWAY_FOR_A_START), (8, JobFails), (0, Weather(CALM)), (20, Weather(CALM))] => Failed;
     held_edit_outlasts_its_cluster: Ha, LastState, [], [(20, Edit(Break(BadImage))), (10, DeploymentIsDeleted), (60, Weather(CALM))] => KeptRunning or BadSpec;
+    held_redeploy_goes_on_once_the_old_spec_cannot_recover: NoHa, Savepoint, [NO_SEARCH], [(20, RequestSavepoint), (10, Edit(Break(BadImage))), (0, Edit(Redeploy)), (10, DeploymentIsDeleted), (60, Weather(CALM))] => BadSpec;
+    deployment_is_replaced_by_force: Ha, LastState, [], [(20, DeploymentIsReplaced), (60, Weather(CALM))] => Running;
     held_edit_outlasts_a_failover: Ha, LastState, [], [(20, Edit(Break(BadImage))), (10, JobManagerPodDies), (60, Weather(CALM))] => KeptRunning;
     version_is_edited_during_a_halt: Ha, LastState, [], [(20, Edit(Code)), (1, NODE_LOST), (0, Edit(FlinkVersion)), (10, Weather(CALM))] => Running;
     version_is_edited_between_two_runs: Ha, LastState, [], [(20, Edit(Code)), (2, Edit(FlinkVersion))] => Running;

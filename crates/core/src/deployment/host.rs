@@ -188,6 +188,10 @@ impl OwnCluster<DeploymentSpec> for OwnHost<'_> {
         Ok(has_work.then(|| Activity::new(Pace::GoOn, Reason::Terminating, "Clearing the HA metadata.").into()))
     }
 
+    fn name_conflict(&self, pass: &Pass<'_>, ledger: &Ledger<DeploymentSpec>) -> Flow<Option<Progress>> {
+        self.workload.name_conflict(pass, ledger)
+    }
+
     fn scale_task_managers(&mut self, pass: &mut Pass<'_>, run: &Run<DeploymentSpec>) -> Flow<bool> {
         self.workload.scale_task_managers(pass, &run.spec)
     }

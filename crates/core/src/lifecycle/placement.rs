@@ -184,6 +184,9 @@ pub(crate) trait OwnCluster<Spec>: Host<Spec> {
     /// Removes what is left of a run that is over. `None` once nothing is left.
     fn retire(&mut self, pass: &mut Pass<'_>, ledger: &Ledger<Spec>, fate: HaFate) -> Flow<Option<Progress>>;
 
+    /// What to report if a Deployment that is not this resource's has the cluster's name.
+    fn name_conflict(&self, pass: &Pass<'_>, ledger: &Ledger<Spec>) -> Flow<Option<Progress>>;
+
     /// Sets the number of TaskManagers. `true` once it is as the run's spec says.
     fn scale_task_managers(&mut self, pass: &mut Pass<'_>, run: &Run<Spec>) -> Flow<bool>;
 

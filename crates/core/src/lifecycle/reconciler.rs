@@ -105,6 +105,18 @@ impl<'a, Spec: Comparable> Reconciler<'_, 'a, Spec> {
         self.placement.own_mut().map_or(Ok(None), |cluster| cluster.retire(self.pass, self.ledger, fate))
     }
 
+    /// Removes the job's own cluster, and keeps its HA metadata. `None` once no JobManager's pod is left.
+    pub(super) fn remove_job_managers(&mut self) -> Flow<Option<Progress>> {
+        if let Some(progress) = self.retire_cluster(HaFate::Keep)? {
+            return Ok(Some(progress));
+        }
+        // A pod is left only if another Deployment has taken the name.
+        match self.placement.own() {
+            Some(cluster) if self.has_job_manager_pod()? => cluster.name_conflict(self.pass, self.ledger),
+            _ => Ok(None),
+        }
+    }
+
     /// Starts a cluster whose start was recorded, if the request for that was lost.
     pub(super) fn resume_start(&mut self) {
         if let Some(cluster) = self.placement.own_mut() {

@@ -324,6 +324,21 @@ impl Site {
         self.workers.iter_mut().for_each(|workers| workers.activity = Activity::Terminating);
     }
 
+    pub(crate) fn replace_deployment(&mut self) {
+        let Some(deployment) = self.deployment.as_mut().filter(|it| it.facts.activity == Activity::Active) else {
+            return;
+        };
+        self.counter += 1;
+        deployment.has_had_flink = false;
+        deployment.facts = facts::Deployment {
+            uid: format!("{}-{}", self.name, self.counter),
+            resource_version: self.counter.to_string(),
+            history: History::NeverAvailable,
+            rollout_began: None,
+            ..deployment.facts.clone()
+        };
+    }
+
     pub(crate) fn delete_deployment(&mut self) {
         if self.deployment.as_ref().is_some_and(|deployment| deployment.facts.activity != Activity::Terminating) {
             self.change_deployment(|facts| facts.activity = Activity::Terminating);

@@ -49,11 +49,11 @@ impl Workload<'_> {
         order: Order,
         spared: Option<Digest>,
     ) -> Flow<Option<Progress>> {
-        let cluster = self.read(pass, Freshness::Fresh)?;
-        if let Some(other) = cluster.deployments().find(|d| !is_ours(pass, ledger, d)) {
+        if let Some(conflict) = self.name_conflict(pass, ledger)? {
             // That Deployment is not this resource's to remove. Only a launch has to wait for it.
-            return Ok(spared.map(|_| name_taken(pass, other)));
+            return Ok(spared.map(|_| conflict));
         }
+        let cluster = self.read(pass, Freshness::Fresh)?;
         // If a Deployment of this launch is active already, an admission policy or a person has unpaused it.
         let is_spared = |d: &&Deployment| {
             matches!(d.activity, DeploymentState::Staged | DeploymentState::Active)
@@ -82,6 +82,11 @@ impl Workload<'_> {
             pass.perform(Effect::Delete { target: Target::deployment(deployment), propagation });
         }
         Ok(Some(waiting_for_pods(pass, "Waiting for the old cluster's pods to go.")))
+    }
+
+    pub(crate) fn name_conflict(&self, pass: &Pass<'_>, ledger: &Ledger<DeploymentSpec>) -> Flow<Option<Progress>> {
+        let other = self.read(pass, Freshness::Fresh)?.deployments().find(|d| !is_ours(pass, ledger, d));
+        Ok(other.map(|other| name_taken(pass, other)))
     }
 
     /// Airflow fails its task on a `MISSING` that comes before the first deployment.

@@ -15,7 +15,7 @@ use drey_flink::cluster::{Blueprint, Search};
 use drey_flink::{Object, ObjectKind, keys};
 use serde_json::json;
 
-use super::placement::{HaFate, Placement, waiting_for_pods};
+use super::placement::Placement;
 use super::reconciler::Reconciler;
 use crate::diff::Comparable;
 use crate::facts::{PodProblem, SearchOutcome, Searcher};
@@ -72,7 +72,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         // An edit of a session cluster may fix the pod too.
         search.id = Digest::derive(&[&search.id, &json!(spec)]);
         let name = format!("{}-search-{:.8}", cluster.name, Digest::derive(&[&self.pass.metadata.uid]).to_string());
-        if let Some(progress) = self.wait_for_job_managers()? {
+        if let Some(progress) = self.remove_job_managers()? {
             return Ok(Finding::Pending(progress));
         }
         if let Placement::Shared(cluster) = &self.placement
@@ -91,17 +91,6 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             )))),
             Some(searcher) => self.follow_searcher((&name, searcher), &search, config, next),
         }
-    }
-
-    /// Removes the job's own cluster. `None` once no JobManager's pod is left.
-    fn wait_for_job_managers(&mut self) -> Flow<Option<Progress>> {
-        if let Some(progress) = self.retire_cluster(HaFate::Keep)? {
-            return Ok(Some(progress));
-        }
-        // A pod may be left although another Deployment has taken the name.
-        Ok(self
-            .has_job_manager_pod()?
-            .then(|| waiting_for_pods(self.pass, "Waiting for the old JobManager's pod to go.")))
     }
 
     fn create_searcher(&mut self, name: &str, search: &Search, next: &Spec) -> Finding {
