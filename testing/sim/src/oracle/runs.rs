@@ -61,9 +61,12 @@ impl Job<'_> {
         self.require(program.code == essence.code.to_string(), Rule::HaRestore, || {
             format!("a stored job graph ran code {}, not {}", program.code, essence.code)
         });
-        self.check_restore(restored, from_ha.is_some());
+        let passed_over = self.savepoint_to_pass_over().filter(|_| from_ha.is_some());
+        self.check_restore(restored, passed_over.is_some());
         let history = &mut *self.history;
         history.lineage = Lineage::starting_from(run, restored);
+        // That savepoint is still the newest state, until this run commits one.
+        passed_over.iter().for_each(|savepoint| history.lineage.save(savepoint));
         history.resets_used_before = generation;
         history.used_redeploy = history.used_redeploy.max(essence.redeploy_nonce);
         (history.has_lost_its_ha_metadata, history.resumption) = (false, None);
@@ -73,13 +76,15 @@ impl Job<'_> {
             if is_intact { history.damaged_at.filter(|it| *it >= at) } else { history.damaged_at.or(Some(at)) };
     }
 
-    fn check_restore(&mut self, restored: Option<&Snapshot>, is_by_ha: bool) {
+    /// The user allows the operator to pass over a stop's savepoint that only its JobManager knew of.
+    fn savepoint_to_pass_over(&self) -> Option<Snapshot> {
+        let newest = self.history.lineage.newest().filter(|_| self.traits.has(IGNORE_UNKNOWN))?;
+        self.storage.files.values().find(|it| it.kind == "SYNC_SAVEPOINT" && it.id == newest).cloned()
+    }
+
+    fn check_restore(&mut self, restored: Option<&Snapshot>, passes_over_a_savepoint: bool) {
         let (history, path) = (&*self.history, restored.and_then(|snapshot| snapshot.path.as_deref()));
         let newest = history.lineage.newest();
-        // The user allows the operator to pass over a stop's savepoint that only its JobManager knew of.
-        let passes_over_a_savepoint = is_by_ha
-            && self.traits.has(IGNORE_UNKNOWN)
-            && self.storage.files.values().any(|it| it.kind == "SYNC_SAVEPOINT" && Some(it.id) == newest);
         // A reset may go to the spec's initial savepoint, if the operator never saw the job run.
         let is_reset = history.may_start_empty() && path.is_none_or(|path| history.user_named(path));
         let is_asked_for = is_reset || history.may_restore(path);
