@@ -36,6 +36,8 @@ pub(crate) enum Incident {
     /// The kubelet stops answering. The pod is replaced, and runs on until the weather changes.
     NodeIsLost,
     DeploymentIsDeleted,
+    /// The operator's cache of Deployments and pods stands still for this long.
+    ClusterWatchLags(Duration),
     /// `kubectl replace --force`: the Deployment is deleted and created again, and its ConfigMaps go.
     DeploymentIsReplaced,
     /// The Deployment is deleted, and its pod is killed at once.
@@ -230,6 +232,7 @@ impl Simulation {
             Incident::AtTheNextBoot(incident) => self.ambushes.push((Moment::Boot, *incident)),
             Incident::OperatorIsDown(downtime) => self.operator.crash(now + downtime),
             Incident::ResultsAreLost(span) => self.results_return_at = now + span,
+            Incident::ClusterWatchLags(span) => self.cluster_watch_resumes_at = now + span,
             Incident::ConfigMapIsDeleted => self.sites.victim(&mut self.rng).config = None,
             Incident::TaskFails => _ = self.with_running_job(Job::stumble),
             Incident::JobFails => _ = self.with_running_job(Job::fail),

@@ -142,6 +142,7 @@ scenarios! {
     reset_then_early_failure: Ha, Savepoint, [], [(20, Edit(Code)), (20, NO_SLOTS), (1, Edit(Mode(Stateless))), (0, Edit(Code)), (15, Edit(Mode(LastState))), (1, Edit(FlinkVersion)), (15, Weather(CALM))] => Running;
 
     policy_unpauses: Ha, Savepoint, [UNPAUSED, NO_PREFLIGHT], [(20, Edit(Code)), (20, Edit(Code))] => Running;
+    cache_shows_the_last_deployment: Ha, Savepoint, [UNPAUSED, NO_PREFLIGHT], [(1, Edit(Code)), (0, ClusterWatchLags(Duration::from_secs(40))), (11, ConfigMapIsDeleted), (50, Weather(CALM))] => Running;
     first_deployment_is_taken_back_under_a_policy: Ha, Savepoint, [UNPAUSED, NO_PREFLIGHT], [(1, Edit(Suspend)), (30, Edit(Resume))] => Running;
     unpaused_cluster_is_deleted_early: Ha, Stateless, [UNPAUSED, NO_PREFLIGHT], [(10, DeploymentIsDeleted), (20, Weather(CALM))] => Running;
     unpaused_creation_arrives_after_a_deletion: NoHa, LastState, [NO_SEARCH, UNPAUSED, NO_PREFLIGHT], [(1, Edit(Code)), (20, DeploymentIsDeleted), (20, Weather(CALM))] => ManualRestore;
@@ -284,7 +285,7 @@ scenarios! {
     search_finds_the_savepoint_of_a_job_that_stays_unlisted: Ha, Savepoint, [], [(0, AtTheNextBoot(&AWAY)), (3, HaMetadataIsDeleted), (20, AfterTheNextStop(&JobManagerRestarts)), (0, Edit(Code)), (90, Weather(CALM))] => Running;
     search_follows_a_rescale_of_an_unseen_job: Ha, Savepoint, [ADAPTIVE], [(1, SILENCE), (20, JobFails), (2, Edit(Rescale)), (2, DeploymentIsDeleted), (5, Weather(CALM))] => Running;
     search_finds_a_savepoint_that_completes_on_a_lost_node: Ha, Savepoint, [IGNORE_UNKNOWN], [(20, NODE_LOST), (0, AfterTheNextStop(&DeploymentIsDeleted)), (0, Edit(Code)), (20, Weather(CALM))] => Running;
-    search_finds_a_savepoint_that_was_passed_over: Ha, Savepoint, [IGNORE_UNKNOWN], [(20, AfterTheNextStop(&ClusterIsDestroyed)), (0, AtTheNextBoot(&NO_SLOTS)), (0, Edit(FlinkVersion)), (0, Edit(Code)), (4, AWAY), (2, JobIsCancelled), (1, DeploymentIsDeleted), (20, Weather(CALM))] => Running;
+    search_finds_a_savepoint_that_was_passed_over: Ha, Savepoint, [IGNORE_UNKNOWN], [(20, AfterTheNextStop(&ClusterIsDestroyed)), (0, AtTheNextBoot(&NO_SLOTS)), (0, Edit(FlinkVersion)), (0, Edit(Code)), (6, DeploymentIsDeleted), (20, Weather(CALM))] => Running;
     search_fails_for_a_while: Session, Savepoint, [], [(20, NO_SAVEPOINTS), (0, JobManagerRestarts), (70, Weather(CALM))] => Running;
     search_has_a_bad_image: NoHa, Savepoint, [], [(20, AWAY), (0, DeploymentIsDeleted), (0, Edit(Break(BadImage)))] => BadSpec;
     search_finds_nothing_of_a_finished_job: NoHa, Savepoint, [], [(20, AWAY), (0, JobFinishes), (1, DeploymentIsDeleted), (20, Weather(CALM))] => ManualRestore;

@@ -42,6 +42,7 @@ pub(crate) struct Simulation {
     pub(crate) luck: Luck,
     pub(crate) weather: Weather,
     pub(crate) results_return_at: Time,
+    pub(crate) cluster_watch_resumes_at: Time,
 
     pub(crate) resources: Resources,
     pub(crate) sites: Sites,
@@ -132,6 +133,7 @@ impl Simulation {
             luck,
             weather: Weather::default(),
             results_return_at: START,
+            cluster_watch_resumes_at: START,
             resources,
             sites: Sites::new(traits.cluster_names()),
             ingress: Ingress::default(),
@@ -288,7 +290,9 @@ impl Simulation {
             return;
         }
 
-        let mut wakes_all = std::mem::replace(&mut operator.clusters, self.sites.clusters()) != operator.clusters;
+        let is_watching = operator.version.is_none() || now >= self.cluster_watch_resumes_at;
+        let mut wakes_all =
+            is_watching && std::mem::replace(&mut operator.clusters, self.sites.clusters()) != operator.clusters;
         let known = operator.entries.len();
         operator.entries.retain(|key, entry| {
             self.resources.stored.get(key).is_some_and(|new| new.metadata().uid == entry.resource.metadata().uid)

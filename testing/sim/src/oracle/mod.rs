@@ -73,6 +73,8 @@ impl fmt::Display for Violation {
 pub(crate) struct Findings {
     pub(crate) violation: Option<Violation>,
     job_ids: BTreeSet<JobId>,
+    /// The uids of the Deployments that a policy has unpaused, and that have had their files.
+    unpaused_launches: BTreeSet<String>,
     /// The code of every job that has run.
     has_run: BTreeSet<String>,
 }

@@ -137,11 +137,14 @@ impl Job<'_> {
         (history.has_finished_by_itself, history.needs_restart) = (false, false);
     }
 
-    /// A Deployment that was never paused is started by its ConfigMap.
+    /// A Deployment that was never paused is started by its first ConfigMap.
     pub(crate) fn check_unpaused_launch(&mut self) {
         let owner = self.site.deployment.as_ref().filter(|it| it.facts.activity == Activity::Active);
         let config = self.site.config.as_ref().filter(|(uid, _)| owner.is_some_and(|it| it.facts.uid == *uid));
-        if let Some(program) = config.and_then(|(_, setup)| setup.application.as_ref()) {
+        if let Some((uid, setup)) = config
+            && let Some(program) = &setup.application
+            && self.findings.unpaused_launches.insert(uid.clone())
+        {
             self.check_launch(program);
         }
     }

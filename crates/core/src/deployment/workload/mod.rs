@@ -65,6 +65,8 @@ impl<'s> Workload<'s> {
     pub(super) fn reachability(&mut self, pass: &mut Pass<'_>, ledger: &Ledger<DeploymentSpec>) -> Flow<Reachability> {
         let mut cluster = self.read(pass, Freshness::Cached)?;
         let is_as_expected = match &cluster.job_manager {
+            // The cache may still hold the Deployment of a launch that was taken back.
+            Some(job_manager) if is_unrecorded(ledger, job_manager) && never_started(cluster) => false,
             Some(_) => cluster.deployments().all(|d| d.activity == DeploymentState::Active && is_ours(pass, ledger, d)),
             None => self.state() == Some(JobManagerState::Missing) && ledger.job_has_ended(),
         };
