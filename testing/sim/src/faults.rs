@@ -71,6 +71,8 @@ pub(crate) enum Incident {
     ResultsAreLost(Duration),
     /// In the moment between a stop's savepoint and Flink's clean-up.
     AfterTheNextStop(&'static Self),
+    /// While the job's tasks are being cancelled.
+    DuringTheNextCancel(&'static Self),
     /// In the moment between a JobManager's start and its Deployment's showing that.
     AtTheNextBoot(&'static Self),
 }
@@ -79,6 +81,7 @@ pub(crate) enum Incident {
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Moment {
     Stop,
+    Cancel,
     Boot,
 }
 
@@ -229,6 +232,7 @@ impl Simulation {
             Incident::AutoscalerStateIsLost => self.lose_autoscaler_state(),
             Incident::Weather(weather) => self.weather = weather,
             Incident::AfterTheNextStop(incident) => self.ambushes.push((Moment::Stop, *incident)),
+            Incident::DuringTheNextCancel(incident) => self.ambushes.push((Moment::Cancel, *incident)),
             Incident::AtTheNextBoot(incident) => self.ambushes.push((Moment::Boot, *incident)),
             Incident::OperatorIsDown(downtime) => self.operator.crash(now + downtime),
             Incident::ResultsAreLost(span) => self.results_return_at = now + span,

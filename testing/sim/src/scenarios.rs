@@ -157,6 +157,7 @@ scenarios! {
     deployment_is_replaced_by_force: Ha, LastState, [], [(20, DeploymentIsReplaced), (60, Weather(CALM))] => Running;
     held_edit_outlasts_a_failover: Ha, LastState, [], [(20, Edit(Break(BadImage))), (10, JobManagerPodDies), (60, Weather(CALM))] => KeptRunning;
     version_is_edited_during_a_halt: Ha, LastState, [], [(20, Edit(Code)), (1, NODE_LOST), (0, Edit(FlinkVersion)), (10, Weather(CALM))] => Running;
+    job_manager_restarts_during_a_cancel: Ha, Savepoint, [], [(20, AtTheNextBoot(&NO_SLOTS)), (0, Edit(Code)), (10, DuringTheNextCancel(&JobManagerRestarts)), (0, Edit(FlinkVersion)), (20, Weather(CALM))] => Running;
     version_is_edited_between_two_runs: Ha, LastState, [], [(20, Edit(Code)), (2, Edit(FlinkVersion))] => Running;
     cluster_is_deleted_in_a_version_upgrade: Ha, Savepoint, [NO_SEARCH], [(20, AfterTheNextStop(&DeploymentIsDeleted)), (0, Edit(FlinkVersion)), (20, Weather(CALM))] => ManualRestore;
     savepoint_is_required_of_a_lost_cluster: Ha, Savepoint, [NO_FALLBACK], [(20, NO_SLOTS), (2, Edit(Code)), (2, DeploymentIsDeleted), (10, Weather(CALM))] => Running;

@@ -242,6 +242,7 @@ impl Simulation {
             |it: &Happening| matches!(it, Happening::Ended { state: JobState::Finished, by_request: true, .. });
         self.sites.iter().any(|site| match moment {
             Moment::Stop => site.happenings.iter().any(is_stop),
+            Moment::Cancel => site.live_jobs().any(|job| job.state == JobState::Cancelling),
             Moment::Boot => site.has_booted_at(self.now),
         })
     }

@@ -29,6 +29,12 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         let Some(request) = self.ledger.stop_request() else { return Ok(None) };
         let is_reset = matches!(goal.keep, Keep::Reset(_));
         Ok(match (request, observed) {
+            // A new JobManager that is still initializing the job could not name its last checkpoint after a cancel.
+            (Stop::Cancel { .. }, Observed::Active(job))
+                if job.is_stub() && job.state() != JobState::Cancelling && !is_reset =>
+            {
+                None
+            }
             (Stop::Cancel { .. }, Observed::Active(_)) if !(is_reset && self.placement.is_own()) => {
                 Some(StopStep::Cancel)
             }
