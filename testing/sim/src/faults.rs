@@ -353,6 +353,8 @@ impl Simulation {
 
     fn lose_status(&mut self, damage: impl FnOnce(&mut CommonStatus)) {
         if self.job_status().is_some() {
+            let name = self.traits.job_names()[0];
+            self.oracle.jobs[0].had_lost_its_last_launch = self.job(name).has_lost_its_last_launch();
             self.oracle.jobs[0].note_lost_status(self.now);
             self.autoscaler.decided.take_if(|_| self.autoscaler.stored.is_none());
         }

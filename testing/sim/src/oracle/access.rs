@@ -136,11 +136,7 @@ impl Job<'_> {
             .filter(|pod| stays && !pod.terminating && self.site.is_reachable())
             .and_then(|pod| pod.process());
         let mut jobs = leader.into_iter().flat_map(|process| &process.jobs);
-        // A session cluster also lists the runs before the last launch, and only the status tells them from it.
-        let is_between_runs = self.record().is_some_and(|it| {
-            it.intents.restart.is_some() || it.spec.job.as_ref().is_some_and(|job| job.state == DesiredState::Suspended)
-        });
-        let last_launch = self.history.launch.as_ref().filter(|_| !is_between_runs || self.stored_id().is_some());
+        let last_launch = self.history.launch.as_ref().filter(|_| !self.has_lost_its_last_launch());
         let is_named = |id| last_launch.is_some_and(|it| it.job == id) || self.stored_id() == Some(id);
         let is_current = |job: &&crate::flink::Job| self.is_current_run(job) && is_named(job.program.id);
         jobs.find(|job| is_current(job)).is_some_and(|job| {
@@ -150,6 +146,15 @@ impl Job<'_> {
                 last.is_none() && (self.traits.has(ADAPTIVE) || self.traits.has(REACTIVE) || self.lacks_origin());
             !job.state.is_terminal() || !says_nothing && self.is_newest(last)
         })
+    }
+
+    /// A session cluster also lists the runs before the last launch. Between two runs, only the stored id tells
+    /// them from it. Once that id is gone, the loss of the rest of the status does not bring it back.
+    pub(crate) fn has_lost_its_last_launch(&self) -> bool {
+        let is_between_runs = self.record().map_or(self.history.had_lost_its_last_launch, |it| {
+            it.intents.restart.is_some() || it.spec.job.as_ref().is_some_and(|job| job.state == DesiredState::Suspended)
+        });
+        is_between_runs && self.stored_id().is_none()
     }
 
     /// A run that has no checkpoint is where it started, and only the status says where that is.

@@ -47,6 +47,8 @@ pub(crate) struct History {
     pub(super) nonces: usize,
     pub(super) last_periodic: Option<Time>,
     pub(super) status_lost_at: Option<Time>,
+    /// As of just before the last loss of a status.
+    pub(crate) had_lost_its_last_launch: bool,
     /// When a fault last destroyed a part of the current run's cluster.
     pub(super) damaged_at: Option<Time>,
     /// When the job last ended without the operator's asking.

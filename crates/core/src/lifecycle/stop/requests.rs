@@ -8,6 +8,7 @@ use drey_flink::keys;
 use drey_flink::rest::{Command, JobOverview, read};
 
 use super::step::StopStep;
+use super::table::Awaited;
 use crate::Reason;
 use crate::diff::Comparable;
 use crate::facts::Halt;
@@ -31,9 +32,12 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         Ok(match (request, observed) {
             // A new JobManager that is still initializing the job could not name its last checkpoint after a cancel.
             (Stop::Cancel { .. }, Observed::Active(job))
-                if job.is_stub() && job.state() != JobState::Cancelling && !is_reset =>
+                if job.is_stub()
+                    && job.state() != JobState::Cancelling
+                    && !is_reset
+                    && goal.keep != Keep::BestEffort =>
             {
-                None
+                Some(StopStep::Wait(self.describe_wait(Awaited::RunningJob, run, observed)?))
             }
             (Stop::Cancel { .. }, Observed::Active(_)) if !(is_reset && self.placement.is_own()) => {
                 Some(StopStep::Cancel)
