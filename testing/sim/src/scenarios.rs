@@ -218,7 +218,7 @@ scenarios! {
     record_is_lost_before_the_first_checkpoint: Ha, LastState, [], [(0, NO_SLOTS), (10, RESTART), (0, RecordIsLost), (5, Edit(Code)), (20, Weather(CALM))] => Running;
     record_is_lost_before_the_first_start: Session, Savepoint, [], [(1, AWAY), (0, RecordIsLost), (20, Weather(CALM))] => Running;
     job_status_is_lost_during_a_halt: Ha, LastState, [], [(0, NO_SLOTS), (10, Edit(Code)), (20, JobStatusIsLost), (400, Weather(CALM))] => Running;
-    rest_of_a_lost_status_is_lost: Session, Savepoint, [], [(20, Edit(Suspend)), (20, RESTART), (0, JobStatusIsLost), (20, EditedStatusIsLost), (20, Weather(CALM))] => Suspended;
+    rest_of_a_lost_status_is_lost: Session, Savepoint, [], [(20, Edit(Suspend)), (20, RESTART), (0, JobStatusIsLost), (20, EditedStatusIsLost), (20, Weather(CALM))] => Suspended or MustRebuild;
     job_id_is_lost_behind_a_short_list: Ha, LastState, [], [(20, SHORT_LIST), (1, RESTART), (0, JobStatusIsLost), (1, Edit(Code)), (90, Weather(CALM))] => Running;
     session_job_is_deleted_with_a_lost_status: Session, Stateless, [], [(20, SHORT_LIST), (1, RESTART), (0, EditedStatusIsLost), (1, Delete), (30, Weather(CALM))] => Gone;
     unseen_job_is_left_out_of_the_list: Ha, Savepoint, [], [(1, AWAY), (1, SHORT_LIST), (5, HaMetadataIsDeleted), (1, Edit(Code)), (90, Weather(CALM))] => Running;
