@@ -65,7 +65,7 @@ pub struct Intents {
     /// When the run was started, once an edit in place has moved `reconciliationTimestamp` past that.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub started_at: Option<Time>,
-    /// The path that an ended run started from, if its final state is not known.
+    /// The path that the run started from, where the status has no other place for it. It is only a hint for the user.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub started_from: Option<String>,
     /// The record was lost, and rebuilt for a deletion from a spec that may not be the one that ran.

@@ -680,6 +680,26 @@ mod tests {
     }
 
     #[test]
+    fn a_manual_restore_names_what_a_recovered_job_started_from() {
+        static SCENARIO: Scenario = Scenario {
+            name: "recovered_and_lost",
+            setting: Setting::Ha,
+            mode: LastState,
+            options: &[NO_SEARCH],
+            story: &[
+                (20, DeploymentIsDeleted),
+                (20, HaMetadataIsDeleted),
+                (0, DeploymentIsDeleted),
+                (20, Weather(CALM)),
+            ],
+            ending: ManualRestore,
+            after_a_crash: ManualRestore,
+        };
+        let trace = trace_of(&SCENARIO);
+        assert!(trace.iter().any(|line| line.contains("If there is none, it is /checkpoints/")), "{trace:#?}");
+    }
+
+    #[test]
     fn a_job_with_no_checkpoint_gets_a_new_id() {
         static SCENARIO: Scenario = Scenario {
             name: "no_checkpoint",

@@ -73,6 +73,14 @@ impl<Spec: FlinkSpec> Ledger<Spec> {
         self.set(|intents| &mut intents.checkpoint, checkpoint);
     }
 
+    /// The job runs, so the known checkpoint may no longer be its newest. Its path stays as a hint for a manual restore.
+    pub(crate) fn demote_known_checkpoint(&mut self) {
+        if let Some(checkpoint) = self.known_checkpoint() {
+            self.set(|intents| &mut intents.started_from, Some(checkpoint.path.clone()));
+            self.set_known_checkpoint(None);
+        }
+    }
+
     pub(crate) fn owed_snapshots(&self) -> &[OwedSnapshot] {
         self.intents().map_or(&[], |intents| &intents.snapshots)
     }
@@ -124,7 +132,7 @@ impl<Spec: FlinkSpec> Ledger<Spec> {
             (SavedState::At(path), _) => Some(path),
             // The last checkpoint that Drey saw of a session job.
             (_, SavedState::At(path)) if is_own(&path) => Some(path),
-            _ => self.intents()?.started_from.clone().or_else(|| Some(self.known_checkpoint()?.path.clone())),
+            _ => self.known_checkpoint().map(|it| it.path.clone()).or_else(|| self.intents()?.started_from.clone()),
         }
     }
 

@@ -164,7 +164,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         self.note_job(run, &job);
         if job.state() == JobState::Running {
             if self.ledger.stop_request().is_none() {
-                self.ledger.set_known_checkpoint(None);
+                self.ledger.demote_known_checkpoint();
             }
             self.ledger.mark_stable();
         }
