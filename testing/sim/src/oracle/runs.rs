@@ -66,7 +66,9 @@ impl Job<'_> {
         let history = &mut *self.history;
         history.lineage = Lineage::starting_from(run, restored);
         // That savepoint is still the newest state, until this run commits one.
-        passed_over.iter().for_each(|savepoint| history.lineage.save(savepoint));
+        if let Some(savepoint) = &passed_over {
+            history.lineage.save(savepoint);
+        }
         history.resets_used_before = generation;
         history.used_redeploy = history.used_redeploy.max(essence.redeploy_nonce);
         (history.has_lost_its_ha_metadata, history.resumption) = (false, None);
