@@ -184,8 +184,8 @@ const WEAKNESSES: &[Weakness] = &[
         name: "D5 The storage is searched while a JobManager still runs",
         edits: &[[
             "lifecycle/search/mod.rs",
-            "if let Some(progress) = self.wait_for_job_managers()?",
-            "if false && let Some(progress) = self.wait_for_job_managers()?",
+            "if let Some(progress) = self.remove_job_managers()?",
+            "if false && let Some(progress) = self.remove_job_managers()?",
         ]],
     },
     Weakness {

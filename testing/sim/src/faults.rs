@@ -38,6 +38,8 @@ pub(crate) enum Incident {
     DeploymentIsDeleted,
     /// The operator's cache of Deployments and pods stands still for this long.
     ClusterWatchLags(Duration),
+    /// The operator gets to a blue/green deployment's sides, and for this long not to their parent.
+    ParentWaits(Duration),
     /// `kubectl replace --force`: the Deployment is deleted and created again, and its ConfigMaps go.
     DeploymentIsReplaced,
     /// The Deployment is deleted, and its pod is killed at once.
@@ -237,6 +239,7 @@ impl Simulation {
             Incident::OperatorIsDown(downtime) => self.operator.crash(now + downtime),
             Incident::ResultsAreLost(span) => self.results_return_at = now + span,
             Incident::ClusterWatchLags(span) => self.cluster_watch_resumes_at = now + span,
+            Incident::ParentWaits(span) => self.parent_resumes_at = now + span,
             Incident::ConfigMapIsDeleted => self.sites.victim(&mut self.rng).config = None,
             Incident::TaskFails => _ = self.with_running_job(Job::stumble),
             Incident::JobFails => _ = self.with_running_job(Job::fail),

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use drey_api::config::{Config, Defaults};
 use drey_api::status::JobState;
-use drey_api::{JobId, Time, options};
+use drey_api::{JobId, Kind, Time, options};
 use drey_core::driver::{Outcome, reconcile};
 use drey_core::facts::{Cluster, Deployment, Owner, SubmissionState};
 use drey_core::{AnyResource, Memory, Wake};
@@ -43,6 +43,7 @@ pub(crate) struct Simulation {
     pub(crate) weather: Weather,
     pub(crate) results_return_at: Time,
     pub(crate) cluster_watch_resumes_at: Time,
+    pub(crate) parent_resumes_at: Time,
 
     pub(crate) resources: Resources,
     pub(crate) sites: Sites,
@@ -134,6 +135,7 @@ impl Simulation {
             weather: Weather::default(),
             results_return_at: START,
             cluster_watch_resumes_at: START,
+            parent_resumes_at: START,
             resources,
             sites: Sites::new(traits.cluster_names()),
             ingress: Ingress::default(),
@@ -317,6 +319,10 @@ impl Simulation {
 
     fn look(&mut self, key: &Key) {
         let Some(entry) = self.operator.entries.get_mut(key) else { return };
+        if key.0 == Kind::BlueGreen && self.now < self.parent_resumes_at {
+            entry.due = Some(self.parent_resumes_at);
+            return;
+        }
         entry.due = Some(self.now + Duration::MAX);
         let (mut resource, mut memory) = (entry.resource.clone(), std::mem::take(&mut entry.memory));
         let (life, defaults, version) = (self.operator.life, self.defaults.clone(), self.resources.version());

@@ -106,6 +106,11 @@ impl<'a> Side<'a> {
         is_suspended(self.spec) && self.deployed.is_none()
     }
 
+    /// A side is created at generation 1, and started at generation 2.
+    pub(super) fn was_edited_since_its_start(&self) -> bool {
+        self.resource.metadata.generation > 2
+    }
+
     /// `None` until the side's status describes its current generation.
     fn lifecycle(&self) -> Option<LifecycleState> {
         let status = &self.resource.stored_status()?.common;

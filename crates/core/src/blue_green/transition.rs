@@ -137,10 +137,12 @@ impl Pair<'_, '_> {
             self.note_start(&new, from);
         }
         // The template is sent once more to learn whether a difference comes from admission. Any other
-        // difference would start the next transition.
+        // difference would start the next transition. A side that has had an edit since its start may have
+        // a spec that the record lacks, so the template must not replace that spec once it has run.
         let differs_from_template = matches!(record.note, Some(Note::Starting { .. } | Note::Started { .. }))
             && record.spec == *self.spec
             && !is_suspended(self.template)
+            && !(new.has_ever_run() && new.was_edited_since_its_start())
             && class_of_edit(new.spec, template, &self.pass.options) > Class::Ignore;
         if differs_from_template {
             let is_applied = self.apply_in_place(&new);
