@@ -248,7 +248,8 @@ scenarios! {
     blue_green_on_old_crds: Pair, Savepoint, [OLD_CRDS], [(20, Edit(Code)), (30, Edit(Suspend)), (20, Edit(Resume))] => Running;
     blue_green_edit_is_undone_under_a_policy: Pair, Savepoint, [ALTERED_SIDES], [(0, Edit(Break(BrokenMain))), (20, Edit(Mend)), (1, Edit(Undo)), (20, Weather(CALM))] => BadSpec;
     blue_green_is_edited_before_its_start_and_then_invalid: Pair, Savepoint, [], [(0, AWAY), (0, REFUSALS), (10, Edit(Code)), (1, Weather(CALM)), (2, Edit(Invalidate)), (20, Weather(CALM))] => BadSpec;
-    blue_green_first_side_keeps_an_edit_that_was_not_recorded: PairWithHa, Stateless, [], [(1, Edit(Code)), (1, ParentWaits(Duration::from_secs(20))), (0, Edit(Undo)), (40, Weather(CALM))] => Running;
+    // The first wait makes the edit arrive between the side's start and the parent's note of it.
+    blue_green_first_side_keeps_an_edit_that_was_not_recorded: PairWithHa, Stateless, [], [(0, ParentWaits(Duration::from_millis(900))), (1, Edit(Code)), (1, ParentWaits(Duration::from_secs(20))), (0, Edit(Undo)), (40, Weather(CALM))] => Running;
     blue_green_under_a_policy: Pair, Savepoint, [ALTERED_SIDES], [(20, Edit(Code)), (30, Edit(Ignorable))] => Running;
     blue_green_side_is_not_rolled_back_unseen: PairWithHa, Stateless, [ROLLBACK], [(3, Edit(Code)), (4, SILENCE), (90, Weather(CALM))] => Running or BadSpec;
     blue_green_abort: Pair, Savepoint, [SAVEPOINT_ON_DELETION], [(20, Edit(Break(BadImage))), (80, Edit(Ignorable))] => BadSpec;
