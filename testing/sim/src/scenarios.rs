@@ -250,6 +250,7 @@ scenarios! {
     blue_green_is_edited_before_its_start_and_then_invalid: Pair, Savepoint, [], [(0, AWAY), (0, REFUSALS), (10, Edit(Code)), (1, Weather(CALM)), (2, Edit(Invalidate)), (20, Weather(CALM))] => BadSpec;
     // The first wait makes the edit arrive between the side's start and the parent's note of it.
     blue_green_first_side_keeps_an_edit_that_was_not_recorded: PairWithHa, Stateless, [], [(0, ParentWaits(Duration::from_millis(900))), (1, Edit(Code)), (1, ParentWaits(Duration::from_secs(20))), (0, Edit(Undo)), (40, Weather(CALM))] => Running;
+    blue_green_second_side_loses_its_ha_metadata_as_it_recovers: PairWithHa, LastState, [], [(20, Edit(Code)), (40, AtTheNextBoot(&HaMetadataIsDeleted)), (0, DeploymentIsDeleted), (20, Weather(CALM))] => Failed;
     blue_green_under_a_policy: Pair, Savepoint, [ALTERED_SIDES], [(20, Edit(Code)), (30, Edit(Ignorable))] => Running;
     blue_green_side_is_not_rolled_back_unseen: PairWithHa, Stateless, [ROLLBACK], [(3, Edit(Code)), (4, SILENCE), (90, Weather(CALM))] => Running or BadSpec;
     blue_green_abort: Pair, Savepoint, [SAVEPOINT_ON_DELETION], [(20, Edit(Break(BadImage))), (80, Edit(Ignorable))] => BadSpec;

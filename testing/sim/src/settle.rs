@@ -145,7 +145,8 @@ impl Simulation {
     fn has_lost_its_restore_path(&mut self) -> bool {
         // A blue/green side that could not restore the user's path has been deleted, and the other has its own.
         let named = self.wish.initial_savepoint.as_ref().filter(|_| self.traits.host == Host::Pair);
-        named.is_some_and(|path| !self.storage.files.contains_key(path)) || !self.job(JOB).has_its_stored_path()
+        named.is_some_and(|path| !self.storage.files.contains_key(path))
+            || !self.traits.job_names().iter().any(|name| self.job(name).has_its_stored_path())
     }
 
     fn check_missing_restore_path(&mut self) {
