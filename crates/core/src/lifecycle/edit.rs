@@ -57,12 +57,13 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             Some(held) => held,
         };
         let own = self.reconcile_without_edit(run, observed)?;
-        if own.reason().needs_restore() {
+        let needs_restore = own.reason().needs_restore();
+        if needs_restore {
             // No cluster will come back in which to pull the image again.
             self.pass.memory.spec.failed_pull = None;
         }
         // The steps of a recovery keep their own pace, and a job that needs a restore will not run again.
-        let own_comes_first = matches!(own, Progress::Working(_)) || own.reason().needs_restore();
+        let own_comes_first = matches!(own, Progress::Working(_)) || needs_restore;
         let (first, second) = if own_comes_first { (own, held) } else { (held, own) };
         if let Some(trouble) = second.trouble() {
             self.pass.report_also(trouble.clone());

@@ -24,9 +24,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             (Awaited::GarbageCollector, _) => {
                 Activity::new(Pace::Watch, Reason::Deleting, "Waiting for the garbage collector.").into()
             }
-            (Awaited::LastPod, _) => self
-                .remove_job_managers()?
-                .unwrap_or_else(|| waiting_for_pods(self.pass, "Waiting for the deleted JobManager's pod to go.")),
+            (Awaited::LastPod, _) => waiting_for_pods(self.pass, "Waiting for the deleted JobManager's pod to go."),
             (Awaited::Cancellation, _) => self.cancelling(self.pass.unsettled_since()),
             (Awaited::Checkpoint, _) => {
                 let message = "Waiting for the checkpoint that is under way, since the last one is too old.";

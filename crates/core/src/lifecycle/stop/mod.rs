@@ -15,7 +15,7 @@ use drey_api::spec::DesiredState;
 use drey_flink::ha::HaMode;
 use drey_flink::rest::Command;
 use step::StopStep;
-use table::{Method, Obstacle, Source};
+use table::{Awaited, Method, Obstacle, Source};
 
 use super::goal::{Cause, Goal, Keep};
 use super::observed::Observed;
@@ -92,6 +92,10 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             Method::HaltUnstarted => StopStep::Halt(Halt::BeforeItsJob),
             Method::Discard => self.discard(observed, goal),
             Method::Record(source) => StopStep::Record(self.restore_from(source)),
+            // A Deployment that was replaced without its files would keep its pod for ever.
+            Method::Wait(Awaited::LastPod) if let Some(progress) = self.remove_job_managers()? => {
+                StopStep::Wait(progress)
+            }
             Method::Wait(awaited) => StopStep::Wait(self.describe_wait(awaited, run, observed)?),
             Method::Refuse(obstacle) => {
                 if obstacle == Obstacle::NoFinalState {
