@@ -113,6 +113,8 @@ pub(crate) struct JobMemory {
     pub(crate) exceptions: Exceptions,
     /// The pod that searches the storage for the state of the run that was recorded at that time.
     pub(crate) searcher: Option<Box<(Time, Target)>>,
+    /// When this process first saw that it was no longer sending a session job's last submission.
+    pub(crate) submission_sent_by: Option<Time>,
     /// The path of a session job's newest checkpoint.
     pub(crate) last_checkpoint: Option<(JobId, String)>,
 }

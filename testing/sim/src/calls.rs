@@ -37,6 +37,8 @@ pub(crate) struct Luck {
     pub(crate) changes: usize,
     /// The start of the operator that is looking now.
     pub(crate) life: u32,
+    /// How long a jar's download takes, and then its `main`.
+    pub(crate) submission_stage: Option<Duration>,
 }
 
 impl Luck {
@@ -77,6 +79,7 @@ impl Change {
 /// A request that is on its way. One to Flink reaches only the process that it was sent to.
 pub(crate) enum InFlight {
     Late { resource: AnyResource, change: Change, process: Option<Time>, ingress_version: u32, decided_at: Time },
+    Download { program: Program, waiter: (u32, Time, Option<Time>) },
     Main { program: Program, process: Option<Time>, waiter: Option<(u32, Time, Option<Time>)> },
 }
 
@@ -207,6 +210,11 @@ impl Simulation {
             InFlight::Late { resource, change, decided_at, .. } => {
                 self.note(format_args!("a late request arrives"));
                 let _ = self.apply_checked(&resource, &change, decided_at, true);
+            }
+            InFlight::Download { waiter: (life, ..), .. } if life != self.operator.life => {}
+            InFlight::Download { program, waiter } => {
+                let main = InFlight::Main { program, process: self.process_id(SESSION), waiter: Some(waiter) };
+                self.in_flight.push((self.now + self.luck.submission_stage.unwrap_or_default(), main));
             }
             InFlight::Main { program, process, waiter } => {
                 let (id, is_alive) = (
@@ -483,6 +491,9 @@ impl Simulation {
                 SubmissionState::Ended { result: Err(ActionError::Unknown("timed out".into())), began, earlier };
             self.operator.submission = Some((program.id, if is_slow { gave_up } else { SubmissionState::UnderWay }));
             waiter = (!is_slow).then_some((self.operator.life, began, earlier));
+        }
+        if let Some((span, waiter)) = self.luck.submission_stage.zip(waiter) {
+            return self.in_flight.push((self.now + span, InFlight::Download { program, waiter }));
         }
         let span = Duration::from_millis(if is_slow { self.rng.u64(..30_000) } else { 800 });
         self.in_flight.push((self.now + span, InFlight::Main { program, process: self.process_id(SESSION), waiter }));

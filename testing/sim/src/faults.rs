@@ -40,6 +40,8 @@ pub(crate) enum Incident {
     ClusterWatchLags(Duration),
     /// The operator gets to a blue/green deployment's sides, and for this long not to their parent.
     ParentWaits(Duration),
+    /// From now on, a session job's jar takes this long to download, and its `main` takes as long again.
+    SubmissionsAreSlow(Duration),
     /// `kubectl replace --force`: the Deployment is deleted and created again, and its ConfigMaps go.
     DeploymentIsReplaced,
     /// The Deployment is deleted, and its pod is killed at once.
@@ -240,6 +242,7 @@ impl Simulation {
             Incident::ResultsAreLost(span) => self.results_return_at = now + span,
             Incident::ClusterWatchLags(span) => self.cluster_watch_resumes_at = now + span,
             Incident::ParentWaits(span) => self.parent_resumes_at = now + span,
+            Incident::SubmissionsAreSlow(span) => self.luck.submission_stage = Some(span),
             Incident::ConfigMapIsDeleted => self.sites.victim(&mut self.rng).config = None,
             Incident::TaskFails => _ = self.with_running_job(Job::stumble),
             Incident::JobFails => _ = self.with_running_job(Job::fail),

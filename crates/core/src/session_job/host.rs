@@ -56,6 +56,11 @@ pub(super) fn submitted_id(ledger: &Ledger<SessionJobSpec>) -> Option<JobId> {
     job.job_id.filter(|_| ledger.lifecycle().is_between_runs() && job.state == Some(JobState::Reconciling))
 }
 
+/// The latest time at which the submission that began at `submitted` can have been sent.
+fn sent_by(pass: &Pass<'_>, submitted: Time) -> Time {
+    pass.memory.job.submission_sent_by.filter(|it| *it > submitted).unwrap_or(pass.now)
+}
+
 impl SessionHost<'_> {
     fn cluster_state(&self, pass: &Pass<'_>) -> Reachability {
         let (name, state) = (&self.cluster.name, self.cluster.job_manager());
@@ -156,11 +161,12 @@ impl SessionHost<'_> {
         Ok(starts.any(|start| (start..start + START_TIME_PRECISION).contains(&pass.now)))
     }
 
-    /// Whether a JobManager exists that may have taken the submission, and may still run its `main`.
+    /// Whether a JobManager exists that may have taken the submission, and may still run its `main`. The jar's
+    /// download comes first, so that JobManager may have started after the submission began.
     fn may_still_submit(&self, pass: &Pass<'_>, submitted: Time) -> Flow<bool> {
         let cluster = pass.cluster(&self.cluster.name, self.cluster.spec.mode(), Freshness::Fresh)?;
-        let is_old_enough =
-            cluster.pods_of(Role::JobManager).any(|pod| pod.started_at.is_some_and(|it| it <= submitted));
+        let sent_by = sent_by(pass, submitted);
+        let is_old_enough = cluster.pods_of(Role::JobManager).any(|pod| pod.started_at.is_some_and(|it| it <= sent_by));
         Ok(is_old_enough && pass.now < submitted + options::submission_timeout(&pass.options))
     }
 
@@ -264,6 +270,9 @@ impl Host<SessionJobSpec> for SessionHost<'_> {
     fn finds_unrecorded_run(&mut self, pass: &mut Pass<'_>, ledger: &Ledger<SessionJobSpec>) -> Flow<bool> {
         let Some(id) = submitted_id(ledger) else { return Ok(false) };
         let submission = pass.submission(id)?;
+        if *submission != SubmissionState::UnderWay {
+            pass.memory.job.submission_sent_by = ledger.last_submission().map(|submitted| sent_by(pass, submitted));
+        }
         // A cluster with HA remembers the id of a job that has ended for longer than it lists the job.
         let is_duplicate = match submission {
             SubmissionState::Ended { result: Err(error), .. } => Submission::is_duplicate(&error.to_string()),
