@@ -257,6 +257,8 @@ scenarios! {
     blue_green_edits_in_mid_transition: Pair, LastState, [], [(20, Edit(Code)), (3, Edit(Code)), (8, Edit(Suspend)), (20, Edit(Resume))] => Running;
     blue_green_failing_savepoints: Pair, Savepoint, [], [(20, NO_SAVEPOINTS), (0, Edit(Code)), (15, Weather(CALM))] => Running;
     blue_green_fallback_is_abandoned: PairWithHa, Savepoint, [SAVEPOINT_ON_DELETION], [(20, JobFails), (70, Edit(Code)), (1, Edit(Code))] => Running;
+    blue_green_fallback_is_outrun: Pair, Savepoint, [], [(20, NO_SLOTS), (2, Edit(Code)), (30, Edit(Code)), (31, AWAY), (0, Weather(CALM)), (80, Weather(CALM))] => Running;
+    blue_green_side_recovers_after_a_long_wait: PairWithHa, LastState, [], [(20, NODE_LOST), (0, DeploymentIsDeleted), (1, Edit(Code)), (70, Weather(CALM)), (80, Weather(CALM))] => Running;
     blue_green_outlasts_the_operator: Pair, Savepoint, [], [(20, Edit(Code)), (2, LONG_AWAY)] => Running;
     blue_green_serving_side_fails: PairWithHa, Savepoint, [], [(20, JobFails), (70, Edit(Code))] => Running;
     blue_green_only_side_runs_behind_its_status: Pair, Savepoint, [], [(20, JobFails), (70, Edit(Code)), (1, REFUSALS), (8, Edit(Code)), (10, Weather(CALM))] => Running;
@@ -299,6 +301,7 @@ scenarios! {
     status_of_a_suspended_job_is_put_back: NoHa, Savepoint, [], [(20, Edit(Suspend)), (20, StatusIsLost), (5, Edit(Resume))] => Running or ManualRestore;
     job_status_of_a_suspended_job_is_put_back: Ha, LastState, [], [(20, Edit(Suspend)), (20, JobStatusIsLost), (5, Edit(Resume))] => Running or ManualRestore;
     session_cluster_starts_on_a_lost_node: Session, Savepoint, [], [(1, NodeIsLost), (5, Weather(CALM)), (10, Delete)] => Gone;
+    session_cluster_restarts_during_a_download: Session, Stateless, [], [(20, SubmissionsAreSlow(Duration::from_secs(15))), (0, Edit(Code)), (9, JobManagerRestarts), (14, RESTART), (1, Delete)] => Gone;
     session_cluster_forgets: Session, Savepoint, [NO_SEARCH], [(20, JobManagerRestarts), (70, Weather(CALM))] => ManualRestore;
     forgotten_job_resumes: Session, Savepoint, [NO_SEARCH, RESUME_FORGOTTEN, NO_CHECKPOINTS], [(20, Edit(Code)), (20, JobManagerRestarts), (70, Weather(CALM))] => Running;
     session_cluster_forgets_an_unseen_job: Session, Savepoint, [NO_SEARCH], [(20, Edit(Code)), (1, AWAY), (6, JobManagerRestarts), (15, JobManagerRestarts), (70, Weather(CALM))] => ManualRestore;
@@ -332,6 +335,13 @@ mod tests {
         let trace = "savepoint_is_required_of_a_lost_cluster".parse::<Plan>().unwrap().trace();
         let start = trace.iter().find(|line| line.contains("starts with code 1")).unwrap();
         assert!(start.contains("SYNC_SAVEPOINT"), "{start}");
+    }
+
+    #[test]
+    fn a_side_that_has_just_been_recovered_hands_over_a_savepoint() {
+        let trace = "blue_green_side_recovers_after_a_long_wait".parse::<Plan>().unwrap().trace();
+        let start = trace.iter().find(|line| line.contains("starts with code 1")).unwrap();
+        assert!(start.contains("SAVEPOINT"), "{start}");
     }
 
     #[test]

@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use drey_api::record::OwedSnapshot;
 use drey_api::spec::{JobKind, SnapshotType};
-use drey_api::status::{JobState, JobStatus, TriggerType};
+use drey_api::status::{JobState, TriggerType};
 use drey_api::{Digest, JobId, Time, TriggerId, options};
 use drey_flink::keys;
 use drey_flink::rest::{Command, SavepointOutcome, read};
 
 use super::Pair;
 use super::colour::Colour;
-use super::record::Origin;
+use super::record::{Note, Origin};
 use super::side::Side;
 use crate::lifecycle::{snapshot_object, snapshot_resources_enabled};
 use crate::pass::{Flow, Receipt};
@@ -89,7 +89,9 @@ impl Pair<'_, '_> {
 
     /// The serving side does not run, so it can take no savepoint.
     fn hand_over_from_broken(&mut self, side: &Side<'_>) -> Flow<Progress> {
-        let is_overdue = self.pass.timer_expired(self.pass.waiting_since(Reason::SideNotRunning) + RECOVERY_TIMEOUT);
+        // A job that has only just been recovered is likely to run, and then deletes its last checkpoint.
+        let since = self.pass.waiting_since(Reason::SideNotRunning).max(side.job.started().unwrap_or_default());
+        let is_overdue = self.pass.timer_expired(since + RECOVERY_TIMEOUT);
         let has_failed = side.job.has_ended() && side.is_stalled();
         let has_checkpoints = is_overdue && side.job.state != Some(JobState::Reconciling) && !side.job.has_ended();
         let needs_own_upgrade = (side.is_stalled() && side.is_down()) || side.is_idle();
@@ -97,23 +99,23 @@ impl Pair<'_, '_> {
         if (has_checkpoints || needs_own_upgrade) && side.may_run(self.pass)? {
             return Ok(self.wait_for_recovery(side));
         }
-        let path = match side.job.job_id {
-            _ if has_failed => {
-                side.job.restore_path().filter(|path| *path != JobStatus::LAST_STATE_MARKER).map(str::to_owned)
-            }
-            Some(job) if has_checkpoints => self
-                .pass
-                .flink(&side.endpoint(), read::checkpoints(job))?
-                .ok()
-                .and_then(|statistics| statistics.newest()?.path),
-            _ => None,
-        };
+        let path = if has_failed || has_checkpoints { side.last_state(self.pass)? } else { None };
         Ok(match path {
             Some(path) => self.begin(side.colour.other(), Origin::Fallback(path)),
             // Only an in-place upgrade can reach the side's state. Its job is down, so that interrupts nothing.
             None if needs_own_upgrade => self.edit_in_place(side),
             None => self.wait_for_recovery(side),
         })
+    }
+
+    /// Whether the transition starts from the last state of `old`, and `old` has run on since. Flink has then
+    /// deleted that checkpoint, so a failed start does not count against the new spec.
+    pub(super) fn has_outrun_its_fallback(&self, old: &Side<'_>) -> Flow<bool> {
+        let Some(Note::Started { from: Origin::Fallback(path) }) = self.record.as_ref().and_then(|it| it.note.as_ref())
+        else {
+            return Ok(false);
+        };
+        Ok(old.last_state(self.pass)?.is_some_and(|last| last != *path))
     }
 
     fn wait_for_recovery(&self, side: &Side<'_>) -> Progress {

@@ -265,6 +265,15 @@ impl<'a> Side<'a> {
         Ok(jobs.into_iter().find(|job| job.jid == id).map(|job| job.state()))
     }
 
+    /// The path of the job's newest state: from the status if the job has ended, and else from Flink.
+    pub(super) fn last_state(&self, pass: &Pass<'_>) -> Flow<Option<String>> {
+        if self.job.has_ended() {
+            return Ok(self.job.restore_path().filter(|path| *path != JobStatus::LAST_STATE_MARKER).map(str::to_owned));
+        }
+        let Some(job) = self.job.job_id else { return Ok(None) };
+        Ok(pass.flink(&self.endpoint(), read::checkpoints(job))?.ok().and_then(|statistics| statistics.newest()?.path))
+    }
+
     /// Whether the side's job has completed a checkpoint, or takes none. Triggers a checkpoint if there
     /// is none yet, to shorten the time in which both sides run. `None` if Flink does not answer.
     pub(super) fn has_checkpointed(&self, pass: &mut Pass<'_>, job: JobId) -> Flow<Option<bool>> {

@@ -274,6 +274,9 @@ impl Pair<'_, '_> {
         if !is_moving_ingress {
             self.status.deployment_ready_timestamp = None;
             if self.is_past_deadline() && can_abort && self.has_had_grace_period(new) {
+                if self.has_outrun_its_fallback(old)? {
+                    return Ok(self.abandon(old, "the serving side has a newer state to hand over"));
+                }
                 return Ok(self.abort(new.colour, old, &why));
             }
         }
