@@ -41,6 +41,9 @@ pub struct Intents {
     /// When the first of those submissions began, if there have been several.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub first_submitted: Option<Time>,
+    /// A session job was submitted while an old JobManager with HA was terminating, and may still have been the leader.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub submitted_beside_old_leader: bool,
     /// The recorded parallelism is yet to be seen in the running cluster.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub rescale: bool,

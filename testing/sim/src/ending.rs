@@ -192,8 +192,13 @@ impl Simulation {
         self.job_status()
             .and_then(|status| record(status.reconciliation_status.last_reconciled_spec.as_ref()))
             .is_some_and(|record| {
-                let mut intents =
-                    Intents { launch: None, started_at: None, started_from: None, ..record.intents.clone() };
+                let mut intents = Intents {
+                    launch: None,
+                    started_at: None,
+                    started_from: None,
+                    submitted_beside_old_leader: false,
+                    ..record.intents.clone()
+                };
                 intents.restore_path.take_if(|_| self.traits.crds() == Crds::Java1_6);
                 intents != Intents::default()
             })

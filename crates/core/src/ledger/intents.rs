@@ -53,7 +53,17 @@ impl<Spec: FlinkSpec> Ledger<Spec> {
         self.set(|intents| &mut intents.submitted, began);
         if began.is_none() {
             self.set(|intents| &mut intents.first_submitted, None);
+            self.set(|intents| &mut intents.submitted_beside_old_leader, false);
         }
+    }
+
+    /// Whether the session job may have gone to a JobManager that was terminating. That pod leaves no trace.
+    pub(crate) fn was_submitted_beside_old_leader(&self) -> bool {
+        self.intents().is_some_and(|intents| intents.submitted_beside_old_leader)
+    }
+
+    pub(crate) fn mark_submitted_beside_old_leader(&mut self) {
+        self.set(|intents| &mut intents.submitted_beside_old_leader, true);
     }
 
     /// Whether the recorded parallelism has yet to be seen in the running cluster.

@@ -43,6 +43,7 @@ impl<Spec: FlinkSpec> Ledger<Spec> {
             record.intents = Intents {
                 submitted,
                 first_submitted: first.filter(|_| first != submitted),
+                submitted_beside_old_leader: old.submitted_beside_old_leader && submitted.is_some(),
                 checkpoint: old.checkpoint.filter(|_| matches!(restore, Restore::HaMetadata { .. })),
                 started_from,
                 snapshots: old.snapshots,

@@ -125,7 +125,11 @@ impl SessionHost<'_> {
         }
     }
 
-    fn has_been_up_since(&self, pass: &Pass<'_>, time: Time) -> Flow<bool> {
+    /// Whether the JobManager that answers now is the one that has had the job, or its submission, since `time`.
+    fn has_been_up_since(&self, pass: &Pass<'_>, ledger: &Ledger<SessionJobSpec>, time: Time) -> Flow<bool> {
+        if ledger.was_submitted_beside_old_leader() {
+            return Ok(false);
+        }
         let cluster = pass.cluster(&self.cluster.name, self.cluster.spec.mode(), Freshness::Fresh)?;
         let mut starts = cluster.pods_of(Role::JobManager).map(|pod| pod.started_at).peekable();
         Ok(starts.peek().is_some()
@@ -137,7 +141,7 @@ impl SessionHost<'_> {
     fn may_have_restarted(&self, pass: &Pass<'_>, ledger: &Ledger<SessionJobSpec>) -> Flow<bool> {
         let has_ha = HaMode::of(&self.cluster.config).is_on();
         let first = ledger.first_submission().filter(|first| !has_ha || self.cluster.changed_at > *first);
-        first.map_or(Ok(false), |first| Ok(!self.has_been_up_since(pass, first)?))
+        first.map_or(Ok(false), |first| Ok(!self.has_been_up_since(pass, ledger, first)?))
     }
 
     /// Whether every submission is over, and the JobManager that took the first would still list its job.
@@ -151,7 +155,7 @@ impl SessionHost<'_> {
         };
         Ok(pass.now.since(first) < expiry
             && !self.may_still_submit(pass, last)?
-            && self.has_been_up_since(pass, first)?)
+            && self.has_been_up_since(pass, ledger, first)?)
     }
 
     /// Whether Drey could not tell afterwards if a JobManager was up before a submission made now.
@@ -260,7 +264,7 @@ impl Host<SessionJobSpec> for SessionHost<'_> {
     }
 
     fn has_first_job_manager(&self, pass: &Pass<'_>, ledger: &Ledger<SessionJobSpec>) -> Flow<bool> {
-        self.has_been_up_since(pass, ledger.started_at())
+        self.has_been_up_since(pass, ledger, ledger.started_at())
     }
 
     fn may_exist(&self) -> bool {
@@ -347,7 +351,11 @@ impl Host<SessionJobSpec> for SessionHost<'_> {
             Some(id) => (id, ledger.last_submission()),
             None => (new_id(&ledger.changed_at()), ledger.last_submission()),
         };
+        let may_reach_old_leader = HaMode::of(&self.cluster.config).is_on() && self.has_former_job_manager(pass)?;
         ledger.intend_submission(id, pass.now);
+        if may_reach_old_leader {
+            ledger.mark_submitted_beside_old_leader();
+        }
         let mut config = self.config(pass, spec);
         apply_job(&mut config, &pass.metadata.name, job, self.cluster.version());
         if let Some(headers) = pass.options.raw(options::ARTIFACT_HEADERS.key()) {
@@ -394,7 +402,7 @@ impl SharedCluster<SessionJobSpec> for SessionHost<'_> {
                 LastLaunch::InDoubt(waiting.unwrap_or_else(|| Self::submitting(pass)))
             }
             // With HA, only another submission would show whether the job has run. Drey makes none, so it may have.
-            Some((first, _)) if !self.has_been_up_since(pass, first)? => LastLaunch::MayHaveRun,
+            Some((first, _)) if !self.has_been_up_since(pass, ledger, first)? => LastLaunch::MayHaveRun,
             _ => {
                 ledger.set_last_submission(None);
                 LastLaunch::CameToNothing
