@@ -80,7 +80,7 @@ impl Pair<'_, '_> {
         let Some(failures) = &self.pass.memory.retries.attempts else { return activity.into() };
         let message = format!(
             "The savepoint for the hand-over failed: {}. The serving side runs on, and Drey tries again.",
-            failures.error
+            failures.error.to_string().trim_end_matches('.')
         );
         self.pass.report_also(Trouble::upgrade(Reason::SavepointError, message));
         self.set_job_state(JobState::Failing);

@@ -242,10 +242,13 @@ impl Simulation {
                 effect,
                 Some(Effect::Flink { endpoint, command: Command::Stop { .. } }) if endpoint.cluster == name
             );
+            // No spec can come up on a side whose state an earlier fault has taken.
+            let is_hindered = is_given_a_spec && self.job(name).needs_a_person();
             let side = &mut self.oracle.pair.sides[index];
             side.runs = runs;
             if is_given_a_spec {
                 side.ordered_at = self.now;
+                side.hindered_at = side.hindered_at.max(is_hindered.then_some(self.now));
             }
             let was_stopped = was.runs && (!runs || is_upgraded || is_asked_to_stop);
             if !was_stopped || side.has_changed_since(decided_at) || self.is_stop_asked_for(name, resource) {

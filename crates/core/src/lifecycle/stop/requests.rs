@@ -112,7 +112,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         let message = format!(
             "The savepoint failed: {}. The job keeps running, and Drey tries again. Check the savepoint directory, \
              or upgrade with `upgradeMode: last-state`.",
-            failures.error
+            failures.error.to_string().trim_end_matches('.')
         );
         let trouble = Trouble::upgrade(Reason::SavepointError, message);
         if self.ledger.stop_request().is_some() {
