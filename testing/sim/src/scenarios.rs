@@ -286,6 +286,7 @@ scenarios! {
     search_finds_the_savepoint_of_a_stop: Ha, Savepoint, [], [(20, AfterTheNextStop(&DeploymentIsDeleted)), (0, Edit(Code)), (20, Weather(CALM))] => Running;
     search_follows_an_end_with_no_statistics: SessionWithHa, Savepoint, [], [(20, AfterTheNextStop(&JobManagerRestarts)), (0, Edit(Code)), (20, Weather(CALM))] => Running;
     search_follows_an_end_under_an_earlier_job_manager: Ha, LastState, [], [(20, AWAY), (0, JobFails), (2, JobManagerRestarts), (20, Edit(Restart))] => Running;
+    search_passes_over_an_abandoned_run: Ha, LastState, [], [(20, HaMetadataIsDeleted), (0, JobManagerPodDies), (20, Edit(Code)), (30, AWAY), (0, JobFinishes), (2, DeploymentIsDeleted), (20, Weather(CALM))] => ManualRestore;
     search_follows_the_loss_of_ha_metadata: Ha, LastState, [], [(20, Edit(Suspend)), (20, HaMetadataIsDeleted), (1, Edit(Resume))] => Running;
     search_spares_a_job_that_is_left_out_of_the_list: Ha, LastState, [], [(20, AtTheNextBoot(&AWAY)), (0, AtTheNextBoot(&SHORT_LIST)), (0, DeploymentIsDeleted), (80, HaMetadataIsDeleted), (1, Edit(Code)), (90, Weather(CALM))] => Running;
     recovered_job_finishes_before_its_next_checkpoint: Ha, LastState, [], [(20, AtTheNextBoot(&NO_SLOTS)), (0, JobManagerRestarts), (20, Weather(CALM)), (4, JobFinishes), (70, Edit(Code))] => ManualRestore;

@@ -69,13 +69,22 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             _ if job.state == Some(JobState::Finished) => return true,
             // Each start without HA is a run of its own.
             started if !HaMode::of(config).is_on() => started,
-            _ if self.ledger.origin() == SavedState::Unlocated => None,
+            // Of the checkpoints from before its launch, a run goes on only from the one that it has restored.
+            _ if self.ledger.origin() == SavedState::Unlocated => {
+                self.has_restored_another_than(checkpoint).then_some(launched)
+            }
             // Older Java operators keep a job's id through a savepoint upgrade, so the directory may hold earlier
             // runs. A failover moves `started` forward, and a takeover `launched`, so the earlier one counts.
             started => Some(started.map_or(launched, |started| started.min(launched))),
         };
         earliest.is_some_and(|earliest| checkpoint.written_at() < earliest.whole_seconds())
             || self.ledger.known_checkpoint().is_some_and(|known| checkpoint.id < known.id)
+    }
+
+    /// For a run that Drey has launched from HA metadata.
+    fn has_restored_another_than(&self, checkpoint: &FoundSnapshot) -> bool {
+        let restored = self.ledger.starting_path().filter(|_| self.ledger.launched().is_some());
+        restored.is_some_and(|path| !path.ends_with(&format!("/chk-{}", checkpoint.id)))
     }
 
     /// A job's code may choose another checkpoint directory, so a missing one does not show alone that the job never ran.
