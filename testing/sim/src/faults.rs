@@ -372,6 +372,11 @@ impl Simulation {
         if self.resources.create(self.wish.resource(&self.traits), self.now) {
             self.oracle.seen = Seen::default();
             (self.autoscaler, self.operator.overrides) = Default::default();
+            // A JobManager that an earlier fault has evicted may yet take the new job with it.
+            if self.traits.is_session_job() && self.sites.only().pods.iter().any(|pod| pod.terminating) {
+                self.follow_specs();
+                self.oracle.jobs[0].note_damage(self.now);
+            }
         }
     }
 

@@ -8,11 +8,10 @@
 //! that is repeated or arrives late starts nothing, and pods never wait for their ConfigMaps. A running
 //! cluster is never compared with what would be rendered now.
 
+mod halt;
 mod launch;
 mod pods;
 mod retire;
-
-use std::time::Duration;
 
 use drey_api::Digest;
 use drey_api::spec::{DeploymentSpec, Mode};
@@ -27,8 +26,7 @@ pub(super) use retire::Order;
 use super::config::config_at_launch;
 use super::sample;
 use crate::facts::{
-    Activity as DeploymentState, Cluster, Deployment, Halt, History, Owner, PodProblem, Presence,
-    wants_deletion_savepoint,
+    Activity as DeploymentState, Cluster, Deployment, History, Owner, PodProblem, Presence, wants_deletion_savepoint,
 };
 use crate::ledger::Ledger;
 use crate::lifecycle::Reachability;
@@ -90,7 +88,7 @@ impl<'s> Workload<'s> {
             if is_down {
                 self.set_state(JobManagerState::Deploying);
             }
-            let reason = recheck_halt(pass, job_manager, cluster, reason);
+            let reason = halt::recheck(pass, ledger, (job_manager, cluster), reason)?;
             return Ok(Reachability::Halted { reason, is_down });
         }
         // A creation that arrived late, after the recorded Deployment had gone with its ConfigMaps.
@@ -155,23 +153,6 @@ fn note_unready_start(pass: &mut Pass<'_>, deployment: &Deployment, cluster: &Cl
             change: Change::MarkStarted(since),
         });
     }
-}
-
-/// A pod may come up just as its Deployment is halted as one that never started, and run on if its node is lost.
-fn recheck_halt(pass: &mut Pass<'_>, deployment: &Deployment, cluster: &Cluster, reason: Halt) -> Halt {
-    /// A JobManager that goes sooner after its start has had no time for a checkpoint.
-    const HARMLESS: Duration = Duration::from_secs(3);
-    // The halt makes sidecars unready, and a pod in a crash loop then looks as if it might have served.
-    let has_served = cluster.pods_of(Role::JobManager).any(|pod| pod.may_have_served && pod.restarts == 0);
-    let is_overtaken = reason == Halt::NeverStarted && has_served;
-    if !is_overtaken || !pass.timer_expired(pass.waiting_since(Reason::Terminating) + HARMLESS) {
-        return reason;
-    }
-    pass.attempt(Digest::derive(&[&"served", &deployment.uid]), || Effect::Patch {
-        target: Target::deployment(deployment),
-        change: Change::Halt(Halt::MayHaveRun),
-    });
-    Halt::MayHaveRun
 }
 
 /// Whether the JobManager has never started, and lacks a ConfigMap that it needs to start.
