@@ -117,6 +117,7 @@ impl Job {
                 }
                 around.ha.jobs.remove(&self.program.id);
                 around.ha.change().graphs.retain(|program| program.id != self.program.id);
+                around.happenings.push(Happening::CleanedUp);
             }
             _ => {}
         }

@@ -131,6 +131,8 @@ pub enum Happening {
         state: JobState,
         by_request: bool,
     },
+    /// Flink has deleted the HA metadata of a job that has ended.
+    CleanedUp,
 }
 
 /// What is around a JobManager, and outlives it.

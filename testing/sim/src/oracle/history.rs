@@ -53,6 +53,8 @@ pub(crate) struct History {
     pub(super) damaged_at: Option<Time>,
     /// When the job last ended without the operator's asking.
     pub(super) ended_at: Option<Time>,
+    /// When Flink last deleted the HA metadata after such an end.
+    pub(super) cleaned_up_at: Option<Time>,
     /// Somebody else has deleted the current run's HA metadata.
     pub(crate) has_lost_its_ha_metadata: bool,
     /// Since the launch, something has happened that only a restart repairs.
@@ -102,7 +104,7 @@ impl History {
 
     /// Whether the world has changed under a decision that rests on reads from that time on.
     pub(super) fn has_changed_since(&self, time: Time) -> bool {
-        self.damaged_at.max(self.ended_at).is_some_and(|at| at >= time)
+        self.damaged_at.max(self.ended_at).max(self.cleaned_up_at).is_some_and(|at| at >= time)
     }
 
     /// Whether the last launch's job has ended without the operator's asking.

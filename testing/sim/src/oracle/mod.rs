@@ -182,7 +182,7 @@ impl Simulation {
                 let newest = self.oracle.jobs[self.sites.index(cluster)].lineage.newest();
                 self.note(format_args!("job {job} on {cluster} is {state}, at state {newest:?}"));
             }
-            Happening::Committed(_) | Happening::Saved(_) => {}
+            Happening::Committed(_) | Happening::Saved(_) | Happening::CleanedUp => {}
         }
     }
 

@@ -209,7 +209,7 @@ impl Simulation {
             Happening::Saved(savepoint) => {
                 self.oracle.pair.fresh.extend(savepoint.path.clone().map(|path| (path, name.into())))
             }
-            Happening::Ended { .. } => {}
+            Happening::Ended { .. } | Happening::CleanedUp => {}
         }
     }
 

@@ -19,6 +19,8 @@ impl Job<'_> {
             }
             Happening::Committed(snapshot) => history.lineage.commit(snapshot),
             Happening::Saved(snapshot) => history.lineage.save(snapshot),
+            Happening::CleanedUp if history.has_ended_by_itself() => history.cleaned_up_at = Some(self.now),
+            Happening::CleanedUp => {}
             Happening::Ended { state, by_request, .. } => {
                 history.has_finished_by_itself |= *state == JobState::Finished && !by_request;
                 history.needs_restart |= !by_request;
