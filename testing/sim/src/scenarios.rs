@@ -279,6 +279,7 @@ scenarios! {
     session_cluster_restarts_during_a_rescale: Session, LastState, [ADAPTIVE], [(20, AWAY), (0, RestartSessionCluster), (4, Edit(Rescale)), (20, Weather(CALM))] => Running;
     session_cluster_waits_for_a_savepoint: Session, Savepoint, [], [(20, NO_SAVEPOINTS), (0, RestartSessionCluster), (20, Weather(CALM))] => Running;
     session_job_fails_behind_a_silent_flink: SessionWithHa, LastState, [], [(20, SILENCE), (1, RestartSessionCluster), (20, JobFails), (80, Weather(CALM))] => Failed;
+    silent_session_cluster_loses_its_node_and_its_ha_metadata: SessionWithHa, Savepoint, [], [(20, SILENCE), (0, HaMetadataIsDeleted), (1, RestartSessionCluster), (70, NodeIsLost), (1, NODE_LOST), (20, Weather(CALM))] => Running;
     session_job_runs_on_a_lost_node: Session, Stateless, [], [(20, NodeIsLost), (80, Weather(CALM))] => Running;
     session_cluster_is_deleted_again_and_again: SessionWithHa, Savepoint, [], [(20, DeploymentIsDeleted), (3, DeploymentIsDeleted), (20, Weather(CALM))] => Running;
     deleted_cluster_is_searched_for: NoHa, Savepoint, [], [(20, DeploymentIsDeleted), (10, Weather(CALM))] => Running;

@@ -15,8 +15,8 @@ use std::time::Duration;
 use drey_api::options;
 use drey_api::spec::DeploymentSpec;
 use drey_api::status::JobManagerState;
-use drey_flink::ha;
 use drey_flink::rest::{Endpoint, read};
+use drey_flink::{Role, ha};
 
 use super::config::{config_at_launch, config_of};
 use super::workload::Workload;
@@ -72,12 +72,17 @@ fn has_no_jobs_to_stop(
     next: &DeploymentSpec,
 ) -> Flow<bool> {
     let is_overdue = pass.memory.run.silent_since.is_some_and(|since| pass.timer_expired(since + SILENCE_PATIENCE));
-    Ok(match observed {
-        Observed::Gone | Observed::Halted { .. } => true,
-        Observed::Broken(trouble) if trouble.code() != PodProblem::NOT_READY => true,
-        Observed::Silent(_) if workload.state() == Some(JobManagerState::Deploying) => is_overdue,
-        _ => is_overdue && ha_brings_jobs_back(pass, run, next)?,
-    })
+    let is_down = match observed {
+        Observed::Gone | Observed::Halted { .. } => return Ok(true),
+        Observed::Broken(trouble) => trouble.code() != PodProblem::NOT_READY,
+        Observed::Silent(_) => is_overdue && workload.state() == Some(JobManagerState::Deploying),
+        _ => false,
+    };
+    // A terminating pod may run the jobs on, and the restart would have to wait for that pod anyway.
+    if is_down && !workload.read(pass, Freshness::Fresh)?.pods_of(Role::JobManager).any(|pod| pod.terminating) {
+        return Ok(true);
+    }
+    Ok(is_overdue && ha_brings_jobs_back(pass, run, next)?)
 }
 
 /// Flink deletes the HA metadata of a job that has ended. Only the silent JobManager knows where its state is.
