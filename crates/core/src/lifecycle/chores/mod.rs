@@ -26,6 +26,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             self.trim_history(run)?;
         }
         if job.state() != JobState::Running {
+            self.record_restored_snapshot(run, job)?;
             return self.why_not_running();
         }
         if let Some(cluster) = self.placement.own_mut() {

@@ -12,7 +12,7 @@ use drey_api::config::Config;
 use drey_api::record::{KnownCheckpoint, Recency};
 use drey_api::{FlinkVersion, JobId, Time};
 use drey_flink::ha::HaMode;
-use drey_flink::rest::{CheckpointStatistics, read};
+use drey_flink::rest::{CheckpointStatistics, JobOverview, read};
 use drey_flink::{Role, keys};
 
 use crate::Freshness;
@@ -67,16 +67,27 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         Ok(())
     }
 
-    /// A restored savepoint has an id in the HA metadata too, and only Flink can tell it from a checkpoint.
-    /// So a JobManager that may be about to answer is not halted at once.
+    /// A restored savepoint has an id in the HA metadata too, and only Flink can tell it from a checkpoint. So
+    /// Drey asks as soon as the job waits for its tasks, since its JobManager may be gone before they run.
+    pub(crate) fn record_restored_snapshot(&mut self, run: &Run<Spec>, job: &JobOverview) -> Result<(), Need> {
+        let has_ha_metadata = self.placement.is_own() && HaMode::of(&run.config).is_on() && !job.is_stub();
+        if has_ha_metadata && self.is_unseen_since_its_restore() && self.ledger.known_checkpoint().is_none() {
+            self.record_known_checkpoint(run, job.jid)?;
+        }
+        Ok(())
+    }
+
+    /// Whether the run started from a path, and this process has not seen it run.
+    fn is_unseen_since_its_restore(&self) -> bool {
+        matches!(self.ledger.origin(), SavedState::At(_)) && self.pass.memory.run.seen_checkpoint.is_none()
+    }
+
+    /// For the same reason, a JobManager that may be about to answer is not halted at once.
     pub(crate) fn wait_for_checkpoint_path(&mut self, run: &Run<Spec>, observed: &Observed) -> Flow<Option<Progress>> {
         const REASON: Reason = Reason::CheckingLastCheckpoint;
         let may_answer = matches!(observed, Observed::Active(_) | Observed::Silent(_) | Observed::Unlisted(_))
             && self.ledger.stop_request().is_none();
-        if !may_answer
-            || !matches!(self.ledger.origin(), SavedState::At(_))
-            || self.pass.memory.run.seen_checkpoint.is_some()
-        {
+        if !may_answer || !self.is_unseen_since_its_restore() {
             return Ok(None);
         }
         if let Observed::Active(job) = observed {
