@@ -303,7 +303,7 @@ impl Pair<'_, '_> {
             Some(proved_at) if *proof != Proof::Complete && (new.runs() || new.is_unreachable()) => {
                 proved_at + self.pass.options.get(&options::DELETION_DELAY)
             }
-            None if *proof == Proof::Unanswered => {
+            None if *proof == Proof::Unanswered || new.is_alive() && new.is_unreachable() => {
                 record::time(self.status.abort_timestamp.as_deref()).unwrap_or_default().max(self.end_of_grace_period())
             }
             _ => return false,

@@ -413,7 +413,11 @@ impl Simulation {
                 Some(Ending::MustRestart)
             }
             (_, Some((_, Reason::SearchingStorage))) => None,
-            (_, Some((side, Reason::SearchBlocked))) if is_down => Ending::of_blocked_search(essence, is_lost(side)),
+            // After an abort, the side has an earlier spec than the template.
+            (_, Some((side, Reason::SearchBlocked))) if is_down => Ending::of_blocked_search(
+                &self.essence_of_side(side).filter(|_| essence.flaw.is_some())?,
+                is_lost(side),
+            ),
             (_, Some((side, Reason::UpgradeWaiting))) if self.job_history(side).last_launch_cannot_start() => {
                 Some(Ending::MustUndo)
             }

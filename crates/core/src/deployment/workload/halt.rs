@@ -5,8 +5,8 @@
 
 use std::time::Duration;
 
-use drey_api::Digest;
-use drey_api::spec::DeploymentSpec;
+use drey_api::spec::{DeploymentSpec, Mode};
+use drey_api::{Digest, options};
 use drey_flink::Role;
 use drey_flink::ha::HaMode;
 
@@ -28,14 +28,13 @@ pub(super) fn recheck(
     (deployment, cluster): (&Deployment, &Cluster),
     reason: Halt,
 ) -> Flow<Halt> {
-    let mut pods = cluster.pods_of(Role::JobManager);
     let is_overtaken = match reason {
         // The halt makes sidecars unready, and a pod in a crash loop then looks as if it might have served.
         Halt::NeverStarted => {
-            pods.any(|pod| pod.may_have_served && pod.restarts == 0)
+            cluster.pods_of(Role::JobManager).any(|pod| pod.may_have_served && pod.restarts == 0)
                 && pass.timer_expired(pass.waiting_since(Reason::Terminating) + HARMLESS)
         }
-        Halt::BeforeItsJob => pods.next().is_some() && shows_its_job(pass, ledger, cluster)?,
+        Halt::BeforeItsJob => shows_its_job(pass, ledger, cluster)?,
         Halt::MayHaveRun => false,
     };
     if !is_overtaken {
@@ -48,11 +47,18 @@ pub(super) fn recheck(
     Ok(Halt::MayHaveRun)
 }
 
-/// Without HA, Drey says that a job has not run only of a cluster that has had no TaskManager.
 fn shows_its_job(pass: &mut Pass<'_>, ledger: &Ledger<DeploymentSpec>, cluster: &Cluster) -> Flow<bool> {
-    let config = ledger.deployed().map(|spec| config_at_launch(pass, ledger, &spec)).unwrap_or_default();
-    if !HaMode::of(&config).is_on() {
-        return Ok(cluster.pods_of(Role::TaskManager).next().is_some());
+    let Some(spec) = ledger.deployed() else { return Ok(false) };
+    let config = config_at_launch(pass, ledger, &spec);
+    let (has_ha, has_pod_of) = (HaMode::of(&config).is_on(), |role| cluster.pods_of(role).next().is_some());
+    // Without HA, Drey gives that reason only to a cluster that has had no TaskManager.
+    let only_a_job_has_task_managers =
+        !has_ha || spec.mode() == Mode::Native && !pass.options.get(&options::EARLY_TASK_MANAGERS);
+    if only_a_job_has_task_managers && has_pod_of(Role::TaskManager) {
+        return Ok(true);
+    }
+    if !has_ha || !has_pod_of(Role::JobManager) {
+        return Ok(false);
     }
     // No watch covers the HA metadata.
     pass.poll_soon();
