@@ -53,6 +53,7 @@ pub use memory::{Figures, Memory};
 pub use observation::{Fact, Freshness, Observation, Process, Query, Unknown};
 pub use reason::{Reason, Remedy};
 pub use resource::{AnyResource, AnyStatus, cluster_of};
+pub use session_job::is_being_submitted;
 pub use situation::Situation;
 pub use step::{Decision, Standing, Step, Wake};
 

@@ -211,7 +211,9 @@ impl Simulation {
                 self.note(format_args!("a late request arrives"));
                 let _ = self.apply_checked(&resource, &change, decided_at, true);
             }
-            InFlight::Download { waiter: (life, ..), .. } if life != self.operator.life => {}
+            InFlight::Download { program, waiter: (life, ..) }
+                if life != self.operator.life
+                    || !self.job_resource().is_some_and(|job| drey_core::is_being_submitted(job, program.id)) => {}
             InFlight::Download { program, waiter } => {
                 let main = InFlight::Main { program, process: self.process_id(SESSION), waiter: Some(waiter) };
                 self.in_flight.push((self.now + self.luck.submission_stage.unwrap_or_default(), main));

@@ -5,17 +5,27 @@ mod cluster;
 mod host;
 mod survivor;
 
-use crate::observation::Memo;
 pub(crate) use cluster::SessionCluster;
 use drey_api::spec::SessionJobSpec;
-use drey_api::{FlinkSessionJob, Problems, options};
+use drey_api::{FlinkSessionJob, JobId, Problems, options};
 use drey_flink::layered;
 use host::SessionHost;
 
+use crate::ledger::Ledger;
 use crate::lifecycle::{Placement, Reconciler, keep_failure};
+use crate::observation::Memo;
 use crate::pass::{Need, Pass};
 use crate::progress::Progress;
-use crate::{AnyStatus, Freshness, Situation, Step, autoscaling, hand_back, lost_status, summary, validate};
+use crate::{
+    AnyResource, AnyStatus, Freshness, Situation, Step, autoscaling, hand_back, lost_status, summary, validate,
+};
+
+/// Whether the status still has a submission of `job` in progress. An attempt asks this after its upload, since an
+/// earlier attempt may have started the job meanwhile, and a JobManager that has restarted would run it again.
+pub fn is_being_submitted(resource: &AnyResource, job: JobId) -> bool {
+    let ledger = resource.common_status().and_then(|status| Ledger::<SessionJobSpec>::open(status.clone()).ok());
+    ledger.is_some_and(|ledger| ledger.job().job_id == Some(job) && ledger.last_submission().is_some())
+}
 
 pub(crate) fn decide<'a>(situation: Situation<'a>, resource: &'a FlinkSessionJob) -> Result<Step, Need> {
     let stored = resource.stored_status();

@@ -49,7 +49,7 @@ impl LiveWorld<'_> {
             }
             Effect::ResetAutoscaler => autoscaling::reset(self.shared, resource).await?,
             Effect::Submit { endpoint, submission, began, earlier } => {
-                let work = submit(self.shared.clone(), endpoint.clone(), (**submission).clone());
+                let work = submit(self.shared.clone(), resource.reference(), endpoint.clone(), (**submission).clone());
                 let (shared, reference) = (self.shared.clone(), resource.reference());
                 let wake = move || shared.update_store(|_| vec![Change::Wake(reference, Cause::Edit)]);
                 let task = self.background.start(work, wake);

@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use drey_api::options;
+use drey_api::{JobId, ResourceRef, options};
 use drey_client::ApiError;
 use drey_core::ActionError;
 use drey_flink::rest::{Endpoint, Reply, RestError, Submission, UploadedJar};
@@ -12,6 +12,7 @@ use futures_util::{StreamExt, TryStreamExt};
 use http::Method;
 use tokio::time::{Instant, timeout_at};
 
+use crate::lock;
 use crate::queue::LONGEST_SLEEP;
 use crate::shared::Shared;
 
@@ -20,7 +21,12 @@ const CLEAN_UP_DEADLINE: Duration = Duration::from_secs(10);
 const MAX_CALLS_FOR_JAR: usize = 32;
 
 /// The error is `Refused` only if `main` is known not to be running.
-pub(super) async fn submit(shared: Arc<Shared>, endpoint: Endpoint, submission: Submission) -> Result<(), ActionError> {
+pub(super) async fn submit(
+    shared: Arc<Shared>,
+    owner: ResourceRef,
+    endpoint: Endpoint,
+    submission: Submission,
+) -> Result<(), ActionError> {
     let (start, limit) = (Instant::now(), options::submission_timeout(shared.defaults().base()));
     let limit = limit.min(LONGEST_SLEEP);
     let (transfer, source) = drey_jars::time_limit(submission.jar.as_deref(), shared.defaults().base());
@@ -31,6 +37,9 @@ pub(super) async fn submit(shared: Arc<Shared>, endpoint: Endpoint, submission: 
     let run = || async {
         if !shared.fence.is_open() {
             return Err(ActionError::Refused(ApiError::NotLeader.to_string()));
+        }
+        if !is_still_wanted(&shared, &owner, submission.job) {
+            return Err(ActionError::Refused("the status no longer asks for this submission".into()));
         }
         let (path, left) = (jar.run_path(), limit.saturating_sub(start.elapsed()));
         let reply = shared.flink.call(&endpoint, Method::POST, &path, Some(&submission.run), left).await;
@@ -46,6 +55,14 @@ pub(super) async fn submit(shared: Arc<Shared>, endpoint: Endpoint, submission: 
         tracing::warn!("Could not delete the uploaded jar: {error}");
     }
     result
+}
+
+/// The cache has the status that announced the submission, since each of the operator's writes updates it.
+fn is_still_wanted(shared: &Shared, owner: &ResourceRef, job: JobId) -> bool {
+    let packed = lock(&shared.store).get(owner).and_then(|item| Some(item.resource()?.packed.clone()));
+    packed
+        .and_then(|packed| packed.unpack(owner.kind))
+        .is_some_and(|resource| drey_core::is_being_submitted(&resource, job))
 }
 
 /// An upload is on one JobManager's disk, and the REST Service sends each call to any of the
