@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use drey_api::spec::UpgradeMode;
-use drey_api::status::CommonStatus;
+use drey_api::status::{CommonStatus, JobState};
 use drey_api::{JobId, Time};
 use drey_core::{AnyResource, Event};
 
@@ -41,6 +41,8 @@ pub(crate) struct History {
     /// The generation at which the operator recorded that the job finished by itself.
     pub(super) finished_at: Option<i64>,
     pub(crate) has_finished_by_itself: bool,
+    /// How the job ended last. Without HA, Flink may run a finished job again, and that run may fail.
+    pub(super) last_end: Option<JobState>,
     pub(crate) manual_triggers: BTreeSet<String>,
     /// Every job id that the operator has written into the status.
     pub(super) stored_ids: BTreeSet<JobId>,

@@ -24,6 +24,7 @@ impl Job<'_> {
             Happening::Ended { state, by_request, .. } => {
                 history.has_finished_by_itself |= *state == JobState::Finished && !by_request;
                 history.needs_restart |= !by_request;
+                history.last_end = Some(*state);
                 if !by_request || history.was_cancelled_from_outside {
                     history.ended_at = Some(self.now);
                 }

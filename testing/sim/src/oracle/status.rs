@@ -103,7 +103,8 @@ impl Job<'_> {
 
     fn check_end(&mut self, status: &CommonStatus) {
         let (history, stored) = (&mut *self.history, &status.reconciliation_status);
-        if history.has_finished_by_itself && stored.state == ReconciliationState::Deployed {
+        let is_finished = [history.last_end, status.job_status.state].contains(&Some(JobState::Finished));
+        if history.has_finished_by_itself && is_finished && stored.state == ReconciliationState::Deployed {
             history.finished_at = self.resource.filter(|_| !history.is_edited()).map(|it| it.metadata().generation);
         }
         let Some(path) = status.job_status.upgrade_savepoint_path.as_deref() else { return };
