@@ -262,6 +262,7 @@ scenarios! {
     blue_green_fallback_is_outrun: Pair, Savepoint, [], [(20, NO_SLOTS), (2, Edit(Code)), (30, Edit(Code)), (31, AWAY), (0, Weather(CALM)), (80, Weather(CALM))] => Running;
     blue_green_side_recovers_after_a_long_wait: PairWithHa, LastState, [], [(20, NODE_LOST), (0, DeploymentIsDeleted), (1, Edit(Code)), (70, Weather(CALM)), (80, Weather(CALM))] => Running;
     blue_green_new_side_is_silent_at_the_deadline: Pair, Stateless, [], [(20, Edit(Code)), (2, ParentWaits(Duration::from_secs(66))), (10, SILENCE), (60, Weather(CALM)), (30, Weather(CALM))] => Running;
+    blue_green_only_side_holds_its_edit: Pair, LastState, [], [(20, JobFails), (70, NO_SLOTS), (0, Edit(Code)), (10, JobManagerRestarts), (0, Edit(Break(BadImage))), (1, SILENCE), (10, Weather(CALM)), (70, Weather(CALM))] => KeptRunning or BadSpec;
     blue_green_outlasts_the_operator: Pair, Savepoint, [], [(20, Edit(Code)), (2, LONG_AWAY)] => Running;
     blue_green_serving_side_fails: PairWithHa, Savepoint, [], [(20, JobFails), (70, Edit(Code))] => Running;
     blue_green_only_side_runs_behind_its_status: Pair, Savepoint, [], [(20, JobFails), (70, Edit(Code)), (1, REFUSALS), (8, Edit(Code)), (10, Weather(CALM))] => Running;

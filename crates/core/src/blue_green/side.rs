@@ -145,8 +145,14 @@ impl<'a> Side<'a> {
             || (self.is_overdue && !self.is_ready() && !self.is_suspended_or_ended())
     }
 
-    pub(super) fn has_rolled_back(&self) -> bool {
+    fn has_rolled_back(&self) -> bool {
         self.lifecycle() == Some(LifecycleState::RolledBack)
+    }
+
+    /// Whether the side has rolled its spec back, or holds it up for a certain fault.
+    pub(super) fn stays_on_an_earlier_spec(&self) -> bool {
+        let holds_its_edit = matches!(self.error_reason(), Some(Reason::ImagePullFailed | Reason::PreflightFailed));
+        self.has_rolled_back() || self.lifecycle().is_some() && holds_its_edit
     }
 
     /// Whether the side has an edit that it will apply by itself.

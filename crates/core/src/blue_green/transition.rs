@@ -162,8 +162,9 @@ impl Pair<'_, '_> {
                 return Ok(self.finish(colour));
             }
         }
-        // A side that has rolled back does not run its spec. It serves only if the other is down, and its error reports the rollback.
-        if abort_to.is_none() && is_unproved && new.has_rolled_back() && new.running_job(self.pass)?.is_some() {
+        // Such a side cannot be proved. It serves only if the other is down, and its error says why its spec does not run.
+        if abort_to.is_none() && is_unproved && new.stays_on_an_earlier_spec() && new.running_job(self.pass)?.is_some()
+        {
             return Ok(self.finish(colour));
         }
         self.prove(&new, old, abort_to.is_some())

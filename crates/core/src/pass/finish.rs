@@ -71,9 +71,9 @@ impl Pass<'_> {
         // An earlier process may have died between storing the error and warning of it.
         let warned_of = stored_error.filter(|_| self.memory.writes.has_warned);
         self.memory.writes.has_warned = error.is_some();
-        if let Some(error) = error.as_deref().filter(|error| Some(*error) != warned_of) {
-            let known = warned_of.map(messages).unwrap_or_default();
-            let shown = messages(error);
+        let [shown, known] = [error.as_deref(), warned_of].map(|error| error.map(messages).unwrap_or_default());
+        // A blue/green deployment stores its messages as one text.
+        if shown.join(" ") != known.join(" ") {
             let is_new =
                 |index: usize| shown.get(index).is_none_or(|message| !known.iter().any(|old| old.contains(message)));
             events.extend(troubles.iter().enumerate().filter(|(index, _)| is_new(*index)).map(|(_, t)| t.event()));
