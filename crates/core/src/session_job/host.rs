@@ -127,7 +127,10 @@ impl SessionHost<'_> {
 
     /// Whether the JobManager that answers now is the one that has had the job, or its submission, since `time`.
     fn has_been_up_since(&self, pass: &Pass<'_>, ledger: &Ledger<SessionJobSpec>, time: Time) -> Flow<bool> {
-        if ledger.was_submitted_beside_old_leader() {
+        // A new leader lists its predecessor's jobs with a later start time, or with no tasks.
+        let shows_its_lead = |job: &JobOverview| !job.is_stub() && job.start_time < time.millis();
+        if ledger.was_submitted_beside_old_leader() && !self.jobs(pass)?.unwrap_or_default().iter().any(shows_its_lead)
+        {
             return Ok(false);
         }
         let cluster = pass.cluster(&self.cluster.name, self.cluster.spec.mode(), Freshness::Fresh)?;
