@@ -114,9 +114,8 @@ impl Simulation {
                     Edit::ForgetSavepoint,
                     Edit::RebuildStatus,
                 ],
-                Ending::ManualRestore => &[Edit::Mend, Edit::Resume, Edit::Mode(UpgradeMode::Stateless), Edit::Restart],
                 // The user has deleted the savepoint that they asked to start from.
-                Ending::Failed | Ending::BadSpec
+                Ending::Failed | Ending::BadSpec | Ending::ManualRestore
                     if self.misses_its_restore_path() && self.has_lost_its_restore_path() =>
                 {
                     self.check_missing_restore_path();
@@ -128,6 +127,7 @@ impl Simulation {
                         Edit::Restart,
                     ]
                 }
+                Ending::ManualRestore => &[Edit::Mend, Edit::Resume, Edit::Mode(UpgradeMode::Stateless), Edit::Restart],
                 _ => &[Edit::Mend, Edit::Resume, Edit::Restart],
             };
             for edit in edits {
