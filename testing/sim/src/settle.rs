@@ -13,7 +13,7 @@ use crate::faults::Incident;
 use crate::kube::{Crds, Weather};
 use crate::oracle::Rule;
 use crate::simulation::Simulation;
-use crate::user::{Edit, Host, IN_STATUS, JOB, PERIODIC, RESUME_FORGOTTEN};
+use crate::user::{Edit, Host, IN_STATUS, PERIODIC, RESUME_FORGOTTEN};
 
 const LIMIT: Duration = Duration::from_mins(20);
 const STRIDE: Duration = Duration::from_secs(4);
@@ -151,7 +151,9 @@ impl Simulation {
 
     fn check_missing_restore_path(&mut self) {
         let is_users = [self.history(), &self.oracle.pair.parent].iter().any(|it| it.user_named_a_savepoint())
-            || self.job(JOB).has_lost_its_state();
+            || self.traits.job_names().iter().any(|name| {
+                self.resources.get(self.traits.job_kind(), name).is_some() && self.job(name).has_lost_its_state()
+            });
         self.oracle
             .require(is_users, Rule::RestorePathIsKept, || "the job was restored from a path that is gone".into());
     }
