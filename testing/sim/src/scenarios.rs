@@ -353,6 +353,26 @@ mod tests {
     }
 
     #[test]
+    fn an_invalid_spec_does_not_undo_an_edit_that_a_side_has_got() {
+        static SCENARIO: Scenario = Scenario {
+            name: "unrecorded",
+            setting: Setting::Pair,
+            mode: Savepoint,
+            options: &[],
+            story: &[(20, Edit(Suspend)), (1, Edit(Invalidate)), (30, Weather(CALM))],
+            ending: BadSpec,
+            after_a_crash: BadSpec,
+        };
+        let crash_after = |change| Plan::Scripted { scenario: &SCENARIO, mishap: Some((change, 1)) }.trace();
+        let is_the_suspension =
+            |line: &String| line.trim_start().starts_with("20.") && line.contains("}: update FlinkDeployment");
+        let trace = (1..40).map(crash_after).find(|trace| trace.iter().any(is_the_suspension)).unwrap();
+        let while_invalid = trace.iter().skip_while(|line| !line.contains("Invalidate"));
+        let mut while_invalid = while_invalid.take_while(|line| !line.contains("faults stop"));
+        assert!(!while_invalid.any(|line| line.contains("update FlinkDeployment")), "{trace:#?}");
+    }
+
+    #[test]
     fn a_release_that_has_failed_for_good_is_rolled_back_at_once() {
         let trace = "failed_release_is_rolled_back".parse::<Plan>().unwrap().trace();
         let time_of = |text| {

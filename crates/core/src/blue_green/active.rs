@@ -67,7 +67,8 @@ impl Pair<'_, '_> {
             self.enter(colour.active());
             return Ok(self.hold_failed_edit(&side, &why));
         }
-        if class == Class::Ignore || is_suspended(side.spec) || is_suspended(self.template) {
+        let is_about_a_suspension = is_suspended(side.spec) || is_suspended(self.template);
+        if class == Class::Ignore || is_about_a_suspension || self.may_be_ahead_of_the_record(&side) {
             return Ok(self.edit_in_place(&side));
         }
         let has_never_run = !side.has_ever_run() && !side.runs() && !side.may_run(self.pass)?;
@@ -118,8 +119,8 @@ impl Pair<'_, '_> {
         let spec = failed
             .and_then(|failed| self.with_edit_since(side, failed))
             .unwrap_or_else(|| self.with_wanted_state(side.spec.clone()));
-        let update = side.converge(self.pass, self.spec, &spec);
-        if update != SpecUpdate::Pending
+        if !self.may_be_ahead_of_the_record(side)
+            && side.converge(self.pass, self.spec, &spec) != SpecUpdate::Pending
             && let Some(record) = self.record
         {
             record.spec = self.spec.clone();

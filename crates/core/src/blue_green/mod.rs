@@ -57,6 +57,7 @@ struct Pair<'p, 'a> {
     /// The current spec, or the recorded one while that is invalid.
     spec: &'p BlueGreenSpec,
     template: &'p DeploymentSpec,
+    is_valid: bool,
 }
 
 pub(crate) fn decide<'a>(situation: Situation<'a>, resource: &'a FlinkBlueGreenDeployment) -> Result<Step, Need> {
@@ -77,9 +78,15 @@ pub(crate) fn decide<'a>(situation: Situation<'a>, resource: &'a FlinkBlueGreenD
     let valid = resource.spec.as_ref().ok().filter(|_| problems.is_empty());
     let spec = valid.or(stored_record.as_ref().map(|record| &record.spec));
     let outcome = match spec.zip(spec.and_then(BlueGreenSpec::deployment)) {
-        Some((spec, template)) => {
-            Pair { pass: &mut pass, status: &mut status, record: &mut record, spec, template }.plan()
+        Some((spec, template)) => Pair {
+            pass: &mut pass,
+            status: &mut status,
+            record: &mut record,
+            spec,
+            template,
+            is_valid: valid.is_some(),
         }
+        .plan(),
         None => Ok(Progress::Idle("Nothing is deployed.")),
     };
     let progress = pass.settle(outcome)?;
@@ -216,11 +223,17 @@ impl Pair<'_, '_> {
         template::with_state(spec, self.template.job.as_ref().map(|job| job.state).unwrap_or_default())
     }
 
+    /// An edit in place is recorded only once the side has it. So while the spec is invalid, the record may be
+    /// older than an edited side's spec, and must not replace that.
+    fn may_be_ahead_of_the_record(&self, side: &Side<'_>) -> bool {
+        !self.is_valid && side.was_edited_since_its_start()
+    }
+
     /// Applies the current spec to `side` in place, and records that the side has it. Returns whether
     /// that is done.
     fn apply_in_place(&mut self, side: &Side<'_>) -> bool {
         let has_wanted_state = template::is_suspended(side.spec) == template::is_suspended(self.template);
-        if self.given_to(side) == Some(self.spec) && has_wanted_state {
+        if self.given_to(side) == Some(self.spec) && has_wanted_state || self.may_be_ahead_of_the_record(side) {
             return true;
         }
         let edit_alone = self.edit_of_altered(side);
