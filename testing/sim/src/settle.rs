@@ -151,6 +151,8 @@ impl Simulation {
 
     fn check_missing_restore_path(&mut self) {
         let is_users = [self.history(), &self.oracle.pair.parent].iter().any(|it| it.user_named_a_savepoint())
+            // An aborted side has gone, and the parent still has its error.
+            || self.traits.host == Host::Pair && self.oracle.jobs.iter().any(|it| it.has_lost_its_ha_metadata)
             || self.traits.job_names().iter().any(|name| {
                 self.resources.get(self.traits.job_kind(), name).is_some() && self.job(name).has_lost_its_state()
             });
