@@ -87,7 +87,7 @@ impl Site {
             }
             if let Some((_, setup)) = &self.config
                 && round.acts(!pod.is_up() && !pod.terminating && pod.image != BAD_IMAGE)
-                && *pod.started_at.get_or_insert(now) + BOOT_TIME <= now
+                && pod.start(now) + BOOT_TIME <= now
             {
                 pod.flink = Flink::Standby(Box::new(setup.clone()));
                 self.deployment.iter_mut().for_each(|deployment| deployment.has_had_flink = true);

@@ -30,11 +30,13 @@ pub(crate) struct Pod {
     /// The uid of its Deployment.
     pub(super) owner: String,
     pub(super) image: String,
-    pub(super) started_at: Option<Time>,
+    started_at: Option<Time>,
     pub(crate) terminating: bool,
     pub(super) flink: Flink,
     created: Time,
     restarts: u32,
+    /// The kubelet counts a restart only when it starts the next process.
+    has_exited: bool,
     previous_log: String,
 }
 
@@ -54,6 +56,7 @@ impl Pod {
             flink: Flink::Down,
             created: now,
             restarts: 0,
+            has_exited: false,
             previous_log,
         }
     }
@@ -78,9 +81,15 @@ impl Pod {
     /// The process ends, and the kubelet will start another.
     pub(crate) fn restart(&mut self) {
         if self.is_up() {
-            (self.restarts, self.previous_log) = (self.restarts + 1, self.log(Process::Current));
+            (self.has_exited, self.previous_log) = (true, self.log(Process::Current));
         }
         (self.flink, self.started_at) = (Flink::Down, None);
+    }
+
+    /// Starts a process unless one runs, and returns its start time.
+    pub(super) fn start(&mut self, now: Time) -> Time {
+        self.restarts += u32::from(std::mem::take(&mut self.has_exited));
+        *self.started_at.get_or_insert(now)
     }
 
     pub(crate) fn log(&self, process: Process) -> String {

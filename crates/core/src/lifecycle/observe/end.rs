@@ -207,7 +207,9 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             return Ok(true);
         }
         let was_seen_with_tasks = self.ledger.job().start_time.is_some();
-        Ok(!(job.is_stub() && was_seen_with_tasks) && self.placement.has_first_job_manager(self.pass, self.ledger)?)
+        Ok(!(job.is_stub() && was_seen_with_tasks)
+            && (self.placement.has_first_job_manager(self.pass, self.ledger)?
+                || self.has_ended_in_first_process(job)?))
     }
 
     pub(super) fn recorded_end(&self) -> JobEnd {

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use drey_api::{Digest, JobId, Time};
 use drey_flink::ha::HaMode;
+use drey_flink::rest::JobOverview;
 use drey_flink::{Failure, Role};
 
 use super::knows_job;
@@ -31,14 +32,19 @@ fn has_task_managers(cluster: &Cluster) -> bool {
     cluster.pods_of(Role::TaskManager).next().is_some()
 }
 
-/// Whether the pod's previous process is the only earlier JobManager that the Deployment has had.
-fn has_restarted_once(cluster: &Cluster, pod: &Pod) -> bool {
+/// Whether the Deployment has had no other JobManager pod.
+fn is_the_only_pod_ever(cluster: &Cluster, pod: &Pod) -> bool {
     let is_first_pod = match cluster.job_manager.as_ref().map(|deployment| deployment.history) {
         Some(History::NeverAvailable) => true,
         Some(History::FirstAvailableAt(first)) => pod.created <= first,
         Some(History::Unknown) | None => false,
     };
-    is_first_pod && pod.restarts == 1 && cluster.only_pod_of(Role::JobManager).is_some()
+    is_first_pod && cluster.only_pod_of(Role::JobManager).is_some()
+}
+
+/// Whether the pod's first process has exited, and no other had started by `time`.
+fn first_process_ran_at(pod: &Pod, time: Time) -> bool {
+    pod.created <= time && pod.started_at.map_or(pod.restarts == 0, |restart| pod.restarts == 1 && time < restart)
 }
 
 /// Whether an earlier pod could have come up between the start of the rollout and this pod's creation.
@@ -58,7 +64,8 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         // Without HA, the current JobManager tries the job again, and may succeed.
         let is_last_word = matches!(observed, Observed::Unlisted(_))
             && HaMode::of(&run.config).is_on()
-            && has_restarted_once(cluster, pod);
+            && pod.restarts == 1
+            && is_the_only_pod_ever(cluster, pod);
         let occasion = Digest::derive(&[&pod.name, &pod.restarts, &is_last_word]);
         if self
             .pass
@@ -72,6 +79,17 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         let failure = self.failure_in_log(pod, Process::Previous, job)?;
         self.pass.memory.job.log_read = Some((occasion, self.pass.now));
         Ok(failure.filter(|it| it.is_incompatible_state() || (is_last_word && it.is_of_initialization())))
+    }
+
+    /// Whether `job` has ended under the run's first JobManager, which has exited since.
+    pub(super) fn has_ended_in_first_process(&self, job: &JobOverview) -> Flow<bool> {
+        let cluster = self.own_cluster(Freshness::Fresh)?.filter(|_| job.state().is_terminal());
+        let began = Time::from_millis(job.start_time);
+        Ok(cluster.is_some_and(|cluster| {
+            cluster
+                .pods_of(Role::JobManager)
+                .any(|pod| is_the_only_pod_ever(cluster, pod) && first_process_ran_at(pod, began))
+        }))
     }
 
     /// For a job that Flink has listed as failed, and whose JobManager exited before it gave the cause.
@@ -149,6 +167,31 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_a_job_from_before_the_first_restart_is_of_the_first_process() {
+        for (case, restarts, restart, began, expected) in [
+            ("it has just exited", 0, None, 20, true),
+            ("the second process runs", 1, Some(30), 20, true),
+            ("and has the job", 1, Some(30), 35, false),
+            ("and has exited too", 1, None, 20, false),
+            ("the third process runs", 2, Some(30), 20, false),
+            ("Flink gives no start time", 1, Some(30), -1, false),
+        ] {
+            let pod = Pod {
+                name: String::new(),
+                role: Role::JobManager,
+                ready: false,
+                terminating: false,
+                started_at: restart.map(Time::from_millis),
+                created: Time::from_millis(10),
+                restarts,
+                may_have_served: false,
+                problem: None,
+            };
+            assert_eq!(first_process_ran_at(&pod, Time::from_millis(began)), expected, "{case}");
+        }
+    }
 
     #[test]
     fn only_a_pod_that_came_with_the_rollout_counts_as_the_first() {
