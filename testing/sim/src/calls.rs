@@ -327,6 +327,9 @@ impl Simulation {
         if self.now < self.results_return_at && path.ends_with("/execution-result") {
             return Ok(Reply { status: 404, body: r#"{"errors":["Could not find Flink job"]}"#.into() });
         }
+        if self.now < self.statistics_return_at && path.ends_with("/checkpoints") {
+            return Err("timed out".into());
+        }
         let answers = self.sites.get(cluster).is_reachable() && !self.weather.flink_is_silent;
         if answers && self.weather.list_is_short && path == "/jobs/overview" {
             let has_tasks = self.sites.get(cluster).live_jobs().any(|job| job.state == JobState::Running);

@@ -1,6 +1,6 @@
 //! Whether a resource has come to rest: its status must show an ending, and that ending must be true.
 
-use drey_api::record::Intents;
+use drey_api::record::{Intents, Recency};
 use drey_api::spec::DesiredState;
 use drey_api::status::{CommonStatus, JobState, LifecycleState, StatusError};
 use drey_core::{AnyResource, Reason, Remedy};
@@ -199,6 +199,7 @@ impl Simulation {
                     submitted_beside_old_leader: false,
                     ..record.intents.clone()
                 };
+                intents.checkpoint.take_if(|it| it.recency == Recency::Unknown);
                 intents.restore_path.take_if(|_| self.traits.crds() == Crds::Java1_6);
                 intents != Intents::default()
             })

@@ -73,6 +73,8 @@ pub(crate) enum Incident {
     OperatorIsDown(Duration),
     /// Flink lists a job and no longer knows its result, as it does while it shuts down.
     ResultsAreLost(Duration),
+    /// Flink fails to give a job's checkpoint statistics.
+    StatisticsAreLost(Duration),
     /// In the moment between a stop's savepoint and Flink's clean-up.
     AfterTheNextStop(&'static Self),
     /// While the job's tasks are being cancelled.
@@ -240,6 +242,7 @@ impl Simulation {
             Incident::AtTheNextBoot(incident) => self.ambushes.push((Moment::Boot, *incident)),
             Incident::OperatorIsDown(downtime) => self.operator.crash(now + downtime),
             Incident::ResultsAreLost(span) => self.results_return_at = now + span,
+            Incident::StatisticsAreLost(span) => self.statistics_return_at = now + span,
             Incident::ClusterWatchLags(span) => self.cluster_watch_resumes_at = now + span,
             Incident::ParentWaits(span) => self.parent_resumes_at = now + span,
             Incident::SubmissionsAreSlow(span) => self.luck.submission_stage = Some(span),

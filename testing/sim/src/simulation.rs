@@ -42,6 +42,7 @@ pub(crate) struct Simulation {
     pub(crate) luck: Luck,
     pub(crate) weather: Weather,
     pub(crate) results_return_at: Time,
+    pub(crate) statistics_return_at: Time,
     pub(crate) cluster_watch_resumes_at: Time,
     pub(crate) parent_resumes_at: Time,
 
@@ -134,6 +135,7 @@ impl Simulation {
             luck,
             weather: Weather::default(),
             results_return_at: START,
+            statistics_return_at: START,
             cluster_watch_resumes_at: START,
             parent_resumes_at: START,
             resources,

@@ -48,7 +48,10 @@ pub(super) fn prepare(
     }
 
     let restored = if state == SavedState::Unlocated { ha::newest_checkpoint(pass, &config, id)? } else { None };
-    let earlier = ledger.known_checkpoint().or(pass.memory.run.seen_checkpoint.as_deref());
+    // One of the job's own checkpoints shows where the later ones are, and a restored snapshot does not.
+    let seen = pass.memory.run.seen_checkpoint.as_deref();
+    let own = ledger.known_checkpoint().into_iter().chain(seen).find(|it| ledger.is_own_checkpoint(&it.path));
+    let earlier = own.or(ledger.known_checkpoint()).or(seen);
     let located = restored.and_then(|newest| locate_checkpoint(earlier, (id, newest), &config, Recency::AtLaunch));
     ledger.set_known_checkpoint(located);
     pass.memory.job.no_task_managers_until = Some(pass.now);

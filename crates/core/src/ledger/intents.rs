@@ -1,6 +1,6 @@
 //! What the record holds beside the lifecycle's state. None of it makes a stable spec unstable.
 
-use drey_api::record::{Intents, KnownCheckpoint, Launched, OwedSnapshot, Stop};
+use drey_api::record::{Intents, KnownCheckpoint, Launched, OwedSnapshot, Recency, Stop};
 use drey_api::spec::{FlinkSpec, JobKind};
 use drey_api::status::JobState;
 use drey_api::{JobId, Time};
@@ -83,12 +83,21 @@ impl<Spec: FlinkSpec> Ledger<Spec> {
         self.set(|intents| &mut intents.checkpoint, checkpoint);
     }
 
-    /// The job runs, so the known checkpoint may no longer be its newest. Its path stays as a hint for a manual restore.
+    /// The job runs, so the known checkpoint may no longer be its newest. Its path stays as a hint for a
+    /// manual restore. A restored snapshot stays whole, since only its id tells it from a checkpoint in the HA metadata.
     pub(crate) fn demote_known_checkpoint(&mut self) {
-        if let Some(checkpoint) = self.known_checkpoint() {
-            self.set(|intents| &mut intents.started_from, Some(checkpoint.path.clone()));
+        let Some(checkpoint) = self.known_checkpoint().cloned() else { return };
+        if self.is_own_checkpoint(&checkpoint.path) {
+            self.set(|intents| &mut intents.started_from, Some(checkpoint.path));
             self.set_known_checkpoint(None);
+        } else {
+            self.set_known_checkpoint(Some(KnownCheckpoint { recency: Recency::Unknown, ..checkpoint }));
         }
+    }
+
+    /// Whether the recorded job has completed that checkpoint itself.
+    pub(crate) fn is_own_checkpoint(&self, path: &str) -> bool {
+        self.job().job_id.is_some_and(|id| path.contains(&id.to_string()))
     }
 
     pub(crate) fn owed_snapshots(&self) -> &[OwedSnapshot] {
@@ -137,11 +146,10 @@ impl<Spec: FlinkSpec> Ledger<Spec> {
 
     /// The path that the last run started from, also once its end has replaced that in the status.
     pub(crate) fn starting_path(&self) -> Option<String> {
-        let is_own = |path: &str| self.job().job_id.is_some_and(|id| path.contains(&id.to_string()));
         match (self.initial_state(), self.stored_state()) {
             (SavedState::At(path), _) => Some(path),
             // The last checkpoint that Drey saw of a session job.
-            (_, SavedState::At(path)) if is_own(&path) => Some(path),
+            (_, SavedState::At(path)) if self.is_own_checkpoint(&path) => Some(path),
             _ => self.known_checkpoint().map(|it| it.path.clone()).or_else(|| self.intents()?.started_from.clone()),
         }
     }

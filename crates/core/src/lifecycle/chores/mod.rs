@@ -25,8 +25,8 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         if self.desired.is_some() {
             self.trim_history(run)?;
         }
+        self.record_restored_snapshot(run, job)?;
         if job.state() != JobState::Running {
-            self.record_restored_snapshot(run, job)?;
             return self.why_not_running();
         }
         if let Some(cluster) = self.placement.own_mut() {

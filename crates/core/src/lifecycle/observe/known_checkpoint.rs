@@ -68,11 +68,13 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
     }
 
     /// A restored savepoint has an id in the HA metadata too, and only Flink can tell it from a checkpoint. So
-    /// Drey asks as soon as the job waits for its tasks, since its JobManager may be gone before they run.
+    /// Drey asks as soon as the job has tasks, since its JobManager may be gone before the first checkpoint.
     pub(crate) fn record_restored_snapshot(&mut self, run: &Run<Spec>, job: &JobOverview) -> Result<(), Need> {
         let has_ha_metadata = self.placement.is_own() && HaMode::of(&run.config).is_on() && !job.is_stub();
         if has_ha_metadata && self.is_unseen_since_its_restore() && self.ledger.known_checkpoint().is_none() {
-            self.record_known_checkpoint(run, job.jid)?;
+            let named =
+                self.pass.flink(&run.endpoint, read::checkpoints(job.jid))?.ok().as_ref().and_then(named_checkpoint);
+            self.ledger.set_known_checkpoint(named.filter(|it| !self.ledger.is_own_checkpoint(&it.path)));
         }
         Ok(())
     }
