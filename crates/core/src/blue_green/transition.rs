@@ -271,7 +271,7 @@ impl Pair<'_, '_> {
         }
         let why = proof.what_is_missing(new);
         // After a restart, the operator writes the Ingress once more. That does not undo the proof.
-        let is_moving_ingress = is_complete && self.pass.memory.retries.actions.is_empty();
+        let is_moving_ingress = is_complete && !self.pass.any_action_keeps_failing();
         if !is_moving_ingress {
             self.status.deployment_ready_timestamp = None;
             if self.is_past_deadline() && can_abort && self.has_had_grace_period(new) {

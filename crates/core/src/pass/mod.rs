@@ -165,6 +165,10 @@ impl<'a> Pass<'a> {
         self.memory.retries.of_action(effect).is_some_and(|failures| failures.count > QUIET_RETRIES)
     }
 
+    pub(crate) fn any_action_keeps_failing(&self) -> bool {
+        self.memory.retries.actions.iter().any(|(_, failures)| failures.count > QUIET_RETRIES)
+    }
+
     /// For something in motion beside a settled job.
     pub(crate) fn poll_soon(&mut self) {
         self.poll = Some(SIDE_POLL);
