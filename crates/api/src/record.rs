@@ -68,7 +68,8 @@ pub struct Intents {
     /// When the run was started, once an edit in place has moved `reconciliationTimestamp` past that.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub started_at: Option<Time>,
-    /// The path that the run started from, where the status has no other place for it. It is only a hint for the user.
+    /// The path that the run started from, where the status has no other place for it. It is a hint for the
+    /// user, and lets a search pass over older checkpoints. No run starts from it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub started_from: Option<String>,
     /// The record was lost, and rebuilt for a deletion from a spec that may not be the one that ran.

@@ -189,6 +189,7 @@ impl Simulation {
     }
 
     fn has_pending_intent(&self) -> bool {
+        let job = self.job_status().and_then(|status| status.job_status.job_id).map(|id| id.to_string());
         self.job_status()
             .and_then(|status| record(status.reconciliation_status.last_reconciled_spec.as_ref()))
             .is_some_and(|record| {
@@ -199,7 +200,9 @@ impl Simulation {
                     submitted_beside_old_leader: false,
                     ..record.intents.clone()
                 };
-                intents.checkpoint.take_if(|it| it.recency == Recency::Unknown);
+                intents.checkpoint.take_if(|it| {
+                    it.recency == Recency::Unknown && !job.as_ref().is_some_and(|id| it.path.contains(id))
+                });
                 intents.restore_path.take_if(|_| self.traits.crds() == Crds::Java1_6);
                 intents != Intents::default()
             })

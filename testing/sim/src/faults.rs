@@ -5,11 +5,12 @@ use std::time::Duration;
 use drey_api::Kind;
 use drey_api::status::{CommonStatus, JobState, JobStatus, ReconciliationState};
 use drey_core::AnyResource;
+use drey_core::facts::Activity;
 use drey_flink::keys;
 use fastrand::Rng;
 
 use crate::flink::{Job, SavepointLuck, Surroundings};
-use crate::kube::Weather;
+use crate::kube::{Site, Weather};
 use crate::oracle::{History, Seen};
 use crate::simulation::Simulation;
 use crate::user::{self, Edit, SESSION};
@@ -376,7 +377,9 @@ impl Simulation {
             self.oracle.seen = Seen::default();
             (self.autoscaler, self.operator.overrides) = Default::default();
             // A JobManager that an earlier fault has evicted may yet take the new job with it.
-            if self.traits.is_session_job() && self.sites.only().pods.iter().any(|pod| pod.terminating) {
+            let is_evicted =
+                |site: &Site| site.activity() == Some(Activity::Active) && site.pods.iter().any(|pod| pod.terminating);
+            if self.traits.is_session_job() && is_evicted(self.sites.only()) {
                 self.follow_specs();
                 self.oracle.jobs[0].note_damage(self.now);
             }

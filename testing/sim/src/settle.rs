@@ -13,7 +13,7 @@ use crate::faults::Incident;
 use crate::kube::{Crds, Weather};
 use crate::oracle::Rule;
 use crate::simulation::Simulation;
-use crate::user::{Edit, Host, IN_STATUS, PERIODIC, RESUME_FORGOTTEN};
+use crate::user::{Edit, Host, IN_STATUS, PERIODIC, RESUME_FORGOTTEN, SIDES};
 
 const LIMIT: Duration = Duration::from_mins(20);
 const STRIDE: Duration = Duration::from_secs(4);
@@ -150,9 +150,11 @@ impl Simulation {
     }
 
     fn check_missing_restore_path(&mut self) {
+        let error = self.error().unwrap_or_default();
+        let is_aborted = |side| error.contains(&format!("to {side} was aborted"));
         let is_users = [self.history(), &self.oracle.pair.parent].iter().any(|it| it.user_named_a_savepoint())
             // An aborted side has gone, and the parent still has its error.
-            || self.traits.host == Host::Pair && self.oracle.jobs.iter().any(|it| it.has_lost_its_ha_metadata)
+            || SIDES.iter().zip(&self.oracle.jobs).any(|(side, history)| history.has_lost_its_ha_metadata && is_aborted(side))
             || self.traits.job_names().iter().any(|name| {
                 self.resources.get(self.traits.job_kind(), name).is_some() && self.job(name).has_lost_its_state()
             });

@@ -90,7 +90,7 @@ impl Pair<'_, '_> {
     /// The serving side does not run, so it can take no savepoint.
     fn hand_over_from_broken(&mut self, side: &Side<'_>) -> Flow<Progress> {
         // A job that has only just been recovered is likely to run, and then deletes its last checkpoint.
-        let since = self.pass.waiting_since(Reason::SideNotRunning).max(side.job.started().unwrap_or_default());
+        let since = self.pass.waiting_since(Reason::SideNotRunning).max(side.changed_at);
         let is_overdue = self.pass.timer_expired(since + RECOVERY_TIMEOUT);
         let has_failed = side.job.has_ended() && side.is_stalled();
         let has_checkpoints = is_overdue && side.job.state != Some(JobState::Reconciling) && !side.job.has_ended();

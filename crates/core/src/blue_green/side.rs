@@ -66,6 +66,8 @@ pub(super) struct Side<'a> {
     pub(super) deployed: Option<DeploymentSpec>,
     pub(super) config: Config,
     pub(super) job: JobStatus,
+    /// When the side was last launched, stopped or edited.
+    pub(super) changed_at: Time,
     /// Whether the readiness timeout has passed since the side or its parent last changed.
     is_overdue: bool,
 }
@@ -87,10 +89,10 @@ impl<'a> Side<'a> {
         let ledger = Ledger::open(status).map_err(|_| unusable("has a status that cannot be read"))?;
         let (job, deployed) = (ledger.job().clone(), ledger.deployed());
         let config = config_at_launch(pass, &ledger, deployed.as_ref().unwrap_or(spec));
-        let changed = resource.stored_status().map(|it| it.common.reconciliation_status.reconciliation_timestamp);
-        let since = Time::from_millis(changed.unwrap_or_default()).max(pass.unsettled_since());
+        let changed_at = ledger.changed_at();
+        let since = changed_at.max(pass.unsettled_since());
         let is_overdue = pass.now >= since + pass.options.get(&options::READINESS_TIMEOUT);
-        Ok(Some(Self { colour, resource, spec, deployed, config, job, is_overdue }))
+        Ok(Some(Self { colour, resource, spec, deployed, config, job, changed_at, is_overdue }))
     }
 
     pub(super) fn name(&self) -> &str {

@@ -162,7 +162,7 @@ impl Pair<'_, '_> {
                 return Ok(self.finish(colour));
             }
         }
-        // Such a side cannot be proved. It serves only if the other is down, and its error says why its spec does not run.
+        // A side that stays on an earlier spec cannot be proved. It serves only if the other is down, and its error says why.
         if abort_to.is_none() && is_unproved && new.stays_on_an_earlier_spec() && new.running_job(self.pass)?.is_some()
         {
             return Ok(self.finish(colour));
@@ -274,9 +274,10 @@ impl Pair<'_, '_> {
         let is_moving_ingress = is_complete && !self.pass.any_action_keeps_failing();
         if !is_moving_ingress {
             self.status.deployment_ready_timestamp = None;
-            if self.is_past_deadline() && can_abort && self.has_had_grace_period(new) {
-                if self.has_outrun_its_fallback(old)? {
-                    return Ok(self.abandon(old, "the serving side has a newer state to hand over"));
+            if self.is_past_deadline() && can_abort && self.has_had_grace_period(new) && !self.may_answer_yet(new) {
+                if new.job.start_time.is_none() && self.has_outrun_its_fallback(old)? {
+                    let why = format!("it has not started, and the serving side has a newer state to hand over. {why}");
+                    return Ok(self.abandon(old, &why));
                 }
                 return Ok(self.abort(new.colour, old, &why));
             }
@@ -304,12 +305,19 @@ impl Pair<'_, '_> {
             Some(proved_at) if *proof != Proof::Complete && (new.runs() || new.is_unreachable()) => {
                 proved_at + self.pass.options.get(&options::DELETION_DELAY)
             }
-            None if *proof == Proof::Unanswered || new.is_alive() && new.is_unreachable() => {
-                record::time(self.status.abort_timestamp.as_deref()).unwrap_or_default().max(self.end_of_grace_period())
-            }
+            None if *proof == Proof::Unanswered => self.last_deadline(),
             _ => return false,
         };
         !self.pass.timer_expired(grace_begins + PROOF_GRACE)
+    }
+
+    /// Whether an abort should wait, since the new side's own planner may have met just one failed call to Flink.
+    fn may_answer_yet(&mut self, new: &Side<'_>) -> bool {
+        new.is_alive() && new.is_unreachable() && !self.pass.timer_expired(self.last_deadline() + PROOF_GRACE)
+    }
+
+    fn last_deadline(&self) -> Time {
+        record::time(self.status.abort_timestamp.as_deref()).unwrap_or_default().max(self.end_of_grace_period())
     }
 
     /// The proof is stored in a step of its own. Drey clears it before it moves the Ingress back, so a

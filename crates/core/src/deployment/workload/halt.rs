@@ -5,6 +5,7 @@
 
 use std::time::Duration;
 
+use drey_api::config::Config;
 use drey_api::spec::{DeploymentSpec, Mode};
 use drey_api::{Digest, options};
 use drey_flink::Role;
@@ -52,9 +53,7 @@ fn shows_its_job(pass: &mut Pass<'_>, ledger: &Ledger<DeploymentSpec>, cluster: 
     let config = config_at_launch(pass, ledger, &spec);
     let (has_ha, has_pod_of) = (HaMode::of(&config).is_on(), |role| cluster.pods_of(role).next().is_some());
     // Without HA, Drey gives that reason only to a cluster that has had no TaskManager.
-    let only_a_job_has_task_managers =
-        !has_ha || spec.mode() == Mode::Native && !pass.options.get(&options::EARLY_TASK_MANAGERS);
-    if only_a_job_has_task_managers && has_pod_of(Role::TaskManager) {
+    if (!has_ha || starts_task_managers_on_demand(&spec, &config)) && has_pod_of(Role::TaskManager) {
         return Ok(true);
     }
     if !has_ha || !has_pod_of(Role::JobManager) {
@@ -63,4 +62,15 @@ fn shows_its_job(pass: &mut Pass<'_>, ledger: &Ledger<DeploymentSpec>, cluster: 
     // No watch covers the HA metadata.
     pass.poll_soon();
     Ok(ha::state_of(pass, &config, ledger.job().job_id)? > HaState::Absent)
+}
+
+fn starts_task_managers_on_demand(spec: &DeploymentSpec, config: &Config) -> bool {
+    const MINIMUMS: [&str; 3] = [
+        "slotmanager.number-of-slots.min",
+        "slotmanager.min-total-resource.cpu",
+        "slotmanager.min-total-resource.memory",
+    ];
+    spec.mode() == Mode::Native
+        && !config.get(&options::EARLY_TASK_MANAGERS)
+        && MINIMUMS.iter().all(|key| config.raw(key).is_none())
 }

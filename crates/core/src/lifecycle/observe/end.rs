@@ -61,9 +61,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         if self.may_be_rerun(run, job, first_seen)? {
             return Ok(Observed::Ending(waiting_for_statistics(Pace::Poll)));
         }
-        // Every JobManager of this run has had the same code and the same state.
-        let could_not_restore =
-            self.ledger.job().start_time.is_none() && failure.as_ref().is_some_and(Failure::is_incompatible_state);
+        let could_not_restore = failure.as_ref().map_or(Ok(false), |it| self.shows_that_nothing_ran(it, job))?;
         let is_of_main = failure.as_ref().is_some_and(Failure::is_of_main);
         // The adaptive scheduler restores the state after the job's initialization, so any cause may be of its start.
         let cause_says_nothing = lacks_cause || has_failed && Scheduler::of(&run.config) != Scheduler::Default;
@@ -207,9 +205,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             return Ok(true);
         }
         let was_seen_with_tasks = self.ledger.job().start_time.is_some();
-        Ok(!(job.is_stub() && was_seen_with_tasks)
-            && (self.placement.has_first_job_manager(self.pass, self.ledger)?
-                || self.has_ended_in_first_process(job)?))
+        Ok(!(job.is_stub() && was_seen_with_tasks) && self.placement.has_first_job_manager(self.pass, self.ledger)?)
     }
 
     pub(super) fn recorded_end(&self) -> JobEnd {

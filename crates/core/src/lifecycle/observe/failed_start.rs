@@ -81,14 +81,23 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         Ok(failure.filter(|it| it.is_incompatible_state() || (is_last_word && it.is_of_initialization())))
     }
 
-    /// Whether `job` has ended under the run's first JobManager, which has exited since.
-    pub(super) fn has_ended_in_first_process(&self, job: &JobOverview) -> Flow<bool> {
-        let cluster = self.own_cluster(Freshness::Fresh)?.filter(|_| job.state().is_terminal());
+    /// Whether the failure of `job` shows that no JobManager of this run has had its tasks.
+    pub(super) fn shows_that_nothing_ran(&self, failure: &Failure, job: &JobOverview) -> Flow<bool> {
+        if self.ledger.job().start_time.is_some() {
+            return Ok(false);
+        }
+        // Every JobManager of this run has had the same code and the same state.
+        if failure.is_incompatible_state() {
+            return Ok(true);
+        }
+        // Any other failure to initialise counts only from the first JobManager, which may have exited since.
+        if !failure.is_of_initialization() {
+            return Ok(false);
+        }
         let began = Time::from_millis(job.start_time);
-        Ok(cluster.is_some_and(|cluster| {
-            cluster
-                .pods_of(Role::JobManager)
-                .any(|pod| is_the_only_pod_ever(cluster, pod) && first_process_ran_at(pod, began))
+        Ok(self.own_cluster(Freshness::Fresh)?.is_some_and(|cluster| {
+            let mut pods = cluster.pods_of(Role::JobManager);
+            pods.any(|pod| is_the_only_pod_ever(cluster, pod) && first_process_ran_at(pod, began))
         }))
     }
 

@@ -84,7 +84,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         matches!(self.ledger.origin(), SavedState::At(_)) && self.pass.memory.run.seen_checkpoint.is_none()
     }
 
-    /// For the same reason, a JobManager that may be about to answer is not halted at once.
+    /// Until Flink has named the restored snapshot, a JobManager that may be about to answer is not halted at once.
     pub(crate) fn wait_for_checkpoint_path(&mut self, run: &Run<Spec>, observed: &Observed) -> Flow<Option<Progress>> {
         const REASON: Reason = Reason::CheckingLastCheckpoint;
         let may_answer = matches!(observed, Observed::Active(_) | Observed::Silent(_) | Observed::Unlisted(_))
