@@ -155,6 +155,7 @@ scenarios! {
     job_starts_and_fails_after_its_halt: Ha, LastState, [FLINK_2_3], [(4, JobManagerRestarts), (5, NODE_LOST), (0, Edit(Code)), (3, Edit(Ignorable)), (17, JobFails), (5, Weather(CALM))] => Running;
     unfit_release_follows_a_job_that_never_got_its_slots: Ha, Savepoint, [], [(20, AtTheNextBoot(&NO_SLOTS)), (0, Edit(Code)), (15, AWAY), (0, DeploymentIsDeleted), (0, Edit(Break(LacksOperator))), (5, Weather(CALM)), (30, Edit(Mend))] => Running;
     unfit_release_follows_a_job_that_named_no_checkpoint_as_it_ran: Ha, Savepoint, [], [(20, AtTheNextBoot(&NO_SLOTS)), (0, Edit(Code)), (14, StatisticsAreLost(Duration::from_secs(8))), (0, Weather(CALM)), (6, DeploymentIsDeleted), (0, Edit(Break(LacksOperator))), (30, Edit(Mend))] => Running;
+    edit_waits_for_a_job_that_stays_unlisted: Ha, Savepoint, [NO_SEARCH], [(20, AWAY), (0, JobFails), (2, JobManagerRestarts), (10, Edit(Code))] => ManualRestore;
     held_edit_outlasts_its_cluster: Ha, LastState, [], [(20, Edit(Break(BadImage))), (10, DeploymentIsDeleted), (60, Weather(CALM))] => KeptRunning or BadSpec;
     held_redeploy_goes_on_once_the_old_spec_cannot_recover: NoHa, Savepoint, [NO_SEARCH], [(20, RequestSavepoint), (10, Edit(Break(BadImage))), (0, Edit(Redeploy)), (10, DeploymentIsDeleted), (60, Weather(CALM))] => BadSpec;
     deployment_is_replaced_by_force: Ha, LastState, [], [(20, DeploymentIsReplaced), (60, Weather(CALM))] => Running;
