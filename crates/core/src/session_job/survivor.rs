@@ -77,7 +77,8 @@ fn find_lost_id(
     // A job that has ended may be an earlier run.
     let is_later = |job: &JobOverview| job.start_time >= ledger.started_at().millis();
     let lists_a_later_job = own.clone().any(is_later);
-    let may_be_this_run = |job: &JobOverview| ledger.is_stable() || is_later(job);
+    // A record that was rebuilt for a deletion is newer than its job, and never stable.
+    let may_be_this_run = |job: &JobOverview| ledger.is_stable() || ledger.spec_is_unconfirmed() || is_later(job);
     let is_accepted =
         |job: &&JobOverview| !job.state().is_terminal() || has_run && is_told_to_rebuild && may_be_this_run(job);
     if let Some(job) = newest(own).filter(is_accepted) {
