@@ -23,10 +23,14 @@ rules:
   - apiGroups: [apps]
     resources: [deployments]
     verbs: [get, list, watch, create, patch, delete]
-  # Pods are created as dry runs, to pull an image ahead of an upgrade, and to search a job's storage.
+  # Pods are created as dry runs, to pull an image or boot ahead of an upgrade, and to search a job's storage.
   - apiGroups: [""]
     resources: [pods]
-    verbs: [list, watch, create, delete]
+    verbs: [list, watch, create, patch, delete]
+  # After a warm upgrade, a ReplicaSet adopts the pods that were booted ahead.
+  - apiGroups: [apps]
+    resources: [replicasets]
+    verbs: [create]
   # Optional. A JobManager that fails to restore exits at once, and then only its log has the cause.
   - apiGroups: [""]
     resources: [pods/log]

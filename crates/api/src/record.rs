@@ -75,16 +75,66 @@ pub struct Intents {
     /// The record was lost, and rebuilt for a deletion from a spec that may not be the one that ran.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub spec_is_unconfirmed: bool,
+    /// The next run has pods already. Once the record says that the run has started, their gate may be open.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warm: Option<Box<WarmStart>>,
+}
+
+/// A launch whose pods were booted beside the last run. It is stored until they are an ordinary cluster.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct WarmStart {
+    pub launch: Digest,
+    /// The generation of the resource that the pods were made from.
+    pub generation: i64,
+    /// As in [`Launched`].
+    #[serde(default, skip_serializing_if = "StringMap::is_empty")]
+    pub defaults: StringMap,
+    /// The path that the gate opens with. `None` for a start with no state.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub restore: Option<String>,
+    pub awaits: OldPods,
+}
+
+/// Which pods of the last run must be gone before a gate opens, because they could still run the old job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum OldPods {
+    /// The job has ended, and Flink has stored that where every JobManager looks.
+    None,
+    /// The job has ended, and a JobManager that restarts would run it again.
+    JobManagers,
+    /// The job may still run.
+    All,
+}
+
+/// How a cluster's first pods came about.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Start {
+    /// Its Deployments made them.
+    #[default]
+    Cold,
+    /// Drey made them while the last run went on, and the Deployments adopted them.
+    Warm,
+}
+
+impl Start {
+    #[expect(clippy::trivially_copy_pass_by_ref, reason = "serde passes a reference")]
+    fn is_cold(&self) -> bool {
+        *self == Self::Cold
+    }
 }
 
 /// What safety needs to know of a cluster, and could not work out later.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Launched {
-    /// The uid of the JobManager Deployment.
+    /// The uid of the JobManager Deployment. It is empty while a warm start has yet to get one.
     pub deployment: String,
     /// Those of the operator's defaults that say where the cluster's API and state are.
     #[serde(default, skip_serializing_if = "StringMap::is_empty")]
     pub defaults: StringMap,
+    #[serde(default, skip_serializing_if = "Start::is_cold")]
+    pub start: Start,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -263,6 +313,11 @@ mod tests {
         );
         let json = format!("{}{intents}", FROM_JAVA.strip_suffix('}').unwrap());
         assert_eq!(parse(&json).unwrap().to_json(), json);
+        let warm = concat!(
+            r#"{"launch":{"deployment":"","start":"warm"},"warm":{"launch":"11111111111111111111111111111111","#,
+            r#""generation":2,"defaults":{"rest.port":"8082"},"restore":"s3://s","awaits":"jobManagers"}}"#,
+        );
+        assert_eq!(serde_json::to_string(&serde_json::from_str::<Intents>(warm).unwrap()).unwrap(), warm);
         for stop in [r#"{"method":"halt"}"#, r#"{"method":"cancel","since":"2026-01-01T00:00:00Z"}"#] {
             assert_eq!(serde_json::to_string(&serde_json::from_str::<Stop>(stop).unwrap()).unwrap(), stop);
         }

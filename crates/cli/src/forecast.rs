@@ -4,7 +4,7 @@ use anstyle::Style;
 use drey_api::Kind;
 use drey_api::spec::{DesiredState, UpgradeMode};
 use drey_core::AnyResource;
-use drey_explain::forecast::{Action, Forecast, Restore, Stop};
+use drey_explain::forecast::{Action, Forecast, Restore, Start, Stop};
 
 use crate::output::{BAD, FAINT, GOOD, PLAIN, STRONG, Sheet, WARNING, paint};
 
@@ -46,6 +46,13 @@ impl ForecastText for Forecast {
     fn explain(&self, resource: &AnyResource, sheet: &mut Sheet) {
         if let Some(reason) = &self.reason {
             sheet.add("Because", PLAIN, reason);
+        }
+        match &self.start {
+            Some(Start::Warm) => {
+                sheet.add("Warm", PLAIN, "the new pods boot and check the release before the job stops")
+            }
+            Some(Start::Cold { reason }) => sheet.add("Cold", WARNING, reason),
+            None => {}
         }
         match &self.stop {
             Some(Stop::Savepoint { directory }) => {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 use drey_api::config::{Config, Defaults, FileFormat, is_operator_key};
+use drey_api::record::Start;
 use drey_api::spec::DeploymentSpec;
 use drey_api::{Digest, FlinkDeployment, FlinkVersion, JobId, Kind, Metadata, yaml};
 use drey_core::AnyResource;
@@ -112,7 +113,13 @@ impl Source<'_> {
             id: config.get(&keys::JOB_ID).unwrap_or_else(|| JobId::derive(&[])),
             restore: job.initial_savepoint().map(str::to_owned).or_else(|| config.get(&keys::RESTORE_PATH)),
         });
-        let launch = Launch { generation: 1, owner: metadata.as_owner(Kind::Deployment), id: Digest::derive(&[]), job };
+        let launch = Launch {
+            generation: 1,
+            owner: metadata.as_owner(Kind::Deployment),
+            id: Digest::derive(&[]),
+            job,
+            start: Start::Cold,
+        };
         let made = blueprint.objects(&launch);
         let mut objects: Vec<_> =
             made.deployments.into_iter().map(|(_, object)| object).chain(made.dependents).collect();

@@ -3,10 +3,13 @@
 use drey_api::config::StringMap;
 use drey_api::{Kind, OwnerReference, Time};
 use drey_core::facts::{
-    Activity, DETACHED_ANNOTATION, Deployment, HALT_ANNOTATION, HaEntry, Halt, History, LAUNCH_ANNOTATION, Owner, Pod,
-    PodProblem, Pull, Puller, RETAINED_ANNOTATION, STARTED_ANNOTATION, SearchOutcome, Searcher,
+    Activity, Cluster, DETACHED_ANNOTATION, Deployment, Exit, Gate, HALT_ANNOTATION, HaEntry, Halt, HeldPod, History,
+    LAUNCH_ANNOTATION, Owner, Pod, PodProblem, Pull, Puller, RETAINED_ANNOTATION, STARTED_ANNOTATION, SearchOutcome,
+    Searcher,
 };
 use drey_flink::cluster::SEARCH_ANNOTATION;
+use drey_flink::cluster::warm::gate::Phase;
+use drey_flink::cluster::warm::{HELD_ANNOTATION, held_role};
 use drey_flink::names::{self, GENERATION_ANNOTATION, MAIN_CONTAINER};
 use drey_flink::{Role, ha};
 use serde::Deserialize;
@@ -34,7 +37,8 @@ impl Metadata {
 
     /// The Flink cluster that the object belongs to, and the object's role in it.
     pub fn membership(&self) -> Option<(&str, Role)> {
-        Some((names::cluster_of(&self.labels)?, Role::from_component(self.labels.get("component")?)?))
+        let component = self.labels.get("component")?;
+        Some((names::cluster_of(&self.labels)?, Role::from_component(component).or_else(|| held_role(component))?))
     }
 }
 
@@ -216,6 +220,10 @@ impl PodStatus {
         self.container_statuses.iter().find(|container| container.name == MAIN_CONTAINER)
     }
 
+    fn last_exit(&self) -> Option<&Details> {
+        self.main_container().and_then(|it| it.state.terminated.as_ref().or(it.last_state.terminated.as_ref()))
+    }
+
     /// Why the pod has no node, or a container of it does not run.
     fn problem(&self) -> Option<PodProblem> {
         let unscheduled =
@@ -228,9 +236,7 @@ impl PodStatus {
     /// The helper reports through its container's termination message.
     fn search_outcome(&self) -> SearchOutcome {
         let hindered = |reason: &str, message| SearchOutcome::Hindered(PodProblem { reason: reason.into(), message });
-        let exit =
-            self.main_container().and_then(|it| it.state.terminated.as_ref().or(it.last_state.terminated.as_ref()));
-        match exit {
+        match self.last_exit() {
             Some(exit) if exit.exit_code == 0 => serde_json::from_str(&exit.message)
                 .map_or_else(|error| hindered("UnreadableReport", error.to_string()), SearchOutcome::Reported),
             Some(exit) if exit.message.is_empty() => {
@@ -246,12 +252,64 @@ impl PodStatus {
     }
 }
 
+/// A pod of a Flink cluster.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Member {
+    Ordinary(Pod),
+    Held(Box<HeldPod>),
+}
+
+impl Member {
+    pub fn join(self, cluster: &mut Cluster) {
+        match self {
+            Self::Ordinary(pod) => cluster.pods.push(pod),
+            Self::Held(pod) => cluster.held.push(*pod),
+        }
+    }
+}
+
 impl PodObject {
+    /// `None` for a pod that is not Flink's, or an ordinary one that can never run again.
+    pub fn member(&self) -> Option<Member> {
+        let (metadata, no_status) = (&self.metadata, PodStatus::default());
+        let (pod, status) = (self.facts_in_any_phase()?, self.status.as_ref().unwrap_or(&no_status));
+        let has_ended = self.has_ended();
+        let launch = metadata.annotation(HELD_ANNOTATION).and_then(|id| id.parse().ok());
+        let Some(launch) = launch.filter(|_| metadata.owner_references.iter().all(|owner| !owner.controller)) else {
+            return (!has_ended).then_some(Member::Ordinary(pod));
+        };
+        let exit = status.last_exit().map(|it| Exit {
+            code: it.exit_code,
+            reason: it.reason.clone(),
+            message: it.message.clone(),
+        });
+        Some(Member::Held(Box::new(HeldPod {
+            pod,
+            uid: metadata.uid.clone(),
+            launch,
+            made_from: metadata.annotation(GENERATION_ANNOTATION).and_then(|text| text.parse().ok()),
+            has_owner: !metadata.owner_references.is_empty(),
+            is_hidden: metadata.labels.get("component").is_some_and(|it| held_role(it).is_some()),
+            has_ended,
+            // Only the kubelet's own decisions give a pod a reason.
+            is_evicted: has_ended && !status.reason.is_empty(),
+            exit: exit.map(Box::new),
+        })))
+    }
+
     /// `None` for a pod that is not Flink's, or that can never run again.
     pub fn facts(&self) -> Option<Pod> {
+        self.facts_in_any_phase().filter(|_| !self.has_ended())
+    }
+
+    fn has_ended(&self) -> bool {
+        self.status.as_ref().is_some_and(|status| ["Succeeded", "Failed"].contains(&&*status.phase))
+    }
+
+    fn facts_in_any_phase(&self) -> Option<Pod> {
         let no_status = PodStatus::default();
         let status = self.status.as_ref().unwrap_or(&no_status);
-        let (_, role) = self.metadata.membership().filter(|_| !["Succeeded", "Failed"].contains(&&*status.phase))?;
+        let (_, role) = self.metadata.membership()?;
         let main = status.main_container();
         let ready = Condition::find(&status.conditions, "Ready", "True").is_some();
         let restarts = main.map_or(0, |container| container.restart_count);
@@ -315,6 +373,11 @@ pub struct ConfigMap {
 }
 
 impl ConfigMap {
+    pub fn gate(self) -> Gate {
+        let Metadata { name, uid, mut owner_references, .. } = self.metadata;
+        Gate { name, uid, owner: owner_references.pop().map(|owner| owner.uid), phase: Phase::of(&self.data) }
+    }
+
     pub fn ha_entry(self, cluster: &str) -> Option<HaEntry> {
         let Self { metadata, data } = self;
         let keys = |is_wanted: fn(&str) -> bool| data.keys().filter(|key| is_wanted(key)).cloned().collect();

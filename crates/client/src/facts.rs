@@ -5,7 +5,9 @@ use std::fmt::Debug;
 use drey_api::Time;
 use drey_api::spec::Mode;
 use drey_core::AnyResource;
-use drey_core::facts::{Admission, Cluster, HaMetadata, Owner, PodProblem, Presence, Puller, Searcher, belongs_to};
+use drey_core::facts::{
+    Admission, Cluster, Gate, HaMetadata, Owner, PodProblem, Presence, Puller, Searcher, belongs_to,
+};
 use drey_flink::{Object, ObjectKind, Role, ha, names};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -81,8 +83,15 @@ pub async fn cluster(api: &impl Reader, namespace: &str, name: &str, mode: Mode)
     };
     let selector = format!("{},app={name}", names::ANY_CLUSTER);
     let pods = Location::collection(ObjectKind::Pod, Some(namespace)).with("labelSelector", &selector);
-    let pods = facts_of(api, &pods, |pod: PodObject| pod.facts()).await?;
-    Ok(Cluster { job_manager, task_managers, pods })
+    let mut cluster = Cluster { job_manager, task_managers, ..Cluster::default() };
+    for pod in facts_of(api, &pods, |pod: PodObject| pod.member()).await? {
+        pod.join(&mut cluster);
+    }
+    Ok(cluster)
+}
+
+pub async fn gate(api: &impl Reader, namespace: &str, name: &str) -> Result<Option<Gate>, ApiError> {
+    Ok(api.one(&Location::object(ObjectKind::ConfigMap, namespace, name)).await?.map(ConfigMap::gate))
 }
 
 pub async fn ha_metadata(api: &impl Reader, namespace: &str, cluster: &str) -> Result<HaMetadata, ApiError> {

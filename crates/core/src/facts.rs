@@ -1,6 +1,8 @@
 //! What Drey keeps of the Kubernetes objects around a resource.
 
 mod admission;
+mod held;
+mod pod;
 
 pub use admission::{Admission, Alteration, undone_field};
 use drey_api::config::{Config, StringMap};
@@ -9,6 +11,8 @@ use drey_api::status::{LifecycleState, SnapshotState, TriggerType};
 use drey_api::{Digest, FlinkSessionJob, JobId, Kind, OwnerReference, Time, options, wire_enum};
 use drey_flink::cluster::SearchReport;
 use drey_flink::{ObjectKind, Role, names};
+pub use held::{Exit, Gate, HeldPod};
+pub use pod::{Pod, PodProblem};
 
 use crate::ledger::{Ledger, Lifecycle};
 use crate::{ActionError, AnyResource};
@@ -32,6 +36,8 @@ pub struct Cluster {
     pub task_managers: Option<Deployment>,
     /// Pods that have run to their end are left out.
     pub pods: Vec<Pod>,
+    /// These are not among `pods`.
+    pub held: Vec<HeldPod>,
 }
 
 impl Cluster {
@@ -50,13 +56,17 @@ impl Cluster {
         self.pods.iter().filter(move |pod| pod.role == role)
     }
 
+    pub(crate) fn held_of(&self, launch: Digest, role: Role) -> impl Iterator<Item = &HeldPod> {
+        self.held.iter().filter(move |held| held.launch == launch && held.pod.role == role)
+    }
+
     pub(crate) fn only_pod_of(&self, role: Role) -> Option<&Pod> {
         let mut pods = self.pods_of(role);
         pods.next().filter(|_| pods.next().is_none())
     }
 
     pub fn is_gone(&self) -> bool {
-        self.deployments().next().is_none() && self.pods.is_empty()
+        self.deployments().next().is_none() && self.pods.is_empty() && self.held.is_empty()
     }
 }
 
@@ -132,43 +142,6 @@ pub enum History {
     NeverAvailable,
     FirstAvailableAt(Time),
     Unknown,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Pod {
-    pub name: String,
-    pub role: Role,
-    pub ready: bool,
-    pub terminating: bool,
-    /// When Flink's container last started, if it runs.
-    pub started_at: Option<Time>,
-    pub created: Time,
-    /// How often Flink's container has restarted.
-    pub restarts: u32,
-    /// Flink is up in it, or may have been. A sidecar or a readiness gate can keep such a pod from being ready.
-    pub may_have_served: bool,
-    pub problem: Option<Box<PodProblem>>,
-}
-
-/// In Kubernetes' own words.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct PodProblem {
-    pub reason: String,
-    pub message: String,
-}
-
-impl PodProblem {
-    /// Flink is up, and something else keeps the pod from being ready.
-    pub const NOT_READY: &str = "ContainersNotReady";
-
-    /// Every pod passes through these on its way up.
-    pub fn is_ordinary_wait(&self) -> bool {
-        ["Unschedulable", "ContainerCreating", "PodInitializing", Self::NOT_READY].contains(&&*self.reason)
-    }
-
-    pub fn is_about_the_image(&self) -> bool {
-        ["ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"].contains(&&*self.reason)
-    }
 }
 
 /// The pod that pulls a cluster's next images.

@@ -47,6 +47,8 @@ pub(crate) struct SpecChecks {
     pub(crate) warned_of: Option<i64>,
     /// The generation whose image cannot be pulled. The pod that showed it goes with its cluster.
     pub(crate) failed_pull: Option<i64>,
+    /// The generation whose held pods have refused its release. They go with the cluster too.
+    pub(crate) refused: Option<i64>,
 }
 
 /// How long the resource has been in motion, which decides how often it is reconciled.
@@ -98,6 +100,8 @@ pub(crate) struct RunMemory {
     pub(crate) preflight: Option<Box<Check>>,
     /// The pod that pulls the images of that generation.
     pub(crate) puller: Option<Box<(i64, Target)>>,
+    /// The held launch that Drey has given up.
+    pub(crate) goes_cold: Option<Box<Digest>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -13,7 +13,7 @@ use drey_flink::rest::{Endpoint, Reply};
 
 use crate::AnyResource;
 use crate::facts::{
-    Admission, Cluster, HaMetadata, PodProblem, Presence, Puller, Searcher, SessionJobSummary, SnapshotSummary,
+    Admission, Cluster, Gate, HaMetadata, PodProblem, Presence, Puller, Searcher, SessionJobSummary, SnapshotSummary,
     SubmissionState,
 };
 
@@ -73,6 +73,10 @@ pub enum Query {
     Searcher {
         pod: String,
     },
+    /// The ConfigMap at which the pods of a warm upgrade wait.
+    Gate {
+        name: String,
+    },
     /// The last lines that Flink's container has logged.
     Log {
         pod: String,
@@ -115,6 +119,7 @@ pub enum Fact {
     MountFailure(Option<PodProblem>),
     Puller(Option<Puller>),
     Searcher(Option<Searcher>),
+    Gate(Option<Gate>),
     Log(String),
 }
 
@@ -139,6 +144,8 @@ pub(crate) enum Memo {
     NextHasHa,
     RunningPods,
     Probes,
+    HeldObjects,
+    ReasonToStartCold,
     Puller,
 }
 

@@ -155,6 +155,11 @@ reasons! {
     QuotaTight: "The new cluster fits the quota only once the old one has gone.", [];
     PullingImage: "Drey is pulling the new image while the old cluster runs.", [];
     ImagePullFailed: "The new image cannot be pulled, so the old cluster runs on.", [FixSpec, UndoEdit];
+    WarmingUp: "The new pods boot while the old job runs.", [InspectPods];
+    ReleaseRefused: "The new pods show that the release would fail, so the old job runs on.", [FixSpec, UndoEdit];
+    ColdUpgrade: "An upgrade that was meant to be warm goes on without pods that were booted ahead.", [];
+    StoringResult: "Drey is waiting for Flink to store that the old job has ended.", [];
+    Adopting: "The job has started in pods that were booted ahead, and Drey is making an ordinary cluster of them.", [InspectPods];
     SavepointPending: "The upgrade waits for a savepoint that is under way.", [];
     CheckpointPending: "The upgrade waits for a checkpoint that is under way.", [];
     Checkpointing: "Drey is taking a checkpoint before a stop.", [];

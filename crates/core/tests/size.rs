@@ -101,7 +101,7 @@ fn fewer_of_a_very_large_pod_start_early() {
             json!({"high-availability.type": "kubernetes", drey_api::options::EARLY_TASK_MANAGERS.key(): true});
         let FlinkDeployment { metadata, spec, .. } = FlinkDeployment::from_json(&resource(&spec)).unwrap();
         let owner = metadata.as_owner(Kind::Deployment);
-        let launch = Launch { generation: 1, owner, id: Digest::derive(&[]), job: None };
+        let launch = Launch { generation: 1, owner, id: Digest::derive(&[]), job: None, start: <_>::default() };
         Blueprint::new(&metadata, &spec.unwrap(), &Defaults::default()).early_pods(&launch).len()
     };
     assert_eq!([100, 3_900].map(early_pods), [32, 2]);

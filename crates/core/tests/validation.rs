@@ -518,7 +518,7 @@ proptest! {
             let blueprint = Blueprint::new(&resource.metadata, spec, &defaults);
             let job = spec.job.as_ref().map(|_| JobLaunch { id: JobId::derive(&[]), restore: None });
             let owner = resource.metadata.as_owner(Kind::Deployment);
-            let objects = blueprint.objects(&Launch { generation: 1, owner, id: Digest::derive(&[]), job });
+            let objects = blueprint.objects(&Launch { generation: 1, owner, id: Digest::derive(&[]), job, start: <_>::default() });
             prop_assert_eq!(objects.deployments[0].1.name(), "a");
             prop_assert!(blueprint.totals(u32::MAX).memory >= blueprint.totals(0).memory);
         }

@@ -1,22 +1,16 @@
 package drey;
 
-import java.io.DataInputStream;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Paths;
-import java.util.ArrayList;
-import java.util.Comparator;
-import java.util.List;
 import java.util.Optional;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.configuration.GlobalConfiguration;
-import org.apache.flink.core.fs.EntropyInjector;
 import org.apache.flink.core.fs.FileStatus;
 import org.apache.flink.core.fs.FileSystem;
 import org.apache.flink.core.fs.Path;
 import org.apache.flink.core.plugin.PluginUtils;
-import org.apache.flink.runtime.checkpoint.Checkpoints;
 import org.apache.flink.runtime.checkpoint.metadata.CheckpointMetadata;
 import org.apache.flink.runtime.security.SecurityConfiguration;
 import org.apache.flink.runtime.security.SecurityUtils;
@@ -33,8 +27,6 @@ import org.apache.flink.util.ExceptionUtils;
  * SearchReport} in Drey, or the cause of a failure.
  */
 public final class StateSearch {
-    private static final String METADATA = "_metadata";
-
     private StateSearch() {}
 
     public static void main(String[] arguments) throws IOException {
@@ -57,15 +49,15 @@ public final class StateSearch {
 
     private static ObjectNode search(String[] arguments) throws IOException {
         ObjectNode report = JsonNodeFactory.instance.objectNode();
-        Path checkpoints = directory(arguments[1]);
+        Path checkpoints = Snapshots.directory(arguments[1]);
         report.put("hasDirectory", checkpoints.getFileSystem().exists(checkpoints));
-        Optional<FileStatus> checkpoint = metadataFiles(checkpoints, "chk-").stream().findFirst();
+        Optional<FileStatus> checkpoint = Snapshots.metadataFiles(checkpoints, "chk-").stream().findFirst();
         if (checkpoint.isPresent()) {
-            report.set("checkpoint", describe(checkpoint.get(), load(checkpoint.get())));
+            report.set("checkpoint", describe(checkpoint.get(), Snapshots.load(checkpoint.get().getPath())));
         }
         if (arguments.length > 3) {
-            for (FileStatus savepoint : metadataFiles(directory(arguments[3]), arguments[2])) {
-                CheckpointMetadata metadata = load(savepoint);
+            for (FileStatus savepoint : Snapshots.metadataFiles(Snapshots.directory(arguments[3]), arguments[2])) {
+                CheckpointMetadata metadata = Snapshots.load(savepoint.getPath());
                 if (metadata.getCheckpointProperties().isSynchronous()) {
                     report.set("stopSavepoint", describe(savepoint, metadata));
                     break;
@@ -73,48 +65,6 @@ public final class StateSearch {
             }
         }
         return report;
-    }
-
-    /** Flink writes metadata files without the entropy that it adds to the paths of data files. */
-    private static Path directory(String uri) throws IOException {
-        Path path = new Path(uri);
-        return EntropyInjector.removeEntropyMarkerIfPresent(path.getFileSystem(), path);
-    }
-
-    /** Of the complete snapshots in {@code parent} whose names have that prefix, newest first. */
-    private static List<FileStatus> metadataFiles(Path parent, String prefix) throws IOException {
-        FileSystem fileSystem = parent.getFileSystem();
-        List<FileStatus> files = new ArrayList<>();
-        if (!fileSystem.exists(parent)) {
-            return files;
-        }
-        FileStatus[] children = fileSystem.listStatus(parent);
-        if (children == null) {
-            throw new IOException("Cannot list " + parent);
-        }
-        for (FileStatus child : children) {
-            Path metadata = new Path(child.getPath(), METADATA);
-            if (child.getPath().getName().startsWith(prefix) && fileSystem.exists(metadata)) {
-                files.add(fileSystem.getFileStatus(metadata));
-            }
-        }
-        // A job that Flink reruns without HA counts its checkpoints from its start again, so the time comes first.
-        // Object stores keep whole seconds, and within one of those chk-10 follows chk-9.
-        files.sort(Comparator.comparingLong(FileStatus::getModificationTime)
-                .thenComparingInt(file -> file.getPath().toString().length())
-                .thenComparing(file -> file.getPath().toString())
-                .reversed());
-        return files;
-    }
-
-    private static CheckpointMetadata load(FileStatus file) throws IOException {
-        Path path = file.getPath();
-        try (DataInputStream input = new DataInputStream(path.getFileSystem().open(path))) {
-            return Checkpoints.loadCheckpointMetadata(
-                    input, StateSearch.class.getClassLoader(), path.getParent().toString());
-        } catch (IOException failure) {
-            throw new IOException("Cannot read " + path + ": " + failure, failure);
-        }
     }
 
     private static ObjectNode describe(FileStatus file, CheckpointMetadata metadata) {

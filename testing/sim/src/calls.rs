@@ -21,7 +21,7 @@ use crate::flink::Program;
 use crate::kube::{Pod, Searchers, key_of};
 use crate::oracle::Rule;
 use crate::simulation::Simulation;
-use crate::user::{ALTERED_SIDES, NO_LOGS, SESSION, UNPAUSED, ZOOKEEPER};
+use crate::user::{ALTERED_SIDES, NO_LOGS, NO_ROOM, SESSION, UNPAUSED, ZOOKEEPER};
 
 const MOST_READS_IN_A_ROW: u32 = 100;
 const LOST: &str = "the connection broke";
@@ -298,6 +298,7 @@ impl Simulation {
             }
             Query::Exists(_) => Fact::Exists(Presence::Present),
             Query::Puller { pod } => Fact::Puller(self.sites.get(asker).pullers.get(pod, self.now)),
+            Query::Gate { name } => Fact::Gate(self.sites.get(asker).gate(name)),
             Query::Searcher { pod } => Fact::Searcher(self.searchers.get(pod)),
             Query::Log { .. } if self.traits.has(NO_LOGS) => return Err(Unknown("pods/log is forbidden".into())),
             Query::Log { pod, process } => {
@@ -384,6 +385,9 @@ impl Simulation {
         };
         self.note(format_args!("  {effect}"));
         let name = &resource.metadata().name;
+        if let Some(outcome) = self.apply_to_held(name, effect) {
+            return outcome.map(|()| None);
+        }
         match effect {
             Effect::SetFinalizers(finalizers) => {
                 let key = self.resources.check_version(resource)?;
@@ -406,6 +410,7 @@ impl Simulation {
             }
             Effect::Delete { target, .. } if target.kind == ObjectKind::Pod => {
                 self.searchers.delete(target);
+                self.sites.get_mut(name).delete_held(target);
                 self.sites.get_mut(name).pullers.delete(target)
             }
             Effect::Create(object) if !matches!(object.kind, ObjectKind::Flink(_)) => {
@@ -446,13 +451,11 @@ impl Simulation {
                 self.sites.get_mut(name).patch(target, &change.merge_patch());
             }
             Effect::Node { path, uid, edit, .. } => {
-                let (name, uid) = (path.clone(), uid.clone());
-                let target = Target { kind: ObjectKind::ConfigMap, name, uid, resource_version: None };
-                let same = match edit {
-                    NodeEdit::Delete => Effect::Delete { target, propagation: Propagation::Background },
-                    NodeEdit::Retain => Effect::Patch { target, change: drey_core::Change::RetainHa(self.now) },
-                };
-                return self.apply(resource, &Change::Effect(same), is_late);
+                return self.apply(resource, &Change::Effect(self.as_config_map_edit(path, uid, *edit)), is_late);
+            }
+            Effect::Adopt { deployment, .. } => {
+                self.sites.get(name).holds(deployment)?.then_some(()).ok_or(ActionError::Conflict)?;
+                self.sites.get_mut(name).create_replica_set(deployment);
             }
             Effect::Autoscale(assignment) => self.autoscale(assignment),
             Effect::ResetAutoscaler => self.reset_autoscaler(),
@@ -463,6 +466,38 @@ impl Simulation {
             }
         }
         Ok(None)
+    }
+
+    /// The model keeps one kind of HA metadata, wherever the cluster has it.
+    fn as_config_map_edit(&self, path: &str, uid: &str, edit: NodeEdit) -> Effect {
+        let target = Target { kind: ObjectKind::ConfigMap, name: path.into(), uid: uid.into(), resource_version: None };
+        match edit {
+            NodeEdit::Delete => Effect::Delete { target, propagation: Propagation::Background },
+            NodeEdit::Retain => Effect::Patch { target, change: drey_core::Change::RetainHa(self.now) },
+        }
+    }
+
+    /// `None` unless the effect writes a held pod, its gate or its files.
+    fn apply_to_held(&mut self, site: &str, effect: &Effect) -> Option<Result<(), ActionError>> {
+        match effect {
+            Effect::Create(object)
+                if self.traits.has(NO_ROOM) && object.body["metadata"]["labels"]["component"] == "held-taskmanager" =>
+            {
+                Some(Err(ActionError::Refused("exceeded quota".into())))
+            }
+            Effect::Create(object) | Effect::Apply(object) => {
+                self.sites.get_mut(site).store_held(object, self.now).then_some(Ok(()))
+            }
+            Effect::Patch { target, change } => {
+                if let drey_core::Change::OpenGate(restore) = change
+                    && let Some(program) = self.sites.get(site).program_behind(target, restore.as_ref())
+                {
+                    self.job(site).check_opening(&program);
+                }
+                self.sites.get_mut(site).patch_held(target, &change.merge_patch())
+            }
+            _ => None,
+        }
     }
 
     fn store_object(&mut self, site: &str, object: &Object, only_creates: bool) {

@@ -20,7 +20,7 @@ pub enum Ending {
     Gone,
     /// The spec is invalid, or its job cannot start.
     BadSpec,
-    /// The spec's image cannot be pulled, and the last job runs on.
+    /// The spec's image cannot be pulled, or its held pods have refused it, and the last job runs on.
     KeptRunning,
     RolledBack,
     Failed,
@@ -126,6 +126,9 @@ impl Simulation {
             Some(JobState::Running) if says(Reason::ImagePullFailed) => {
                 (essence.flaw == Some(Flaw::BadImage) && live.is_some()).then_some(Ending::KeptRunning)
             }
+            Some(JobState::Running) if says(Reason::ReleaseRefused) => {
+                (essence.flaw.is_some() && live.is_some()).then_some(Ending::KeptRunning)
+            }
             Some(JobState::Running | JobState::Finished) if status.lifecycle_state == LifecycleState::RolledBack => {
                 says(Reason::RolledBack).then_some(Ending::RolledBack)
             }
@@ -136,12 +139,11 @@ impl Simulation {
             Some(JobState::Running) if error.is_none() && status.lifecycle_state == LifecycleState::Stable => {
                 let job =
                     live.filter(|job| job.state == JobState::Running && job.program.code == essence.code.to_string())?;
-                let is_scaled = self.wish.parallelism_override.is_none_or(|wanted| match &self.sites.only().workers {
-                    Some(workers) => workers.replicas == wanted,
-                    None => job.parallelism == wanted || job.parallelism == 1,
-                });
-                (is_scaled && self.has_decided_parallelism() && !self.has_pending_intent() && self.is_ready())
-                    .then_some(Ending::Running)
+                (self.is_scaled(job.parallelism)
+                    && !self.has_held_objects()
+                    && !self.has_pending_intent()
+                    && self.is_ready())
+                .then_some(Ending::Running)
             }
             Some(JobState::Finished)
                 if error.is_none() && live.is_none() && status.lifecycle_state != LifecycleState::Upgrading =>
@@ -157,6 +159,19 @@ impl Simulation {
             }
             _ => None,
         }
+    }
+
+    fn is_scaled(&self, parallelism: i64) -> bool {
+        let is_as_wished = self.wish.parallelism_override.is_none_or(|wanted| match &self.sites.only().workers {
+            Some(workers) => workers.replicas == wanted,
+            None => parallelism == wanted || parallelism == 1,
+        });
+        is_as_wished && self.has_decided_parallelism()
+    }
+
+    /// The gate of a job that started warm stays with its cluster.
+    fn has_held_objects(&self) -> bool {
+        self.sites.iter().any(|site| !site.cluster().held.is_empty() || site.gates.len() > 1)
     }
 
     /// The oldest CRDs have no `observedGeneration`. There, the operator must have reconciled the resource as it is now.

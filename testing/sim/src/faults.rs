@@ -6,14 +6,15 @@ use drey_api::Kind;
 use drey_api::status::{CommonStatus, JobState, JobStatus, ReconciliationState};
 use drey_core::AnyResource;
 use drey_core::facts::Activity;
+use drey_flink::cluster::warm::gate::Lead;
 use drey_flink::keys;
 use fastrand::Rng;
 
 use crate::flink::{Job, SavepointLuck, Surroundings};
 use crate::kube::{Site, Weather};
-use crate::oracle::{History, Seen};
+use crate::oracle::{History, Seen, record};
 use crate::simulation::Simulation;
-use crate::user::{self, Edit, SESSION};
+use crate::user::{self, Edit, JOB, SESSION};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Incident {
@@ -36,6 +37,12 @@ pub(crate) enum Incident {
     JobManagerIsEvicted,
     /// The kubelet stops answering. The pod is replaced, and runs on until the weather changes.
     NodeIsLost,
+    HeldJobManagerPodDies,
+    HeldJobManagerRestarts,
+    /// Its pod terminates, and runs on until the weather changes.
+    HeldJobManagersNodeIsLost,
+    HeldTaskManagerDies,
+    GateIsDeleted,
     DeploymentIsDeleted,
     /// The operator's cache of Deployments and pods stands still for this long.
     ClusterWatchLags(Duration),
@@ -82,6 +89,8 @@ pub(crate) enum Incident {
     DuringTheNextCancel(&'static Self),
     /// In the moment between a JobManager's start and its Deployment's showing that.
     AtTheNextBoot(&'static Self),
+    /// When an open gate comes to that point, and its pods are not adopted yet.
+    AtTheNextGate(Lead, &'static Self),
 }
 
 /// A moment that is too short for a script to hit by the clock.
@@ -90,6 +99,7 @@ pub(crate) enum Moment {
     Stop,
     Cancel,
     Boot,
+    Gate(Lead),
 }
 
 /// What goes wrong with one of the operator's requests.
@@ -152,6 +162,25 @@ impl Mishap {
 }
 
 impl Incident {
+    /// For a job with warm upgrades.
+    pub(crate) fn of_held_pods(rng: &mut Rng) -> Self {
+        static ALL: [Incident; 10] = [
+            Incident::HeldJobManagerPodDies,
+            Incident::HeldJobManagerRestarts,
+            Incident::HeldJobManagersNodeIsLost,
+            Incident::HeldTaskManagerDies,
+            Incident::GateIsDeleted,
+            Incident::DeploymentIsDeleted,
+            Incident::Delete,
+            Incident::Edit(Edit::Code),
+            Incident::Edit(Edit::Suspend),
+            Incident::OperatorIsDown(Duration::from_secs(8)),
+        ];
+        let incident = &ALL[rng.usize(..ALL.len())];
+        let moment = [Lead::Withheld, Lead::Offered, Lead::Taken].get(rng.usize(..5));
+        moment.map_or(*incident, |lead| Self::AtTheNextGate(*lead, incident))
+    }
+
     /// Without `is_harsh`, nothing happens that could destroy state.
     pub(crate) fn random(rng: &mut Rng, is_harsh: bool) -> Self {
         let weather = |weather| Self::Weather(weather);
@@ -241,6 +270,12 @@ impl Simulation {
             Incident::AfterTheNextStop(incident) => self.ambushes.push((Moment::Stop, *incident)),
             Incident::DuringTheNextCancel(incident) => self.ambushes.push((Moment::Cancel, *incident)),
             Incident::AtTheNextBoot(incident) => self.ambushes.push((Moment::Boot, *incident)),
+            Incident::AtTheNextGate(lead, incident) => self.ambushes.push((Moment::Gate(lead), *incident)),
+            Incident::HeldJobManagerPodDies
+            | Incident::HeldJobManagerRestarts
+            | Incident::HeldJobManagersNodeIsLost
+            | Incident::HeldTaskManagerDies
+            | Incident::GateIsDeleted => self.strike_held_pods(incident),
             Incident::OperatorIsDown(downtime) => self.operator.crash(now + downtime),
             Incident::ResultsAreLost(span) => self.results_return_at = now + span,
             Incident::StatisticsAreLost(span) => self.statistics_return_at = now + span,
@@ -315,6 +350,25 @@ impl Simulation {
                 site.pods[pod].terminating = true;
                 self.weather.deletion_hangs |= incident == Incident::NodeIsLost;
             }
+        }
+    }
+
+    /// Pods hold no state until Drey has recorded their start.
+    fn strike_held_pods(&mut self, incident: Incident) {
+        let record = self.job_status().and_then(|it| record(it.reconciliation_status.last_reconciled_spec.as_ref()));
+        let site = self.sites.get_mut(JOB);
+        let Some(pod) = site.pods.iter().rposition(|pod| pod.hold.is_some()) else { return };
+        if record.is_none_or(|it| it.intents.warm.is_some()) {
+            self.oracle.jobs[0].note_damage(self.now);
+        }
+        match incident {
+            Incident::HeldJobManagerPodDies => drop(site.pods.remove(pod)),
+            Incident::HeldJobManagerRestarts => site.pods[pod].restart(),
+            Incident::HeldJobManagersNodeIsLost => {
+                (site.pods[pod].terminating, self.weather.deletion_hangs) = (true, true)
+            }
+            Incident::HeldTaskManagerDies => site.held_task_managers.clear(),
+            _ => site.gates.clear(),
         }
     }
 

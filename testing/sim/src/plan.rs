@@ -10,7 +10,7 @@ use crate::calls::Luck;
 use crate::ending::Ending;
 use crate::faults::{Incident, Mishap};
 use crate::simulation::Simulation;
-use crate::user::Traits;
+use crate::user::{Host, NO_ROOM, Traits, WARM};
 use crate::{SCENARIOS, Scenario, Violation};
 
 /// From this seed on, a schedule has about three times as many incidents, and any of them may destroy
@@ -96,12 +96,21 @@ impl Plan {
             Self::Random { seed } => {
                 let mut rng = Rng::with_seed(seed);
                 let is_dense = seed >= FIRST_DENSE_SEED;
-                let (traits, is_harsh) = (Traits::random(&mut rng), rng.bool() || is_dense);
+                let (mut traits, is_harsh) = (Traits::random(&mut rng), rng.bool() || is_dense);
+                // A source of its own, so that the other schedules do not depend on it.
+                let mut warm = Rng::with_seed(!seed);
+                let is_warm = traits.host == Host::Application && warm.u8(..3) == 0;
+                if is_warm {
+                    traits.options.extend([WARM].into_iter().chain((warm.u8(..10) == 0).then_some(NO_ROOM)));
+                }
                 let mut script = vec![(Duration::ZERO, Incident::Create)];
                 for _ in 0..rng.u8(if is_dense { 10..20 } else { 2..10 }) {
                     // Often in the middle of what the last incident set off.
                     let longest = [300, 3000, 12_000, 25_000][rng.usize(..4)];
                     script.push((Duration::from_millis(rng.u64(..longest)), Incident::random(&mut rng, is_harsh)));
+                    if is_warm && is_harsh && warm.u8(..4) == 0 {
+                        script.push((Duration::from_millis(warm.u64(..longest)), Incident::of_held_pods(&mut warm)));
+                    }
                 }
                 script.push((Duration::from_secs(8), Incident::Weather(crate::kube::Weather::default())));
                 let luck = Luck { odds: Some([8, 25, 100][rng.usize(..3)]), ..Luck::default() };

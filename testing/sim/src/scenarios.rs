@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use drey_api::spec::UpgradeMode::{self, LastState, Savepoint, Stateless};
 use drey_api::status::JobState;
+use drey_flink::cluster::warm::gate::Lead::{Offered, Taken, Withheld};
 
 use crate::ending::Ending::{
     self, BadSpec, DeletionBlocked, Failed, Finished, Gone, KeptRunning, ManualRestore, MustRebuild, RolledBack,
@@ -116,6 +117,31 @@ scenarios! {
     savepoint_redeploy: Ha, LastState, [], [(20, RequestSavepoint), (10, Edit(Redeploy))] => Running;
     rescale_in_place: Ha, Savepoint, [ADAPTIVE], [(20, Edit(Rescale)), (5, Edit(Rescale)), (20, Weather(CALM))] => Running;
 
+    warm_upgrade: Ha, Savepoint, [WARM], [(20, Edit(Code)), (30, Edit(Restart))] => Running;
+    warm_upgrade_without_ha: NoHa, Savepoint, [WARM], [(20, Edit(Code))] => Running;
+    warm_last_state_upgrade: Ha, LastState, [WARM, FRAGILE, STANDBY], [(20, Edit(Code)), (30, JobManagerPodDies)] => Running;
+    warm_stateless_upgrade: Ha, Stateless, [WARM], [(20, Edit(Code))] => Running;
+    warm_standalone_upgrade: Ha, Savepoint, [WARM, STANDALONE, ZOOKEEPER], [(20, Edit(FlinkVersion))] => Running;
+    warm_redeploy: Ha, Savepoint, [WARM], [(20, RequestSavepoint), (10, Edit(Redeploy))] => Running;
+    warm_autoscaling: Ha, LastState, [WARM, AUTOSCALER], [(20, LoadChanges), (70, Weather(CALM))] => Running;
+    warm_upgrade_finds_no_room: Ha, LastState, [WARM, NO_ROOM], [(20, Edit(Code))] => Running;
+    warm_upgrade_refuses_a_broken_main: Ha, Savepoint, [WARM], [(20, Edit(Break(BrokenMain)))] => KeptRunning;
+    warm_upgrade_refuses_unmapped_state: NoHa, LastState, [WARM], [(20, Edit(Break(LacksOperator)))] => KeptRunning;
+    warm_refusal_outlasts_a_recovery: Ha, Savepoint, [WARM], [(20, Edit(Break(BrokenMain))), (15, DeploymentIsDeleted), (30, Weather(CALM))] => KeptRunning or BadSpec;
+    warm_upgrade_may_drop_unmapped_state: Ha, Savepoint, [WARM], [(20, Edit(Break(LacksOperator))), (20, Edit(AllowNonRestoredState))] => Running;
+    warm_upgrade_is_replaced_and_undone: Ha, Savepoint, [WARM], [(20, Edit(Code)), (1, Edit(Code)), (1, Edit(Undo))] => Running;
+    warm_upgrade_gives_way_to_a_suspension: Ha, Savepoint, [WARM], [(20, Edit(Code)), (2, Edit(Suspend))] => Suspended;
+    warm_upgrade_gives_way_to_a_deletion: Ha, Savepoint, [WARM], [(20, Edit(Code)), (2, Delete)] => Gone;
+    warm_pods_die_while_held: Ha, Savepoint, [WARM], [(20, Edit(Code)), (2, HeldJobManagerPodDies), (2, HeldJobManagerRestarts), (1, HeldTaskManagerDies)] => Running;
+    warm_pods_die_after_the_stop: Ha, Savepoint, [WARM], [(20, AfterTheNextStop(&HeldJobManagerPodDies)), (0, Edit(Code)), (30, Weather(CALM))] => Running;
+    warm_pods_outlive_the_old_job_manager: Ha, LastState, [WARM], [(20, Edit(Code)), (1, JobManagerPodDies)] => Running;
+    warm_pod_dies_at_the_open_gate: Ha, Savepoint, [WARM], [(20, AtTheNextGate(Withheld, &HeldJobManagerPodDies)), (0, Edit(Code)), (30, Weather(CALM))] => Running;
+    warm_pod_restarts_before_it_leads: Ha, Savepoint, [WARM], [(20, AtTheNextGate(Offered, &HeldJobManagerRestarts)), (0, Edit(Code)), (30, Weather(CALM))] => Running;
+    warm_pod_loses_its_node: Ha, Savepoint, [WARM], [(20, AtTheNextGate(Offered, &HeldJobManagersNodeIsLost)), (0, Edit(Code)), (60, Weather(CALM))] => Running;
+    warm_deployment_is_deleted_before_the_adoption: Ha, Savepoint, [WARM], [(20, AtTheNextGate(Taken, &DeploymentIsDeleted)), (0, Edit(Code)), (30, Weather(CALM))] => Running;
+    warm_job_is_deleted_with_a_savepoint: NoHa, Savepoint, [WARM, SAVEPOINT_ON_DELETION], [(20, AtTheNextGate(Withheld, &Delete)), (0, Edit(Code)), (30, Weather(CALM))] => Gone;
+    warm_status_is_lost_at_the_open_gate: Ha, Savepoint, [WARM], [(20, AtTheNextGate(Withheld, &StatusIsLost)), (0, AtTheNextGate(Withheld, &RESTART)), (0, Edit(Code)), (30, Weather(CALM))] => Running;
+
     standalone_upgrade: Ha, LastState, [STANDALONE, REACTIVE], [(20, Edit(Rescale)), (10, Edit(Code))] => Running;
     standalone_start_is_cut_short: Ha, Savepoint, [STANDALONE, NO_FALLBACK], [(1, Edit(Code))] => Running;
     zookeeper_upgrade: Ha, LastState, [ZOOKEEPER], [(20, Edit(Code)), (20, DeploymentIsDeleted), (20, Edit(Suspend))] => Suspended;
@@ -222,6 +248,7 @@ scenarios! {
     job_status_of_a_finished_job_is_lost: NoHa, Stateless, [], [(20, JobFinishes), (90, RESTART), (0, JobStatusIsLost), (20, Weather(CALM))] => MustRebuild;
     record_is_lost_before_the_first_checkpoint: Ha, LastState, [], [(0, NO_SLOTS), (10, RESTART), (0, RecordIsLost), (5, Edit(Code)), (20, Weather(CALM))] => Running;
     record_is_lost_before_the_first_start: Session, Savepoint, [], [(1, AWAY), (0, RecordIsLost), (20, Weather(CALM))] => Running;
+    status_of_a_failed_session_job_is_lost_twice_in_its_deletion: SessionWithHa, LastState, [SAVEPOINT_ON_DELETION], [(20, AWAY), (0, JobFails), (1, Delete), (0, RecordIsLost), (8, RESTART), (0, JobStatusIsLost), (20, Weather(CALM))] => MustRebuild or Gone;
     job_status_is_lost_during_a_halt: Ha, LastState, [], [(0, NO_SLOTS), (10, Edit(Code)), (20, JobStatusIsLost), (400, Weather(CALM))] => Running;
     rest_of_a_lost_status_is_lost: Session, Savepoint, [], [(20, Edit(Suspend)), (20, RESTART), (0, JobStatusIsLost), (20, EditedStatusIsLost), (20, Weather(CALM))] => Suspended or MustRebuild;
     job_id_is_lost_behind_a_short_list: Ha, LastState, [], [(20, SHORT_LIST), (1, RESTART), (0, JobStatusIsLost), (1, Edit(Code)), (90, Weather(CALM))] => Running;

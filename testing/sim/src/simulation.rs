@@ -222,7 +222,7 @@ impl Simulation {
             self.collect_garbage();
             let mut is_busy = self.searchers.run(now, &self.storage, self.weather);
             for site in self.sites.iter_mut() {
-                is_busy |= site.run_controllers(now, self.weather, &mut self.rng);
+                is_busy |= site.run_controllers(now, self.weather, &self.storage, &mut self.rng);
             }
             self.next_tick = now + if is_busy { TICK } else { Duration::MAX };
         }
@@ -247,6 +247,10 @@ impl Simulation {
         self.sites.iter().any(|site| match moment {
             Moment::Stop => site.happenings.iter().any(is_stop),
             Moment::Cancel => site.live_jobs().any(|job| job.state == JobState::Cancelling),
+            Moment::Gate(lead) => {
+                site.gates.values().any(|gate| gate.phase().lead() == Some(lead))
+                    && site.pods.iter().any(|pod| pod.hold.is_some())
+            }
             Moment::Boot => site.has_booted_at(self.now),
         })
     }

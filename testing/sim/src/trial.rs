@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use drey_api::Time;
 use drey_api::config::Defaults;
-use drey_api::spec::DesiredState;
+use drey_api::spec::{DesiredState, UpgradeMode};
 use drey_api::status::JobState;
 use drey_core::AnyResource;
 use drey_core::driver::World;
@@ -15,7 +15,7 @@ use crate::calls::Luck;
 use crate::faults::Incident;
 use crate::flink::Snapshot;
 use crate::simulation::Simulation;
-use crate::user::{ADAPTIVE, AUTOSCALER, Edit, NO_PULL, REACTIVE, RESTART_FAILED, Traits};
+use crate::user::{ADAPTIVE, AUTOSCALER, Edit, NO_PULL, REACTIVE, RESTART_FAILED, Traits, WARM};
 
 /// Long enough for a rollback, or for a transition to be given up.
 const SETTLING_TIME: Duration = Duration::from_secs(100);
@@ -95,11 +95,23 @@ impl Trial {
 
     /// An application that runs with the parallelism that the autoscaler has found, and its resource.
     pub fn autoscaled() -> (Self, AnyResource) {
-        let traits = Traits { options: vec![AUTOSCALER], ..Traits::default() };
+        Self::after(
+            Traits { options: vec![AUTOSCALER], ..Traits::default() },
+            &[Incident::Create, Incident::LoadChanges],
+        )
+    }
+
+    /// An application with HA and warm `last-state` upgrades, and its resource.
+    pub fn warm() -> (Self, AnyResource) {
+        let traits = Traits { options: vec![WARM], has_ha: true, mode: UpgradeMode::LastState, ..Traits::default() };
+        Self::after(traits, &[Incident::Create])
+    }
+
+    fn after(traits: Traits, incidents: &[Incident]) -> (Self, AnyResource) {
         let simulation = Simulation::new(traits, &[], Luck::default(), Rng::with_seed(0));
         let mut trial = Self { simulation, last_run: None, state_before: None };
-        for incident in [Incident::Create, Incident::LoadChanges] {
-            trial.simulation.undergo(incident);
+        for incident in incidents {
+            trial.simulation.undergo(*incident);
             trial.play_out();
         }
         let resource = trial.simulation.job_resource().cloned().expect("a trial deletes nothing");

@@ -51,6 +51,9 @@ pub(crate) const DISPOSE: (&str, &str) = (options::DISPOSE_ON_DELETE.key(), "tru
 pub(crate) const SHORT_TTL: (&str, &str) = (options::ENDED_JOB_MANAGER_TTL.key(), "10 s");
 pub(crate) const HEALTH_CHECK: (&str, &str) = (options::HEALTH_CHECK.key(), "true");
 pub(crate) const EARLY: (&str, &str) = (options::EARLY_TASK_MANAGERS.key(), "true");
+pub(crate) const WARM: (&str, &str) = (options::WARM.key(), "true");
+/// A quota has no room for held TaskManagers.
+pub(crate) const NO_ROOM: (&str, &str) = ("no-room", "");
 pub(crate) const NO_PULL: (&str, &str) = (options::IMAGE_PULL_TIMEOUT.key(), "0 s");
 pub(crate) const IGNORE_UNKNOWN: (&str, &str) = (options::IGNORE_UNKNOWN_SAVEPOINT.key(), "true");
 pub(crate) const RESUME_FORGOTTEN: (&str, &str) = (options::RESUME_FORGOTTEN.key(), "true");

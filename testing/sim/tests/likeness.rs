@@ -36,6 +36,7 @@ fn every_field_of_the_model_is_in_flinks_own_reply() {
     let (id, trigger) = (JobId::derive(&[]), TriggerId::derive(&[]));
     let request = json!({"jobId": id, "flinkConfiguration": {"state.checkpoints.dir": "/checkpoints"}});
     let setup = Setup {
+        caches_statistics: true,
         version: "v1_20".into(),
         has_ha: false,
         is_adaptive: false,

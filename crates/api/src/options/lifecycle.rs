@@ -18,6 +18,10 @@ declare_options! {
     Resource PREFLIGHT_TIMEOUT: Duration = "drey.upgrade.preflight.timeout", "1 min";
     /// How long a running cluster is kept while a new image is pulled. `0 s` pulls nothing ahead.
     Resource IMAGE_PULL_TIMEOUT: Duration = "drey.upgrade.image-pull.timeout", "5 min";
+    /// Boot an application's new pods while its old job still runs. The new `main` then runs beside the old job.
+    Resource WARM: bool = "drey.upgrade.warm", "false";
+    /// How long those pods may take to get ready. After that, the upgrade goes on without them.
+    Resource WARM_TIMEOUT: Duration = "drey.upgrade.warm-timeout", "5 min";
     /// How long a `last-state` upgrade waits for a fresh checkpoint. `0 s` asks for none.
     Resource LAST_CHECKPOINT_TIMEOUT: Duration = "drey.upgrade.checkpoint.timeout", "1 min";
     /// Start the TaskManagers of a native application together with its JobManager. Needs high availability.

@@ -202,3 +202,27 @@ fn a_search_reports_through_its_containers_exit() {
     let unscheduled = json!({"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": "full"});
     assert_eq!(outcome(json!({"conditions": [unscheduled]})), "pending full");
 }
+
+#[test]
+fn a_pod_that_was_booted_ahead_is_held_until_a_controller_owns_it() {
+    let member = |patch| {
+        let mut pod = json!({"metadata": metadata(&json!({HELD_ANNOTATION: "1".repeat(32)}))});
+        drey_api::json::merge(&mut pod, patch);
+        serde_json::from_value::<PodObject>(pod).unwrap().member()
+    };
+    let held = |patch| if let Some(Member::Held(pod)) = member(patch) { *pod } else { panic!("it is not held") };
+    let owned = |controller: bool| {
+        let owner =
+            json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "a", "uid": "1", "controller": controller});
+        json!({"metadata": {"ownerReferences": [owner]}})
+    };
+    assert!(held(json!({"metadata": {"labels": {"component": "held-jobmanager"}}})).is_hidden);
+    assert!(!held(json!({})).is_hidden && !held(json!({})).has_owner && held(owned(false)).has_owner);
+    assert!(matches!(member(owned(true)), Some(Member::Ordinary(_))));
+
+    let exited = json!([{"name": MAIN_CONTAINER, "state": {"terminated": {"exitCode": 75, "message": "no field"}}}]);
+    let failed = held(json!({"status": {"phase": "Failed", "containerStatuses": exited}}));
+    assert!(failed.has_ended && !failed.is_evicted);
+    assert_eq!(failed.exit.map(|exit| (exit.code, exit.message)), Some((75, "no field".into())));
+    assert!(held(json!({"status": {"phase": "Failed", "reason": "Evicted"}})).is_evicted);
+}

@@ -5,6 +5,7 @@
 
 use drey_api::config::{Config, StringMap};
 use drey_api::spec::DeploymentSpec;
+use drey_flink::cluster::warm::statistics_default;
 use drey_flink::{keys, layered};
 
 use crate::ledger::Ledger;
@@ -20,7 +21,9 @@ pub(crate) fn config_at_launch(pass: &Pass<'_>, ledger: &Ledger<DeploymentSpec>,
     let mut defaults = defaults_for(pass, spec);
     if let Some(launched) = ledger.launched() {
         defaults.retain(|key| !is_recorded(key));
-        for (key, value) in launched.defaults.iter().filter(|(key, _)| is_recorded(key)) {
+        for (key, value) in
+            launched.defaults.iter().filter(|(key, _)| is_recorded(key) || *key == keys::STATISTICS_CACHE_TIME.key())
+        {
             defaults.set(key, value);
         }
     }
@@ -29,7 +32,13 @@ pub(crate) fn config_at_launch(pass: &Pass<'_>, ledger: &Ledger<DeploymentSpec>,
 
 pub(super) fn defaults_to_record(pass: &Pass<'_>, spec: &DeploymentSpec) -> StringMap {
     let defaults = defaults_for(pass, spec);
-    defaults.iter().filter(|(key, _)| is_recorded(key)).map(|(key, value)| (key.into(), value.into())).collect()
+    let for_warm_upgrades = statistics_default(&layered(defaults.clone(), &spec.flink_configuration), spec);
+    defaults
+        .iter()
+        .filter(|(key, _)| is_recorded(key))
+        .chain(for_warm_upgrades)
+        .map(|(key, value)| (key.into(), value.into()))
+        .collect()
 }
 
 fn defaults_for(pass: &Pass<'_>, spec: &DeploymentSpec) -> Config {

@@ -1,4 +1,4 @@
-//! A cluster's HA metadata. It is edited only while no JobManager of the cluster exists.
+//! A cluster's HA metadata. It is edited only while no JobManager exists that uses it.
 
 use drey_api::JobId;
 use drey_api::config::Config;
@@ -43,6 +43,8 @@ pub(super) enum JobGraphs {
 }
 
 pub(super) struct HaStore<'a> {
+    /// A job that runs, and whose entries are not edited.
+    spared: Option<JobId>,
     /// Whatever the kind of HA is now, since an earlier spec may have had another.
     config_maps: &'a HaMetadata,
     nodes: Option<(ZooKeeper, &'a HaMetadata)>,
@@ -52,7 +54,11 @@ impl<'a> HaStore<'a> {
     pub(super) fn read(pass: &Pass<'a>, config: &Config) -> Flow<Self> {
         let name = &pass.metadata.name;
         let read = |zookeeper: ZooKeeper| pass.zookeeper(zookeeper.clone()).map(|nodes| (zookeeper, nodes));
-        Ok(Self { config_maps: pass.ha_metadata(name)?, nodes: ZooKeeper::of(name, config).map(read).transpose()? })
+        Ok(Self {
+            spared: None,
+            config_maps: pass.ha_metadata(name)?,
+            nodes: ZooKeeper::of(name, config).map(read).transpose()?,
+        })
     }
 
     /// For clearing up. A ZooKeeper that is gone for good must not hold up a deletion for ever.
@@ -63,10 +69,23 @@ impl<'a> HaStore<'a> {
             Err(Interruption::Unknown(why)) if deadline.is_some_and(|deadline| pass.timer_expired(deadline)) => {
                 let message = format!("The cluster's nodes are left in ZooKeeper. {why}.");
                 pass.emit_once(&"nodes left", || Event::warning(Component::Operator, Reason::CleanupFailed, message));
-                Ok(Self { config_maps, nodes: None })
+                Ok(Self { spared: None, config_maps, nodes: None })
             }
             read => read,
         }
+    }
+
+    pub(super) fn except(self, job: JobId) -> Self {
+        Self { spared: Some(job), ..self }
+    }
+
+    fn editable(&self, metadata: &'a HaMetadata) -> impl Iterator<Item = &'a HaEntry> {
+        in_use(metadata).filter(|entry| self.spared.is_none() || entry.job != self.spared)
+    }
+
+    /// Whether a JobManager would recover a job.
+    pub(super) fn has_plan(&self) -> bool {
+        self.entries().any(|entry| !entry.job_graph_keys.is_empty())
     }
 
     /// What the user must do about an earlier resource's state that Flink would restore for `job`.
@@ -86,7 +105,7 @@ impl<'a> HaStore<'a> {
 
     /// Whether anything was left to delete.
     pub(super) fn delete(&self, pass: &mut Pass<'_>) -> bool {
-        for entry in in_use(self.config_maps) {
+        for entry in self.editable(self.config_maps) {
             pass.perform(Effect::Delete { target: Target::ha_entry(entry), propagation: Propagation::Background });
         }
         self.edit_nodes(pass, |_| Some(NodeEdit::Delete));
@@ -95,7 +114,7 @@ impl<'a> HaStore<'a> {
 
     /// Marks the checkpoint pointers as kept on purpose, and deletes the rest. Whether anything was left to do.
     pub(super) fn retain(&self, pass: &mut Pass<'_>) -> bool {
-        for entry in in_use(self.config_maps) {
+        for entry in self.editable(self.config_maps) {
             let target = Target::ha_entry(entry);
             pass.perform(if entry.job.is_some() {
                 Effect::Patch { target, change: Change::RetainHa(pass.now) }
@@ -109,7 +128,7 @@ impl<'a> HaStore<'a> {
 
     /// Ends the old leader's lock, which the next JobManager would otherwise wait out.
     pub(super) fn hand_over(&self, pass: &mut Pass<'_>, graphs: JobGraphs) {
-        for entry in in_use(self.config_maps) {
+        for entry in self.editable(self.config_maps) {
             let graph_keys = entry.job_graph_keys.iter().filter(|_| graphs == JobGraphs::Drop);
             let removed_keys: Vec<_> = graph_keys.chain(&entry.leader_keys).cloned().collect();
             let expired_lock = entry.lock.as_deref().and_then(expired_lock);
@@ -125,14 +144,18 @@ impl<'a> HaStore<'a> {
 
     fn edit_nodes(&self, pass: &mut Pass<'_>, edit_of: impl Fn(&HaEntry) -> Option<NodeEdit>) {
         let Some((zookeeper, nodes)) = &self.nodes else { return };
-        for (entry, edit) in in_use(nodes).filter_map(|entry| Some((entry, edit_of(entry)?))) {
+        for (entry, edit) in self.editable(nodes).filter_map(|entry| Some((entry, edit_of(entry)?))) {
             let (zookeeper, path, uid) = (zookeeper.clone(), entry.name.clone(), entry.uid.clone());
             pass.perform(Effect::Node { zookeeper, path, uid, edit });
         }
     }
 
-    fn is_in_use(&self) -> bool {
+    fn entries(&self) -> impl Iterator<Item = &'a HaEntry> {
         let nodes = self.nodes.iter().map(|(_, nodes)| *nodes);
-        nodes.chain([self.config_maps]).any(|metadata| in_use(metadata).next().is_some())
+        nodes.chain([self.config_maps]).flat_map(|metadata| self.editable(metadata))
+    }
+
+    fn is_in_use(&self) -> bool {
+        self.entries().next().is_some()
     }
 }

@@ -1,10 +1,12 @@
 //! A resource's own cluster, as the lifecycle sees it. A session cluster is one with no job.
 
 use drey_api::config::Config;
+use drey_api::record::{Start, WarmStart};
 use drey_api::spec::{DeploymentSpec, Mode};
 use drey_api::status::JobManagerState;
 use drey_api::{FlinkVersion, JobId, Metadata};
 use drey_flink::cluster::Launch;
+use drey_flink::cluster::warm::gate::StateToFit;
 use drey_flink::rest::Endpoint;
 use drey_flink::{Role, Scheduler};
 
@@ -12,10 +14,10 @@ use super::config::{config_at_launch, config_of};
 use super::ha::{self, HaStore, JobGraphs};
 use super::job_launch::{self, Prepared};
 use super::workload::{self, Order, Provisioning, Workload};
-use super::{cluster_info, health, preflight, session_jobs};
+use super::{cluster_info, health, preflight, session_jobs, warm};
 use crate::facts::{Cluster, Halt, History};
 use crate::ledger::{Ledger, Restore, SavedState};
-use crate::lifecycle::{HaFate, HaState, Host, Observed, OwnCluster, Preflight, Reachability, Run, Scaling};
+use crate::lifecycle::{HaFate, HaState, Host, Observed, OwnCluster, Patience, Preflight, Reachability, Run, Scaling};
 use crate::pass::{Flow, Interruption, Pass};
 use crate::progress::{Activity, Pace, Progress, Trouble};
 use crate::{Freshness, Reason};
@@ -89,6 +91,11 @@ impl Host<DeploymentSpec> for OwnHost<'_> {
         restore: &Restore,
         generation: i64,
     ) -> Flow<Option<Progress>> {
+        if let Some(warm) = ledger.warm_start().cloned()
+            && let Some(progress) = warm::start::start(&mut self.workload, pass, ledger, (&warm, restore))?
+        {
+            return Ok(Some(progress));
+        }
         let launch_id = workload::launch_id(pass, ledger);
         let order = match restore {
             Restore::Direct(SavedState::Unlocated) => return Ok(None),
@@ -108,7 +115,8 @@ impl Host<DeploymentSpec> for OwnHost<'_> {
             HaStore::read(pass, &config_of(pass, spec))?.hand_over(pass, JobGraphs::Keep);
             None
         };
-        let launch = Launch { generation, owner: pass.metadata.as_owner(pass.kind), id: launch_id, job };
+        let launch =
+            Launch { generation, owner: pass.metadata.as_owner(pass.kind), id: launch_id, job, start: Start::Cold };
         Ok(Some(match self.workload.provision(pass, ledger, spec, &launch)? {
             Provisioning::Pending(progress) => progress,
             Provisioning::Done(cluster) => self.workload.start(pass, ledger, spec, &launch, &cluster),
@@ -156,6 +164,39 @@ impl OwnCluster<DeploymentSpec> for OwnHost<'_> {
         scope: Preflight,
     ) -> Flow<Option<Progress>> {
         preflight::objection(pass, running, next, scope)
+    }
+
+    fn hold_pods(
+        &self,
+        pass: &mut Pass<'_>,
+        ledger: &Ledger<DeploymentSpec>,
+        next: (&DeploymentSpec, &StateToFit),
+        scope: Preflight,
+    ) -> Flow<Option<Progress>> {
+        warm::hold::objection(pass, ledger, next, scope)
+    }
+
+    fn held_launch(
+        &self,
+        pass: &Pass<'_>,
+        ledger: &Ledger<DeploymentSpec>,
+        next: &DeploymentSpec,
+    ) -> Flow<Option<WarmStart>> {
+        warm::standing_by(pass, ledger, next)
+    }
+
+    fn adopt_pods(
+        &mut self,
+        pass: &mut Pass<'_>,
+        ledger: &mut Ledger<DeploymentSpec>,
+        run: (&DeploymentSpec, &WarmStart),
+        patience: Patience,
+    ) -> Flow<Progress> {
+        warm::adoption::advance(&mut self.workload, pass, ledger, run, patience)
+    }
+
+    fn has_plan_in_ha(&self, pass: &Pass<'_>, config: &Config) -> Flow<bool> {
+        Ok(HaStore::read(pass, config)?.has_plan())
     }
 
     fn stop_session_jobs(

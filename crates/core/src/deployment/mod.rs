@@ -16,6 +16,7 @@ mod sample;
 mod session_jobs;
 mod staging;
 mod survivor;
+mod warm;
 mod workload;
 
 use crate::observation::Memo;
@@ -94,8 +95,15 @@ fn plan<'a>(
     survivor::drop_outdated_record(pass, ledger)?;
     if lost_status::records_no_run(ledger) {
         let spec = lost_status::spec_to_rebuild_from(pass, desired, resource.spec.as_ref().ok());
-        let survivor = survivor::find(pass, ledger, spec)?;
+        let warm = survivor::find_warm_start(pass, ledger, spec)?;
+        let survivor = match &warm {
+            Some(warm) => Some(survivor::of_warm_start(pass, warm)),
+            None => survivor::find(pass, ledger, spec)?,
+        };
         if let Some(progress) = lost_status::recover(pass, ledger, spec, survivor) {
+            if let Some(warm) = warm.filter(|_| ledger.lifecycle().has_run()) {
+                warm::start::record(ledger, warm);
+            }
             return Ok(progress);
         }
     }
@@ -118,6 +126,7 @@ fn plan<'a>(
     // The repair comes last, so that it starts no cluster which this step has given up.
     if !matches!(outcome, Err(Interruption::Need(_))) {
         repair::restore_dependents(pass, ledger, status.job_manager_deployment_status, desired)?;
+        warm::drop_unwanted(pass, ledger, desired)?;
     }
     outcome
 }

@@ -10,6 +10,7 @@ use drey_api::{Digest, Time};
 use drey_flink::cluster::{Blueprint, JobLaunch, Launch, Reference};
 use drey_flink::{Object, ObjectKind};
 
+use super::config::config_at_launch;
 use super::workload;
 use crate::facts::{Activity, Deployment, Presence};
 use crate::ledger::{Ledger, path_of};
@@ -49,7 +50,10 @@ fn restore(
     if let Some(repair) = &mut earlier {
         report_creations(pass, repair);
     }
-    let is_live = ledger.lifecycle().has_run() && !ledger.job_has_ended() && !pass.is_being_collected();
+    let is_live = ledger.lifecycle().has_run()
+        && ledger.warm_start().is_none()
+        && !ledger.job_has_ended()
+        && !pass.is_being_collected();
     let Some(spec) = ledger.recorded().filter(|_| is_live) else { return Ok(()) };
     let cluster = pass.cluster(&pass.metadata.name, spec.mode(), Freshness::Cached)?;
     let is_well = state == Some(JobManagerState::Ready)
@@ -127,8 +131,11 @@ fn dependents(
         owner: pass.metadata.as_owner(pass.kind),
         id: job_manager.launch.unwrap_or_else(|| Digest::derive(&[])),
         job: spec.job.as_ref().and(ledger.job().job_id).map(|id| JobLaunch { id, restore }),
+        start: ledger.launched().map(|it| it.start).unwrap_or_default(),
     };
-    let all = Blueprint::new(pass.metadata, &spec, pass.defaults).objects(&launch).dependents.into_iter();
+    let config = config_at_launch(pass, ledger, &spec);
+    let all =
+        Blueprint::with_config(pass.metadata, &spec, pass.defaults, config).objects(&launch).dependents.into_iter();
     let known = all.filter(|object| object.kind == ObjectKind::Service || job_manager.launch.is_some());
     known.map(|object| object.owned_by(&job_manager.as_owner())).collect()
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use drey_api::record::Start;
 use drey_api::spec::{DeploymentSpec, Mode};
 use drey_api::{Digest, JobId, OwnerReference};
 use drey_flink::cluster::{Blueprint, ClusterObjects, JobLaunch, Launch};
@@ -16,6 +17,7 @@ pub(super) fn objects(pass: &Pass<'_>, spec: &DeploymentSpec) -> ClusterObjects 
         owner: pass.metadata.as_owner(pass.kind),
         id: Digest::derive(&[]),
         job: spec.job.as_ref().map(|_| JobLaunch { id: JobId::derive(&[]), restore: None }),
+        start: Start::Cold,
     };
     Blueprint::new(pass.metadata, spec, pass.defaults).objects(&launch)
 }

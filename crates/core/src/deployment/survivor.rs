@@ -1,8 +1,13 @@
 //! Finds the cluster of a FlinkDeployment whose status has lost its record, or has an older one.
 
 use drey_api::options;
+use drey_api::record::{OldPods, WarmStart};
 use drey_api::spec::{DeploymentSpec, DesiredState, Mode};
+use drey_flink::Role;
+use drey_flink::cluster::warm::gate::Phase;
 
+use super::config::defaults_to_record;
+use super::warm;
 use crate::Freshness;
 use crate::facts::{Activity, Owner, wants_deletion_savepoint};
 use crate::ledger::Ledger;
@@ -32,6 +37,37 @@ pub(super) fn drop_outdated_record(pass: &Pass<'_>, ledger: &mut Ledger<Deployme
     Ok(())
 }
 
+/// Held pods whose gate is open run the job, whatever Deployment is there.
+pub(super) fn find_warm_start(
+    pass: &Pass<'_>,
+    ledger: &Ledger<DeploymentSpec>,
+    desired: Option<&DeploymentSpec>,
+) -> Flow<Option<WarmStart>> {
+    let Some(spec) = desired.filter(|_| ledger.lifecycle().is_unrecorded()) else { return Ok(None) };
+    let cluster = pass.cluster(&pass.metadata.name, spec.mode(), freshness(pass, desired))?;
+    for held in cluster.held.iter().filter(|it| it.pod.role == Role::JobManager) {
+        if let Some(Phase::Open(restore, _)) = warm::read_gate(pass, held.launch)?.map(|gate| gate.phase.clone()) {
+            let (launch, generation) = (held.launch, held.made_from.unwrap_or_default());
+            let defaults = defaults_to_record(pass, spec);
+            return Ok(Some(WarmStart { launch, generation, defaults, restore, awaits: OldPods::None }));
+        }
+    }
+    Ok(None)
+}
+
+pub(super) fn of_warm_start(pass: &Pass<'_>, start: &WarmStart) -> Survivor {
+    Survivor {
+        job: Some(warm::job_id(start.launch)),
+        runs_the_current_spec: start.generation == pass.metadata.generation,
+    }
+}
+
+fn freshness(pass: &Pass<'_>, desired: Option<&DeploymentSpec>) -> Freshness {
+    let would_start =
+        desired.is_some_and(|spec| spec.job.as_ref().is_none_or(|job| job.state == DesiredState::Running));
+    if would_start || pass.metadata.is_deleting() { Freshness::Fresh } else { Freshness::Cached }
+}
+
 pub(super) fn find(
     pass: &Pass<'_>,
     ledger: &Ledger<DeploymentSpec>,
@@ -42,10 +78,8 @@ pub(super) fn find(
     if !is_unrecorded && !is_told_to_rebuild {
         return Ok(None);
     }
-    let would_start =
-        desired.is_some_and(|spec| spec.job.as_ref().is_none_or(|job| job.state == DesiredState::Running));
-    let freshness = if would_start || pass.metadata.is_deleting() { Freshness::Fresh } else { Freshness::Cached };
-    let cluster = pass.cluster(&pass.metadata.name, desired.map_or(Mode::Native, DeploymentSpec::mode), freshness)?;
+    let mode = desired.map_or(Mode::Native, DeploymentSpec::mode);
+    let cluster = pass.cluster(&pass.metadata.name, mode, freshness(pass, desired))?;
     // A Deployment that is still paused has run nothing.
     let Some(deployment) = cluster.job_manager.as_ref().filter(|it| it.activity != Activity::Staged) else {
         return Ok(None);

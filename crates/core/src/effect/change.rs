@@ -1,6 +1,8 @@
 //! The changes that Drey makes to objects that exist.
 
 use drey_api::{OwnerReference, Time, options};
+use drey_flink::Role;
+use drey_flink::cluster::warm::gate;
 use drey_flink::ha::LEADER_ANNOTATION;
 use serde_json::{Map, Value, json};
 
@@ -16,7 +18,7 @@ pub enum Change {
     /// Notes on a Deployment since when Flink has been up in a pod that was not ready.
     MarkStarted(Time),
     SetOwner(OwnerReference),
-    /// Removes the owner reference of a Deployment, and notes the uid of its resource in the same update.
+    /// Removes the owner reference of a Deployment or a held pod, and notes the uid of its resource in the same update.
     Detach(String),
     /// Marks an HA ConfigMap as kept on purpose.
     RetainHa(Time),
@@ -25,6 +27,12 @@ pub enum Change {
         removed_keys: Vec<String>,
         expired_lock: Option<String>,
     },
+    /// Lets held pods run their job, from that path.
+    OpenGate(Option<String>),
+    /// Gives a held pod the label of its role, and that owner or none.
+    Reveal(Role, Option<OwnerReference>),
+    /// Lets a held JobManager take the real lease, and gives the gate to the new Deployment in the same update.
+    OfferLead(OwnerReference),
     /// Edits a blue/green side. Each part is a JSON merge patch.
     UpdateSide {
         metadata: Value,
@@ -53,6 +61,12 @@ impl Change {
                 let annotations: Value = expired_lock.iter().map(|lock| (LEADER_ANNOTATION, lock.as_str())).collect();
                 json!({"metadata": {"annotations": annotations}, "data": data})
             }
+            Self::OpenGate(path) => json!({"data": {gate::OPEN: path.as_deref().unwrap_or_default()}}),
+            Self::Reveal(role, owner) => {
+                let owners = owner.as_ref().map(|owner| [owner]);
+                json!({"metadata": {"labels": {"component": role.component()}, "ownerReferences": owners}})
+            }
+            Self::OfferLead(owner) => json!({"metadata": {"ownerReferences": [owner]}, "data": {gate::LEAD: ""}}),
             Self::UpdateSide { metadata, spec } => json!({"metadata": metadata, "spec": spec}),
             Self::WaiveSavepoint => {
                 json!({"spec": {"flinkConfiguration": {options::SAVEPOINT_ON_DELETION.key(): "false"}}})
@@ -69,6 +83,9 @@ impl Change {
             Self::SetOwner(_) | Self::Detach(_) => "set the owner of",
             Self::RetainHa(_) => "retain",
             Self::HandOverHa { .. } => "hand over",
+            Self::OpenGate(_) => "open",
+            Self::Reveal(..) => "relabel",
+            Self::OfferLead(_) => "offer the lead in",
             Self::UpdateSide { .. } => "update",
             Self::WaiveSavepoint => "waive the savepoint of",
         }

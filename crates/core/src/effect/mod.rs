@@ -17,10 +17,10 @@ use drey_api::{Digest, JobId, OwnerReference, Time};
 use drey_autoscaler::Overrides;
 use drey_flink::ha::ZooKeeper;
 use drey_flink::rest::{Command, Endpoint, Submission};
-use drey_flink::{Object, ObjectKind};
+use drey_flink::{Object, ObjectKind, Role};
 use serde_json::{Value, json};
 
-use crate::facts::{Deployment, HaEntry};
+use crate::facts::{Deployment, Gate, HaEntry, HeldPod};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Effect {
@@ -35,6 +35,12 @@ pub enum Effect {
     Patch {
         target: Target,
         change: Change,
+    },
+    /// Gives a paused Deployment a ReplicaSet that adopts the held pods of that launch and role.
+    Adopt {
+        deployment: Target,
+        launch: Digest,
+        role: Role,
     },
     /// Done if the object is gone.
     Delete {
@@ -116,7 +122,7 @@ impl Target {
     }
 
     /// For an object that goes with this one, and does not hold up its deletion.
-    pub(crate) fn as_owner(&self) -> OwnerReference {
+    pub fn as_owner(&self) -> OwnerReference {
         OwnerReference {
             api_version: self.kind.api_version().into(),
             kind: self.kind.to_string(),
@@ -137,6 +143,18 @@ impl Target {
     }
 }
 
+impl HeldPod {
+    pub(crate) fn target(&self) -> Target {
+        Target::new(ObjectKind::Pod, &self.pod.name, &self.uid)
+    }
+}
+
+impl Gate {
+    pub(crate) fn target(&self) -> Target {
+        Target::new(ObjectKind::ConfigMap, &self.name, &self.uid)
+    }
+}
+
 impl fmt::Display for Effect {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -146,6 +164,7 @@ impl fmt::Display for Effect {
                 write!(f, "create {} {}", object.kind, object.name())
             }
             Self::Patch { target, change } => write!(f, "{} {} {}", change.verb(), target.kind, target.name),
+            Self::Adopt { deployment, .. } => write!(f, "create the ReplicaSet of Deployment {}", deployment.name),
             Self::Delete { target, .. } => write!(f, "delete {} {}", target.kind, target.name),
             Self::Node { path, edit: NodeEdit::Delete, .. } => write!(f, "delete ZooKeeper's node {path}"),
             Self::Node { path, edit: NodeEdit::Retain, .. } => write!(f, "retain ZooKeeper's node {path}"),

@@ -1,6 +1,6 @@
 //! What the record holds beside the lifecycle's state. None of it makes a stable spec unstable.
 
-use drey_api::record::{Intents, KnownCheckpoint, Launched, OwedSnapshot, Recency, Stop};
+use drey_api::record::{Intents, KnownCheckpoint, Launched, OwedSnapshot, Recency, Stop, WarmStart};
 use drey_api::spec::{FlinkSpec, JobKind};
 use drey_api::status::JobState;
 use drey_api::{JobId, Time};
@@ -133,6 +133,15 @@ impl<Spec: FlinkSpec> Ledger<Spec> {
 
     pub(crate) fn set_launched(&mut self, launched: Launched) {
         self.set(|intents| &mut intents.launch, Some(launched));
+    }
+
+    /// Set from the write-ahead of a warm upgrade until its pods are an ordinary cluster.
+    pub(crate) fn warm_start(&self) -> Option<&WarmStart> {
+        self.intents()?.warm.as_deref()
+    }
+
+    pub(crate) fn set_warm_start(&mut self, start: Option<WarmStart>) {
+        self.set(|intents| &mut intents.warm, start.map(Box::new));
     }
 
     /// No cluster may be started from such a spec: it could give the HA metadata to another Flink version.

@@ -27,7 +27,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         Goal { cause: Cause::Deletion, spec: run.spec.clone(), keep }
     }
 
-    fn wants_savepoint(&self) -> bool {
+    pub(super) fn wants_savepoint(&self) -> bool {
         self.ledger.has_job() && wants_deletion_savepoint(&self.pass.options)
     }
 
@@ -145,7 +145,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
     }
 
     /// In a terminating namespace the pods are going anyway, and nothing new can be created.
-    fn gives_up_savepoint(&mut self) -> Flow<bool> {
+    pub(super) fn gives_up_savepoint(&mut self) -> Flow<bool> {
         // An earlier process has given up, and could not store that.
         if !self.placement.may_exist() && self.has_retained_ha_metadata()? {
             return Ok(true);

@@ -49,7 +49,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         let held = match reason {
             None => return self.stop(run, &observed, edit),
             // The wait is short, and the stop would cut short a snapshot that began now.
-            Some(waiting) if waiting.trouble().is_none() => {
+            Some(waiting) if waiting.trouble().is_none() && waiting.reason() != Reason::WarmingUp => {
                 // A session cluster's jobs may be waiting for a cluster that is still paused.
                 self.resume_start();
                 return Ok(waiting);
@@ -59,8 +59,8 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         let own = self.reconcile_without_edit(run, observed)?;
         let needs_restore = own.reason().needs_restore();
         if needs_restore {
-            // No cluster will come back in which to pull the image again.
-            self.pass.memory.spec.failed_pull = None;
+            // No cluster will come back beside which to try the new spec again.
+            (self.pass.memory.spec.failed_pull, self.pass.memory.spec.refused) = (None, None);
         }
         // The steps of a recovery keep their own pace, and a job that needs a restore will not run again.
         let own_comes_first = matches!(own, Progress::Working(_)) || needs_restore;
@@ -88,11 +88,12 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         } else {
             Preflight::FaultsOnly
         };
-        match self.placement.own() {
-            Some(cluster) if wanted_state(&edit.spec) == DesiredState::Running => {
-                cluster.preflight(self.pass, &run.spec, &edit.spec, scope)
-            }
-            _ => Ok(None),
+        let Some(cluster) = self.placement.own().filter(|_| wanted_state(&edit.spec) == DesiredState::Running) else {
+            return Ok(None);
+        };
+        match cluster.preflight(self.pass, &run.spec, &edit.spec, scope)? {
+            None => self.warm_up(run, edit, scope),
+            objection => Ok(objection),
         }
     }
 

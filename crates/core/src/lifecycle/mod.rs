@@ -17,6 +17,7 @@
 //! | --- | --- | --- | --- |
 //! | `New` | `Starting` | The spec is valid, and not suspended | `states/new.rs` |
 //! | `Starting` | `Running` | The new cluster is provisioned | `deployment/workload/launch.rs`, called from `states/starting.rs` |
+//! | `Starting` | `Running` | Held pods are ready, and no old pod can run the old job | `deployment/warm/start.rs` |
 //! | `Starting`, `Suspending` | `Running` | Flink lists the submitted job or may have run it, or a cluster exists already | `states/starting.rs` |
 //! | `Starting`, `Suspending` | Either | An edit comes before the next run has started, or the state has left the HA metadata | `states/starting.rs` |
 //! | `Running` | `Stopping` | A goal needs a savepoint, a cancel or a halt | `stop/requests.rs` |
@@ -51,7 +52,7 @@
 //!
 //! Drey starts every run from `Starting`, so a first deployment, an upgrade, a rollback and a recovery differ
 //! only in how they get there. Nothing that holds state is removed before the write-ahead is stored,
-//! and no cluster starts before `Running` is.
+//! and no cluster starts before `Running` is. [`warm`] has what a warm upgrade adds to these states.
 
 mod chores;
 mod deletion;
@@ -67,6 +68,7 @@ mod rollback;
 mod search;
 mod states;
 mod stop;
+mod warm;
 
 pub(crate) use chores::history::claims_savepoints;
 pub(crate) use chores::triggers::{LABEL_TRIGGER, snapshot_object, snapshot_resources_enabled};
@@ -75,7 +77,7 @@ pub(crate) use observe::known_checkpoint::{locate_checkpoint, named_checkpoint};
 pub(crate) use observe::{knows_job, waiting_for_former_job_manager};
 pub(crate) use observed::Observed;
 pub(crate) use placement::{
-    HaFate, HaState, Host, LastLaunch, OwnCluster, Placement, Preflight, Reachability, RestartNotice, Run, Scaling,
-    SharedCluster, waiting_for_pods,
+    HaFate, HaState, Host, LastLaunch, OwnCluster, Patience, Placement, Preflight, Reachability, RestartNotice, Run,
+    Scaling, SharedCluster, waiting_for_pods,
 };
 pub(crate) use reconciler::Reconciler;

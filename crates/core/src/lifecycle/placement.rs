@@ -6,8 +6,10 @@
 use std::ops::{Deref, DerefMut};
 
 use drey_api::config::Config;
+use drey_api::record::WarmStart;
 use drey_api::spec::DeploymentSpec;
 use drey_api::{FlinkVersion, JobId, Metadata, Time, options};
+use drey_flink::cluster::warm::gate::StateToFit;
 use drey_flink::rest::{Command, Endpoint};
 
 use super::observed::Observed;
@@ -81,6 +83,15 @@ pub(crate) enum Preflight {
     Full,
     /// The job is down, so only a certain fault holds the upgrade.
     FaultsOnly,
+}
+
+/// How long Drey goes on with turning held pods into an ordinary cluster, before it removes them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Patience {
+    Full,
+    /// Only while they may run the job, since an edit waits that may be the fix.
+    WhileItRuns,
+    None,
 }
 
 /// A session cluster has told its jobs to stop, so that it can restart for an edit.
@@ -165,6 +176,30 @@ pub(crate) trait OwnCluster<Spec>: Host<Spec> {
 
     /// Why the run of one spec should not be stopped for the next, or not yet.
     fn preflight(&self, pass: &mut Pass<'_>, running: &Spec, next: &Spec, scope: Preflight) -> Flow<Option<Progress>>;
+
+    /// Boots the pods of the next spec beside the run. `None` once they are ready, or cannot be used.
+    fn hold_pods(
+        &self,
+        pass: &mut Pass<'_>,
+        ledger: &Ledger<Spec>,
+        next: (&Spec, &StateToFit),
+        scope: Preflight,
+    ) -> Flow<Option<Progress>>;
+
+    /// The launch whose pods are held for `next`.
+    fn held_launch(&self, pass: &Pass<'_>, ledger: &Ledger<Spec>, next: &Spec) -> Flow<Option<WarmStart>>;
+
+    /// Takes the next step that turns the pods of a warm start into an ordinary cluster.
+    fn adopt_pods(
+        &mut self,
+        pass: &mut Pass<'_>,
+        ledger: &mut Ledger<Spec>,
+        run: (&Spec, &WarmStart),
+        patience: Patience,
+    ) -> Flow<Progress>;
+
+    /// Whether the HA metadata has a job that a JobManager would recover.
+    fn has_plan_in_ha(&self, pass: &Pass<'_>, config: &Config) -> Flow<bool>;
 
     /// Has a session cluster's jobs stop. `None` once the cluster may restart with the spec `next`.
     fn stop_session_jobs(

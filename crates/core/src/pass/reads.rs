@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 
 use super::Pass;
 use crate::facts::{
-    Admission, Cluster, HaMetadata, PodProblem, Presence, Puller, Searcher, SessionJobSummary, SnapshotSummary,
+    Admission, Cluster, Gate, HaMetadata, PodProblem, Presence, Puller, Searcher, SessionJobSummary, SnapshotSummary,
     SubmissionState,
 };
 use crate::{AnyResource, Fact, Freshness, Process, Query, Unknown};
@@ -110,6 +110,10 @@ impl<'a> Pass<'a> {
     pub(crate) fn searcher(&self, pod: &str) -> Flow<Option<&'a Searcher>> {
         fact!(self, "the pod that searches the job's storage", Query::Searcher { pod: pod.into() }, Fact::Searcher)
             .map(Option::as_ref)
+    }
+
+    pub(crate) fn gate(&self, name: &str) -> Flow<Option<&'a Gate>> {
+        fact!(self, "the gate of the new pods", Query::Gate { name: name.into() }, Fact::Gate).map(Option::as_ref)
     }
 
     /// Only a hint, so a failed read gives none.

@@ -1,6 +1,7 @@
 //! What the operator would do about an edit. The operator's own reconcile loop runs as a dry run, in a
 //! `Rehearsal`, and the forecast reports what the loop did there.
 
+mod held;
 mod outcome;
 mod rehearsal;
 mod stake;
@@ -14,7 +15,7 @@ use drey_api::status::{ErrorType, JobStatus, LifecycleState, SnapshotState, Stat
 use drey_core::driver::{self, Outcome, World};
 use drey_core::{AnyResource, Memory, Standing};
 use drey_flink::keys;
-pub use outcome::{Action, Forecast, Restore, Stop};
+pub use outcome::{Action, Forecast, Restore, Start, Stop};
 use rehearsal::{Climax, NEW_SAVEPOINT, Rehearsal};
 use serde::Deserialize;
 use stake::Stake;
@@ -164,7 +165,7 @@ async fn account(
     if !moves_state {
         return forecast;
     }
-    forecast.stop = rehearsal.stop.clone();
+    (forecast.stop, forecast.start) = (rehearsal.stop.clone(), rehearsal.start.clone());
     if edit.new.job_spec().is_none() {
         if let Some(old) = edit.old.filter(|_| action == Action::Restart) {
             forecast.drops_state = rehearsal.forgets_jobs(old, edit.new, defaults).await;

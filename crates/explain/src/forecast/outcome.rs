@@ -36,6 +36,17 @@ pub enum Stop {
     Remove,
 }
 
+/// How the next run gets its pods, in an upgrade that is meant to be warm.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(tag = "method", rename_all = "camelCase")]
+pub enum Start {
+    /// They boot while the old job runs.
+    Warm,
+    Cold {
+        reason: String,
+    },
+}
+
 /// What the next run starts from.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(tag = "from", rename_all = "camelCase")]
@@ -58,6 +69,8 @@ pub struct Forecast {
     pub action: Action,
     pub stop: Option<Stop>,
     pub restore: Option<Restore>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub start: Option<Start>,
     pub drops_state: bool,
     /// For an edit that is not carried out now.
     pub reason: Option<String>,

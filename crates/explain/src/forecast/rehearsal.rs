@@ -7,15 +7,17 @@ use drey_api::status::{DeploymentStatus, JobManagerState, JobState};
 use drey_api::{JobId, Kind, Time};
 use drey_autoscaler::Overrides;
 use drey_core::driver::World;
-use drey_core::facts::{Activity, Cluster, Halt, Occupancy, Pull, Puller};
+use drey_core::facts::{Activity, Admission, Cluster, Halt, HeldPod, Occupancy, Pull, Puller};
 use drey_core::{
     ActionError, AnyResource, AnyStatus, Change, Colour, Effect, Event, Fact, Query, Reason, Target, Unknown,
 };
+use drey_flink::cluster::warm::gate::Phase;
 use drey_flink::rest::{Command, JobStanding, Reply, read};
 use drey_flink::{ObjectKind, Role};
 use serde_json::{Value, json};
 
-use super::outcome::Stop;
+use super::held;
+use super::outcome::{Start, Stop};
 use crate::resource::ResourceExt;
 
 /// The path of a savepoint that only the rehearsal has taken.
@@ -49,6 +51,7 @@ pub(super) struct Rehearsal<'a, W> {
     answers: Vec<(Query, Result<Fact, Unknown>)>,
     pub(super) lead: Duration,
     pub(super) stop: Option<Stop>,
+    pub(super) start: Option<Start>,
     pub(super) climax: Option<Climax>,
     /// The planner has found the spec to differ from the deployed one.
     pub(super) has_seen_edit: bool,
@@ -60,6 +63,7 @@ pub(super) struct Rehearsal<'a, W> {
     /// What the autoscaler has stored, once the edit has reset it.
     overrides: Option<Overrides>,
     halt: Option<Halt>,
+    held: Vec<HeldPod>,
     removed: Vec<(ObjectKind, String)>,
 }
 
@@ -79,6 +83,8 @@ impl<'a, W: World + Send> Rehearsal<'a, W> {
             checkpoints: Vec::new(),
             overrides: None,
             halt: None,
+            start: None,
+            held: Vec::new(),
             removed: Vec::new(),
         }
     }
@@ -121,6 +127,8 @@ impl<'a, W: World + Send> Rehearsal<'a, W> {
                 (deployment.activity, is_halted) = (Activity::Halted { reason, settled: true }, true);
             }
         }
+        cluster.held.retain(|it| !it.pod.terminating && !self.is_removed(ObjectKind::Pod, &it.pod.name));
+        cluster.held.extend(self.held.iter().cloned());
         let is_gone = cluster.job_manager.is_none();
         cluster.pods.retain(|pod| !(is_gone || pod.terminating || is_halted && pod.role == Role::JobManager));
     }
@@ -186,13 +194,19 @@ impl<'a, W: World + Send> Rehearsal<'a, W> {
                 self.halt = Some(*reason);
             }
             Change::Start => self.climax = Some(launch_of(resource)),
+            Change::OpenGate(_) => (self.start, self.climax) = (Some(Start::Warm), Some(launch_of(resource))),
             Change::ScaleTaskManagers(_) => self.climax = Some(Climax::Rescale),
             Change::UpdateSide { .. } | Change::WaiveSavepoint => {
                 let patch = change.merge_patch()["spec"].take();
                 self.climax = Some(Climax::SideEdit { name: target.name.clone(), patch });
             }
             Change::RetainHa(_) => self.removed.push((target.kind, target.name.clone())),
-            Change::MarkStarted(_) | Change::SetOwner(_) | Change::Detach(_) | Change::HandOverHa { .. } => {}
+            Change::MarkStarted(_)
+            | Change::SetOwner(_)
+            | Change::Detach(_)
+            | Change::HandOverHa { .. }
+            | Change::Reveal(..)
+            | Change::OfferLead(_) => {}
         }
     }
 }
@@ -223,6 +237,7 @@ impl<W: World + Send> World for Rehearsal<'_, W> {
     async fn read(&mut self, resource: &AnyResource, query: &Query) -> Result<Fact, Unknown> {
         match query {
             Query::Overrides if self.overrides.is_some() => return Ok(Fact::Overrides(self.overrides.clone())),
+            Query::Gate { name } if !self.held.is_empty() => return Ok(Fact::Gate(Some(held::ready_gate(name)))),
             Query::Flink { path, .. } if self.savepoints.contains(path) => {
                 return Ok(reply(
                     200,
@@ -261,6 +276,10 @@ impl<W: World + Send> World for Rehearsal<'_, W> {
             (_, Ok(Fact::Puller(puller))) if !matches!(puller, Some(Puller { pull: Pull::Failed(_), .. })) => {
                 *puller = Some(Puller { uid: String::new(), since: self.now(), pull: Pull::Over });
             }
+            // Pods that are booting are taken to get ready.
+            (_, Ok(Fact::Gate(Some(gate)))) if gate.phase == Phase::Booting => gate.phase = Phase::Ready,
+            // The operator may have rights that the person who asks lacks.
+            (_, Ok(Fact::DryRun(admission @ Admission::NotAllowed))) => *admission = Admission::Accepted,
             // Each job is taken to stop when its cluster asks.
             (_, Ok(Fact::SessionJobs(jobs))) => jobs.iter_mut().for_each(|job| job.occupancy = Occupancy::AtRest),
             (_, Ok(Fact::Cluster(cluster))) => self.settle(cluster),
@@ -299,6 +318,7 @@ impl<W: World + Send> World for Rehearsal<'_, W> {
             }
             Effect::Flink { command, .. } => self.command(resource, command),
             Effect::Create(object) if object.kind == ObjectKind::Deployment => self.climax = Some(launch_of(resource)),
+            Effect::Create(object) if let Some(pod) = held::ready_pod(object, self.now()) => self.held.push(pod),
             Effect::Submit { submission, .. } => {
                 self.climax =
                     Some(Climax::Launch { restore: submission.run["savepointPath"].as_str().map(str::to_owned) });
@@ -313,12 +333,20 @@ impl<W: World + Send> World for Rehearsal<'_, W> {
             Effect::ResetAutoscaler => self.overrides = Some(Overrides::default()),
             Effect::Node { path, .. } => self.removed.push((ObjectKind::ConfigMap, path.clone())),
             // None of the rest starts, stops or rescales anything. The edit does not cause an autoscaler cycle.
-            Effect::Label(_) | Effect::Create(_) | Effect::Apply(_) | Effect::Remove(_) | Effect::Autoscale(_) => {}
+            Effect::Label(_)
+            | Effect::Adopt { .. }
+            | Effect::Create(_)
+            | Effect::Apply(_)
+            | Effect::Remove(_)
+            | Effect::Autoscale(_) => {}
         }
         Ok(None)
     }
 
     fn publish(&mut self, _: &AnyResource, event: Event) {
         self.has_seen_edit |= event.reason == Reason::SpecChanged.code();
+        if event.reason == Reason::ColdUpgrade.code() {
+            self.start = Some(Start::Cold { reason: event.message });
+        }
     }
 }

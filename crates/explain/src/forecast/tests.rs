@@ -99,6 +99,22 @@ fn a_reset_of_the_autoscaler_is_foreseen_to_restart_the_job() {
 }
 
 #[test]
+fn an_upgrade_is_foreseen_to_be_warm_or_to_go_cold() {
+    let (mut trial, old) = Trial::warm();
+    let mut with_option = |key, value| {
+        let AnyResource::Deployment(mut new) = old.clone() else { unreachable!() };
+        new.spec.as_mut().unwrap().flink_configuration.set(key, value);
+        new.metadata.generation += 1;
+        foresee(&mut trial, &old, &AnyResource::Deployment(new))
+    };
+    let warm = with_option("pipeline.name", "other");
+    assert_eq!((warm.action, warm.start, warm.stop), (Action::Restart, Some(Start::Warm), Some(Stop::Cancel)));
+    let cold = with_option("kubernetes.hostnetwork.enabled", "true");
+    assert_eq!((cold.action, cold.stop), (Action::Restart, Some(Stop::Halt)));
+    assert!(matches!(cold.start, Some(Start::Cold { reason }) if reason.contains("ports of their node")));
+}
+
+#[test]
 fn the_operator_does_what_was_foreseen() {
     let seeds = std::env::var("DREY_PLAN_SEEDS").map_or(SEEDS, |count| count.parse().unwrap());
     let (mut tally, mut wrong) = (BTreeMap::<String, usize>::new(), Vec::new());

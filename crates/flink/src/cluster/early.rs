@@ -28,31 +28,38 @@ impl Blueprint<'_> {
             && self.spec.job.is_some()
             && self.config.get(&EARLY_TASK_MANAGERS)
             && HaMode::of(&self.config).is_on()
-            && ONLY_FLINK_APPLIES.iter().all(|key| self.config.raw(key).is_none())
+            && self.option_that_only_flink_applies().is_none()
+    }
+
+    /// An option that keeps Drey from making native TaskManagers that are like Flink's own.
+    pub(super) fn option_that_only_flink_applies(&self) -> Option<&'static str> {
+        ONLY_FLINK_APPLIES.into_iter().find(|key| self.config.raw(key).is_some())
     }
 
     /// `model` is the pod of their role.
     pub(super) fn early_task_managers(&self, model: &Value, config: &Config) -> Vec<Object> {
-        let cores = self.task_manager.cores(Role::TaskManager, config);
         let pod = |index| {
-            // Flink numbers its own attempts from 1.
-            let (name, mut pod) = (format!("{}-taskmanager-0-{index}", self.name), model.clone());
-            fields(&mut pod, "metadata").retain(|key, _| key == "labels" || key == "annotations");
-            pod["spec"]["restartPolicy"] = "Never".into();
-            let main = template::main_container(&mut pod);
-            append(main, "env", [pod_ip_variable()]);
-            // Without its address, it would wait for a leader to find that out.
-            main["args"] = json!([
-                "taskmanager",
-                format!("-Dtaskmanager.resource-id={name}"),
-                format!("-Dtaskmanager.host=$({POD_IP})"),
-                format!("-Dtaskmanager.cpu.cores={cores:?}"),
-            ]);
-            Object::new(ObjectKind::Pod, &name, pod)
+            let name = task_manager_name(self.name, index);
+            Object::new(ObjectKind::Pod, &name, self.native_task_manager(&name, model.clone(), config))
         };
-        let json = model.to_string();
-        let most = MOST.min(MAX_VALUES / Size::of(&json).values).min(MAX_BYTES / json.len());
-        (1..=self.task_manager_count()).take(most).map(pod).collect()
+        (1..=self.task_manager_count()).take(most_copies_of(model)).map(pod).collect()
+    }
+
+    /// Makes a pod of the TaskManagers' role into one that Flink's ResourceManager takes for its own.
+    pub(super) fn native_task_manager(&self, name: &str, mut pod: Value, config: &Config) -> Value {
+        let cores = self.task_manager.cores(Role::TaskManager, config);
+        fields(&mut pod, "metadata").retain(|key, _| key == "labels" || key == "annotations");
+        pod["spec"]["restartPolicy"] = "Never".into();
+        let main = template::main_container(&mut pod);
+        append(main, "env", [pod_ip_variable()]);
+        // Without its address, it would wait for a leader to find that out.
+        main["args"] = json!([
+            "taskmanager",
+            format!("-Dtaskmanager.resource-id={name}"),
+            format!("-Dtaskmanager.host=$({POD_IP})"),
+            format!("-Dtaskmanager.cpu.cores={cores:?}"),
+        ]);
+        pod
     }
 
     /// Or Flink would ask for new pods while these boot.
@@ -61,4 +68,15 @@ impl Blueprint<'_> {
             config.put_default(&keys::WORKER_RECOVERY_TIMEOUT, "30 s");
         }
     }
+}
+
+/// Flink reads an attempt's number from the name, and numbers its own attempts from 1.
+pub(super) fn task_manager_name(stem: &str, index: i64) -> String {
+    format!("{stem}-taskmanager-0-{index}")
+}
+
+/// How many copies of that pod Drey makes for one cluster.
+pub(super) fn most_copies_of(model: &Value) -> usize {
+    let json = model.to_string();
+    MOST.min(MAX_VALUES / Size::of(&json).values).min(MAX_BYTES / json.len())
 }

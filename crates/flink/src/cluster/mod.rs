@@ -7,6 +7,7 @@ mod combinations;
 mod config_file;
 mod dialect;
 mod early;
+mod helper;
 mod ignored;
 mod ingress;
 mod mounts;
@@ -17,10 +18,12 @@ mod resources;
 mod search;
 mod settings;
 mod template;
+pub mod warm;
 
 pub use combinations::check_job;
 use drey_api::config::{Config, Defaults, OperatorFiles};
 use drey_api::options::bad_values;
+use drey_api::record::Start;
 use drey_api::spec::{DeploymentSpec, Mode};
 use drey_api::{Digest, FlinkVersion, JobId, Metadata, OwnerReference, Problem, Problems};
 pub use ingress::ingress;
@@ -55,6 +58,7 @@ pub struct Launch {
     pub id: Digest,
     /// For an application.
     pub job: Option<JobLaunch>,
+    pub start: Start,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -66,10 +70,21 @@ pub struct JobLaunch {
 
 impl<'a> Blueprint<'a> {
     pub fn new(metadata: &'a Metadata, spec: &'a DeploymentSpec, defaults: &'a Defaults) -> Self {
-        let (name, namespace, files) = (&*metadata.name, &*metadata.namespace, defaults.files_for(&metadata.namespace));
+        let version = spec.flink_version.unwrap_or(FlinkVersion::V1_20);
+        let config = layered(defaults.resolve(&metadata.namespace, Some(version)), &spec.flink_configuration);
+        Self::with_config(metadata, spec, defaults, config)
+    }
+
+    /// `config` is the spec's configuration over the defaults that count, which need not be today's.
+    pub fn with_config(
+        metadata: &'a Metadata,
+        spec: &'a DeploymentSpec,
+        defaults: &'a Defaults,
+        mut config: Config,
+    ) -> Self {
+        let (name, files) = (&*metadata.name, defaults.files_for(&metadata.namespace));
         let version = spec.flink_version.unwrap_or(FlinkVersion::V1_20);
         let mut problems = Problems::default();
-        let mut config = layered(defaults.resolve(namespace, Some(version)), &spec.flink_configuration);
 
         settings::apply(&mut config, metadata, spec, version, &mut problems);
         let [job_manager, task_manager] =

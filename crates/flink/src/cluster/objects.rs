@@ -33,15 +33,15 @@ impl Blueprint<'_> {
     pub fn objects(&self, launch: &Launch) -> ClusterObjects {
         let config = self.launch_config(launch);
         let mounts = self.mounts(&config);
-        let pods = Role::ALL.map(|role| (role, self.pod(role, &config, &mounts)));
+        let pods = Role::ALL.map(|role| (role, self.pod_of_launch(role, launch, &config, &mounts)));
 
         let has_deployment = |role: &Role| *role == Role::JobManager || self.mode() == Mode::Standalone;
         let deployments = pods
             .iter()
             .filter(|(role, _)| has_deployment(role))
             .map(|(role, pod)| (*role, self.deployment(*role, pod, &config).owned_by(&launch.owner)));
-        let internal = settings::has_internal_service(&config, self.mode()).then(|| self.internal_service());
-        let services = internal.into_iter().chain([self.rest_service()]);
+        let internal = settings::has_internal_service(&config, self.mode()).then(|| self.internal_service(self.name));
+        let services = internal.into_iter().chain(self.launch_service(launch)).chain([self.rest_service()]);
         ClusterObjects {
             deployments: deployments.collect(),
             dependents: services.chain(mounts.into_iter().filter_map(|mount| mount.source)).collect(),
@@ -91,11 +91,11 @@ impl Blueprint<'_> {
         Object::new(ObjectKind::Service, name, body)
     }
 
-    fn internal_service(&self) -> Object {
+    pub(super) fn internal_service(&self, name: &str) -> Object {
         let ports = [("jobmanager-rpc", keys::JM_RPC_PORT), ("blobserver", keys::BLOB_PORT)]
             .map(|(name, port)| json!({"name": name, "port": self.config.get(&port).0}));
         let spec = json!({"clusterIP": "None", "ports": ports});
-        self.service(self.name, self.config.get(&keys::INTERNAL_SERVICE_ANNOTATIONS), spec)
+        self.service(name, self.config.get(&keys::INTERNAL_SERVICE_ANNOTATIONS), spec)
     }
 
     fn rest_service(&self) -> Object {

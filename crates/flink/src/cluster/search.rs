@@ -3,20 +3,17 @@
 //! The pod is a JobManager's pod that runs `helper/src/drey/StateSearch.java` in place of Flink. So it
 //! reaches the storage with the same plugins, volumes and credentials.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use drey_api::{Digest, JobId, Time};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::mounts::Mount;
-use super::{Blueprint, template};
+use super::{Blueprint, helper, template};
 use crate::object::{fields, object, overlay};
 use crate::{Object, ObjectKind, Role};
 
 /// On the pod: which search it is for.
 pub const SEARCH_ANNOTATION: &str = "drey.flink.apache.org/search";
 
-const HELPER: &[u8] = include_bytes!("../../../../helper/helper.jar");
 const REPORT_FILE: &str = "/dev/termination-log";
 /// The kubelet repeats a search that fails, and ends the pod and its sidecars after this long.
 const DEADLINE_SECONDS: u32 = 600;
@@ -84,7 +81,7 @@ impl Blueprint<'_> {
         let blueprint = Blueprint { name: &stem, ..self };
 
         let mut mounts = blueprint.mounts(&blueprint.config);
-        mounts.push(helper_mount(&stem));
+        mounts.push(helper::mount(&stem, "/opt/drey"));
         let mut pod = blueprint.pod(Role::JobManager, &blueprint.config, &mounts);
         fields(&mut pod, "metadata").retain(|key, _| key == "labels" || key == "annotations");
         overlay(&mut pod["metadata"], "labels", labels.clone());
@@ -100,15 +97,6 @@ impl Blueprint<'_> {
             file
         });
         (pod, files.collect())
-    }
-}
-
-fn helper_mount(stem: &str) -> Mount {
-    let name = format!("drey-helper-{stem}");
-    let body = json!({"binaryData": {"helper.jar": BASE64_STANDARD.encode(HELPER)}});
-    Mount {
-        source: Some(Object::new(ObjectKind::ConfigMap, &name, body)),
-        ..Mount::new("drey-helper-volume", "/opt/drey", json!({"configMap": {"name": name}}))
     }
 }
 

@@ -1,6 +1,7 @@
 //! The keys that a spec's fields, Drey's defaults and a launch add to the configuration.
 
 use drey_api::config::{Config, Opt, Port, join_list, join_map};
+use drey_api::record::Start;
 use drey_api::spec::{DeploymentSpec, Mode, non_blank};
 use drey_api::{FlinkVersion, Metadata, Problem, Problems};
 use url::Url;
@@ -54,6 +55,9 @@ pub(super) fn apply(
         // The JobManager has to outlive its job, or nobody could ask how the job ended.
         config.set("execution.shutdown-on-application-finish", "false");
         set_default(config, "execution.submit-failed-job-on-application-error", "true");
+        if let Some((key, value)) = super::warm::statistics_default(config, spec) {
+            config.set(key, value);
+        }
     }
 }
 
@@ -230,6 +234,9 @@ impl Blueprint<'_> {
                 config.put(&keys::TM_REPLICAS, self.task_manager_count().to_string());
             }
             self.await_early_task_managers(&mut config);
+            if launch.start == Start::Warm {
+                self.configure_warm_start(&mut config, launch);
+            }
             config.put(&keys::JOB_ID, job.id.to_string());
             // Under its newer name, a user's path would outrank ours on every upgrade.
             config.unset(&keys::RESTORE_PATH);

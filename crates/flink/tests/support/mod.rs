@@ -32,6 +32,7 @@ pub(crate) fn render(manifest: &Value) -> Rendered {
     let resource = FlinkDeployment::from_json(&manifest.to_string()).expect("the manifest is an object");
     let spec = resource.spec.as_ref().expect("the spec decodes");
     let launch = Launch {
+        start: <_>::default(),
         generation: resource.metadata.generation,
         owner: resource.metadata.as_owner(Kind::Deployment),
         id: Digest::derive(&[]),

@@ -82,7 +82,7 @@ impl Case {
             may_have_served: true,
             problem: None,
         };
-        facts::Cluster { job_manager: Some(job_manager), task_managers: None, pods: vec![pod] }
+        facts::Cluster { job_manager: Some(job_manager), pods: vec![pod], ..<_>::default() }
     }
 
     fn answer(&self, query: &Query) -> Result<Fact, Unknown> {

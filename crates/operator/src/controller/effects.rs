@@ -1,12 +1,13 @@
 //! Executes a step's effects.
 
 use drey_api::options::Propagation;
+use drey_api::{Digest, OwnerReference};
 use drey_client::{ApiError, Location, Refusal, decode};
 use drey_core::facts::{Admission, Alteration, belongs_to, undone_field};
 use drey_core::{ActionError, AnyResource, Effect, Target};
-use drey_flink::cluster::Reference;
+use drey_flink::cluster::{Reference, warm};
 use drey_flink::rest::{Command, Endpoint, RestError};
-use drey_flink::{Object, ObjectKind};
+use drey_flink::{Object, ObjectKind, Role};
 use http::Method;
 use serde_json::{Value, json};
 
@@ -36,6 +37,7 @@ impl LiveWorld<'_> {
             Effect::Create(object) => self.create(namespace, object).await.map(drop)?,
             Effect::Apply(object) => self.apply(resource, object).await?,
             Effect::Patch { target, change } => self.patch(namespace, target, &change.merge_patch()).await?,
+            Effect::Adopt { deployment, launch, role } => self.adopt(namespace, deployment, *launch, *role).await?,
             Effect::Delete { target, propagation } => self.delete(namespace, target, *propagation).await?,
             Effect::Remove(reference) => self.remove(resource, reference).await?,
             Effect::Flink { endpoint, command } => self.command(resource, endpoint, command).await?,
@@ -82,6 +84,27 @@ impl LiveWorld<'_> {
             }
         }
         Ok(true)
+    }
+
+    /// A Deployment would replace the pods of a ReplicaSet whose template is not exactly its own.
+    async fn adopt(&self, namespace: &str, target: &Target, launch: Digest, role: Role) -> Result<(), ActionError> {
+        let (api, parse) =
+            (&self.shared.api, |reply: &[u8]| serde_json::from_slice::<Value>(reply).map_err(ApiError::from));
+        let stored = api.get_if_present(&Location::object(target.kind, namespace, &target.name)).await?;
+        let stored = stored.map(|reply| parse(&reply)).transpose()?;
+        let deployment = stored.filter(|it| it["metadata"]["uid"] == target.uid).ok_or(ActionError::Conflict)?;
+        let owner = OwnerReference { controller: true, block_owner_deletion: true, ..target.as_owner() };
+        let replica_set = warm::replica_set(&deployment, &owner, launch, role);
+
+        let location = Location::collection(replica_set.kind, Some(namespace)).with("dryRun", "All");
+        let admitted = match api.send(Method::POST, &location, &replica_set.body).await {
+            Err(error) if error.is(Refusal::AlreadyExists) => return Ok(()),
+            reply => parse(&reply?)?,
+        };
+        if admitted["spec"]["template"] != replica_set.body["spec"]["template"] {
+            return Err(ActionError::Refused(format!("an admission policy changes its pod template; {EXEMPT}")));
+        }
+        self.create(namespace, &replica_set).await.map(drop)
     }
 
     async fn patch(&self, namespace: &str, target: &Target, change: &Value) -> Result<(), ActionError> {

@@ -81,6 +81,7 @@ impl LiveWorld<'_> {
                 Fact::Log(String::from_utf8_lossy(&api.get(&log).await?).into_owned())
             }
             Query::Searcher { pod } => Fact::Searcher(facts::searcher(api, namespace, pod).await?),
+            Query::Gate { name } => Fact::Gate(facts::gate(api, namespace, name).await?),
             Query::Puller { pod } => Fact::Puller(facts::puller(api, namespace, pod).await?),
         })
     }

@@ -3,8 +3,8 @@
 use drey_api::size::rename_reserved_keys;
 use drey_api::status::{JobManagerState, JobState, LifecycleState};
 use drey_api::{Digest, Kind, Metadata, Time};
-use drey_client::decode::{self, DeploymentObject, PodObject};
-use drey_core::facts::{Deployment, Pod, SessionJobSummary, SnapshotSummary};
+use drey_client::decode::{self, DeploymentObject, Member, PodObject};
+use drey_core::facts::{Deployment, SessionJobSummary, SnapshotSummary};
 use drey_core::{AnyResource, Memory};
 use drey_flink::{ObjectKind, Role};
 use drey_metrics::{ObservedStatus, ResourceMetrics};
@@ -28,7 +28,7 @@ pub(crate) struct Item {
 pub(super) enum Content {
     Resource(Box<Cached>),
     Deployment(Role, Box<Deployment>),
-    Pod(Pod),
+    Pod(Member),
     /// An object that matches a watch and that Drey does not use.
     Other,
 }
@@ -90,7 +90,7 @@ impl Item {
             }
             _ => {
                 let object: PodObject = serde_json::from_str(json)?;
-                Ok(Self::of_cluster(&object.metadata, object.facts().map(Content::Pod)))
+                Ok(Self::of_cluster(&object.metadata, object.member().map(Content::Pod)))
             }
         }
     }

@@ -265,7 +265,7 @@ impl Store {
                 Content::Deployment(Role::TaskManager, deployment) => {
                     cluster.task_managers = Some((**deployment).clone())
                 }
-                Content::Pod(pod) => cluster.pods.push(pod.clone()),
+                Content::Pod(pod) => pod.clone().join(&mut cluster),
                 Content::Resource(_) | Content::Other => {}
             }
         }

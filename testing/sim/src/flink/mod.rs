@@ -89,6 +89,7 @@ pub struct Setup {
     pub has_ha: bool,
     pub is_adaptive: bool,
     pub result_store: String,
+    pub caches_statistics: bool,
     /// `None` for a session cluster.
     pub application: Option<Program>,
 }
@@ -107,6 +108,7 @@ impl Setup {
             version: config.raw("$internal.flink.version")?.into(),
             has_ha: HaMode::of(&config).is_on(),
             is_adaptive: Scheduler::of(&config) == Scheduler::Adaptive,
+            caches_statistics: !config.get(&keys::STATISTICS_CACHE_TIME).is_zero(),
             result_store: config.raw("job-result-store.storage-path").unwrap_or_default().into(),
             application: config.get(&keys::JOB_ID).map(|id| Program::of(id, &config, config.get(&keys::RESTORE_PATH))),
         })
@@ -173,9 +175,25 @@ pub struct JobManager {
 impl JobManager {
     pub fn new(setup: Setup, timing: Timing, now: Time) -> Self {
         let (jobs, operations, statistics, spoilt) = Default::default();
+        let timing =
+            if setup.caches_statistics { timing } else { Timing { statistics_cache: Duration::ZERO, ..timing } };
         // Such a JobManager recovers an application's job only once `main` gets to it.
         let stages = if setup.has_applications() && setup.application.is_some() { 8 } else { 1 };
         Self { setup, timing, boots_at: Some(now + timing.stage * stages), jobs, operations, statistics, spoilt }
+    }
+
+    /// One whose gate has just opened. It has run `main` already, and does not look at the HA store's plans.
+    pub(crate) fn with_held_job(setup: Setup, timing: Timing, now: Time) -> Self {
+        let jobs = setup.application.iter().map(|program| Job::new(program.clone(), &setup, timing, now)).collect();
+        Self { jobs, boots_at: None, ..Self::new(setup, timing, now) }
+    }
+
+    /// Such a JobManager does this when it gets the lease.
+    pub(crate) fn store_plans(&self, ha: &mut HaStore) {
+        if self.setup.has_ha {
+            let unfinished = self.jobs.iter().filter(|job| !job.state.is_terminal() || job.is_cleaning_up());
+            ha.change().graphs.extend(unfinished.map(|job| job.program.clone()));
+        }
     }
 
     /// An application's JobManager exits once it has cleaned up after a job that could not initialise.

@@ -38,7 +38,7 @@ impl Storage {
         self.counter
     }
 
-    pub(super) fn result(&self, store: &str, job: JobId) -> Option<JobState> {
+    pub(crate) fn result(&self, store: &str, job: JobId) -> Option<JobState> {
         self.results.get(&(store.into(), job)).copied()
     }
 

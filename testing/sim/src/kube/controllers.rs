@@ -1,43 +1,25 @@
 //! What Kubernetes' controllers and the kubelet do with a cluster's objects.
 
-use std::time::Duration;
-
 use drey_api::Time;
 use drey_core::facts::{Activity, History};
 use fastrand::Rng;
 
-use super::pod::{BAD_IMAGE, Flink, Pod};
+use super::pod::{BAD_IMAGE, BOOT_TIME, Flink, Pod, TIMING};
+use super::round::Round;
 use super::{Site, Weather};
-use crate::flink::{JobManager, Timing};
-
-const BOOT_TIME: Duration = Duration::from_secs(2);
-const TIMING: Timing = Timing {
-    stage: Duration::from_millis(500),
-    checkpoint_interval: Duration::from_secs(4),
-    statistics_cache: Duration::from_secs(3),
-};
-
-/// One round of all controllers. Each that has work does it with some delay.
-struct Round<'a> {
-    rng: &'a mut Rng,
-    has_work: bool,
-}
-
-impl Round<'_> {
-    fn acts(&mut self, has_work: bool) -> bool {
-        self.has_work |= has_work;
-        has_work && self.rng.u8(..4) > 0
-    }
-}
+use crate::flink::{JobManager, Storage};
 
 impl Site {
     /// Whether any controller has work left.
-    pub(crate) fn run_controllers(&mut self, now: Time, weather: Weather, rng: &mut Rng) -> bool {
+    pub(crate) fn run_controllers(&mut self, now: Time, weather: Weather, storage: &Storage, rng: &mut Rng) -> bool {
         let mut round = Round { rng, has_work: false };
+        self.adopt_held_pods(&mut round);
         self.run_replica_set(&mut round, now, weather);
+        self.run_helpers(&mut round, now, storage);
         self.run_kubelet(&mut round, now);
         self.run_task_managers(&mut round);
         self.collect_dependents(&mut round);
+        self.collect_held_objects(&mut round, weather);
         self.update_deployment(&mut round, now);
         round.has_work
     }
@@ -52,19 +34,13 @@ impl Site {
         self.deployment.as_ref().is_some_and(|deployment| deployment.is_native)
     }
 
-    /// The uid of the JobManager Deployment, unless that is being deleted.
-    fn living_owner(&self) -> Option<String> {
-        let deployment = self.deployment.as_ref().filter(|it| it.facts.activity != Activity::Terminating)?;
-        Some(deployment.facts.uid.clone())
-    }
-
     /// A terminating pod is replaced at once, and may run on beside its replacement.
     fn run_replica_set(&mut self, round: &mut Round<'_>, now: Time, weather: Weather) {
         if let Some(deployment) = self.deployment.as_mut().filter(|it| it.facts.activity == Activity::Active) {
             deployment.facts.rollout_began.get_or_insert(now.whole_seconds());
         }
         let active = self.deployment.as_ref().filter(|it| it.facts.activity == Activity::Active);
-        let kept = self.pods.iter().filter(|pod| !pod.terminating).count();
+        let kept = self.ordinary_pods().filter(|pod| !pod.terminating).count();
         if let Some(deployment) = active
             && round.acts(i64::try_from(kept).is_ok_and(|kept| kept < deployment.facts.replicas))
         {
@@ -74,19 +50,19 @@ impl Site {
         }
         self.pods.retain(|pod| !round.acts(pod.terminating && !weather.deletion_hangs));
         for pod in &mut self.pods {
-            let is_wanted = active.is_some_and(|deployment| deployment.facts.uid == pod.owner);
+            let is_wanted = pod.hold.is_some() || active.is_some_and(|deployment| deployment.facts.uid == pod.owner);
             pod.terminating |= round.acts(!is_wanted && !pod.terminating);
         }
     }
 
     fn run_kubelet(&mut self, round: &mut Round<'_>, now: Time) {
-        let mut has_leader = self.processes().next().is_some();
+        let mut has_leader = self.pods.iter().any(|pod| pod.process().is_some() && !self.is_provisional(pod));
         for pod in &mut self.pods {
             if round.acts(pod.process().is_some_and(JobManager::has_exited)) {
                 pod.restart();
             }
             if let Some((_, setup)) = &self.config
-                && round.acts(!pod.is_up() && !pod.terminating && pod.image != BAD_IMAGE)
+                && round.acts(pod.hold.is_none() && !pod.is_up() && !pod.terminating && pod.image != BAD_IMAGE)
                 && pod.start(now) + BOOT_TIME <= now
             {
                 pod.flink = Flink::Standby(Box::new(setup.clone()));
@@ -132,8 +108,9 @@ impl Site {
     }
 
     fn update_deployment(&mut self, round: &mut Round<'_>, now: Time) {
-        let is_empty =
-            self.pods.is_empty() && (self.task_managers.is_none() || !self.is_native()) && self.config.is_none();
+        let is_empty = self.ordinary_pods().next().is_none()
+            && (self.task_managers.is_none() || !self.is_native())
+            && self.config.is_none();
         match self.deployment.as_ref().map(|deployment| (deployment.facts.activity, deployment.facts.history)) {
             Some((Activity::Terminating, _)) if round.acts(is_empty) => self.deployment = None,
             // The Deployment's status follows its pod's with some delay.
@@ -143,7 +120,7 @@ impl Site {
                 self.change_deployment(|facts| facts.history = History::FirstAvailableAt(now.whole_seconds()));
             }
             Some((Activity::Halted { reason, settled: false }, _))
-                if round.acts(self.pods.iter().all(|pod| pod.terminating)) =>
+                if round.acts(self.ordinary_pods().all(|pod| pod.terminating)) =>
             {
                 self.change_deployment(|facts| facts.activity = Activity::Halted { reason, settled: true });
             }

@@ -1,9 +1,11 @@
 //! A model of the API server: Flink's resources, with versions, finalizers and a lagging cache.
 
 mod controllers;
+mod held;
 mod ingress;
 mod pod;
 mod pullers;
+mod round;
 mod searchers;
 mod site;
 mod sites;

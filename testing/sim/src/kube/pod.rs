@@ -1,11 +1,20 @@
 //! A JobManager's pod, and the Flink process in it.
 
-use drey_api::Time;
+use std::time::Duration;
+
+use drey_api::{Digest, Time};
 use drey_core::Process;
 use drey_core::facts::{self, PodProblem};
 use drey_flink::Role;
 
-use crate::flink::{JobManager, Setup};
+use crate::flink::{JobManager, Setup, Timing};
+
+pub(super) const BOOT_TIME: Duration = Duration::from_secs(2);
+pub(super) const TIMING: Timing = Timing {
+    stage: Duration::from_millis(500),
+    checkpoint_interval: Duration::from_secs(4),
+    statistics_cache: Duration::from_secs(3),
+};
 
 /// An image that cannot be pulled.
 pub(crate) const BAD_IMAGE: &str = "absent";
@@ -15,6 +24,8 @@ pub(crate) const UNREADY_IMAGE: &str = "unready";
 #[derive(Debug)]
 pub(super) enum Flink {
     Down,
+    /// It has run `main`, and waits at its gate.
+    Held,
     /// It passes REST calls on to the leader, and takes over when there is none.
     Standby(Box<Setup>),
     /// Without HA, every JobManager leads.
@@ -24,8 +35,19 @@ pub(super) enum Flink {
     },
 }
 
+/// What tells a pod that Drey has booted ahead, until a controller adopts it.
+#[derive(Clone, Debug)]
+pub(crate) struct Hold {
+    pub(super) uid: String,
+    pub(super) launch: Digest,
+    pub(super) made_from: Option<i64>,
+    pub(crate) owner: Option<String>,
+    pub(super) is_hidden: bool,
+}
+
 #[derive(Debug)]
 pub(crate) struct Pod {
+    pub(crate) hold: Option<Hold>,
     pub(crate) name: String,
     /// The uid of its Deployment.
     pub(super) owner: String,
@@ -44,10 +66,25 @@ pub(super) fn pull_failure() -> PodProblem {
     PodProblem { reason: "ImagePullBackOff".into(), message: BAD_IMAGE.into() }
 }
 
+pub(super) fn task_manager() -> facts::Pod {
+    facts::Pod {
+        name: String::new(),
+        role: Role::TaskManager,
+        ready: true,
+        terminating: false,
+        started_at: None,
+        created: Time::default(),
+        restarts: 0,
+        may_have_served: true,
+        problem: None,
+    }
+}
+
 impl Pod {
     pub(super) fn new(name: String, owner: String, image: String, now: Time) -> Self {
         let (started_at, previous_log) = (None, String::new());
         Self {
+            hold: None,
             name,
             owner,
             image,
@@ -68,6 +105,10 @@ impl Pod {
     /// It tells one process from the next.
     pub(crate) fn leading_since(&self) -> Option<Time> {
         if let Flink::Leading { since, .. } = self.flink { Some(since) } else { None }
+    }
+
+    pub(crate) fn is_held_back(&self) -> bool {
+        matches!(self.flink, Flink::Held) && !self.terminating
     }
 
     pub(super) fn is_up(&self) -> bool {

@@ -1,16 +1,20 @@
 //! One cluster's objects, and the requests that change them.
 
+use std::collections::{BTreeMap, BTreeSet};
+
+use drey_api::config::StringMap;
 use drey_api::{Digest, Time};
 use drey_core::facts::{
     self, Activity, DETACHED_ANNOTATION, HALT_ANNOTATION, HaEntry, HaMetadata, Halt, History, LAUNCH_ANNOTATION, Owner,
     STARTED_ANNOTATION,
 };
 use drey_core::{ActionError, Target};
+use drey_flink::cluster::warm::gate::Phase;
 use drey_flink::names::GENERATION_ANNOTATION;
 use drey_flink::{Object, ObjectKind, Role};
 use serde_json::Value;
 
-use super::pod::{Flink, Pod, UNREADY_IMAGE};
+use super::pod::{Flink, Hold, Pod, UNREADY_IMAGE, task_manager};
 use super::pullers::Pullers;
 use crate::flink::{HaStore, Happening, Job, JobManager, SavepointLuck, Setup, Storage, Surroundings};
 
@@ -41,6 +45,27 @@ pub(crate) struct Deployment {
     pub(crate) has_had_flink: bool,
 }
 
+#[derive(Debug)]
+pub(crate) struct Gate {
+    pub(super) uid: String,
+    pub(super) owner: Option<String>,
+    pub(super) data: StringMap,
+    /// From the configuration file, which the gate owns.
+    pub(super) setup: Option<Setup>,
+}
+
+impl Gate {
+    pub(crate) fn phase(&self) -> Phase {
+        Phase::of(&self.data)
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct HeldTaskManager {
+    pub(super) hold: Hold,
+    pub(super) terminating: bool,
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Site {
     pub(crate) name: String,
@@ -54,6 +79,11 @@ pub(crate) struct Site {
     pub(crate) task_managers: Option<String>,
     /// The configuration ConfigMap, and the uid of its owner.
     pub(crate) config: Option<(String, Setup)>,
+    /// By name, as are the held TaskManagers. A held JobManager is among `pods`.
+    pub(crate) gates: BTreeMap<String, Gate>,
+    pub(crate) held_task_managers: BTreeMap<String, HeldTaskManager>,
+    /// The uids of the Deployments that Drey has made a ReplicaSet for.
+    pub(super) replica_sets: BTreeSet<String>,
     pub(crate) pullers: Pullers,
     pub(crate) ha: HaStore,
     pub(crate) happenings: Vec<Happening>,
@@ -109,7 +139,9 @@ impl Site {
 
     /// Whether the REST Service has an endpoint.
     pub(super) fn has_endpoint(&self) -> bool {
-        self.pods.iter().any(|pod| pod.is_ready() && !pod.terminating)
+        self.pods
+            .iter()
+            .any(|pod| pod.is_ready() && !pod.terminating && pod.hold.as_ref().is_none_or(|it| !it.is_hidden))
     }
 
     /// Whether a REST call gets to the leader, directly or through a standby.
@@ -144,11 +176,16 @@ impl Site {
         act: impl FnOnce(&mut JobManager, &mut Surroundings<'_>) -> T,
     ) -> Option<T> {
         let was_available = self.deployment.as_ref().is_none_or(|it| it.facts.history != History::NeverAvailable);
+        let has_task_managers = self.pods[index].hold.as_ref().map_or(self.task_managers.is_some(), |hold| {
+            let is_of_launch = self.deployment.as_ref().is_some_and(|it| it.facts.launch == Some(hold.launch));
+            self.held_task_managers.values().any(|it| it.hold.launch == hold.launch)
+                || is_of_launch && self.task_managers.is_some()
+        });
         let pod = &mut self.pods[index];
         let Flink::Leading { process, .. } = &mut pod.flink else { return None };
         // Without HA, TaskManagers reach their JobManager only through the Service.
         let was_reachable = process.setup.has_ha || (was_available || !pod.terminating) && pod.image != UNREADY_IMAGE;
-        let has_slots = self.task_managers.is_some() && was_reachable && !weather.no_slots;
+        let has_slots = has_task_managers && was_reachable && !weather.no_slots;
         let (ha, happenings) = (&mut self.ha, &mut self.happenings);
         let Weather { savepoints, has_outage, .. } = weather;
         Some(act(process, &mut Surroundings { now, storage, ha, has_slots, savepoints, has_outage, happenings }))
@@ -163,22 +200,28 @@ impl Site {
     }
 
     pub(crate) fn cluster(&self) -> facts::Cluster {
-        let task_manager = self.task_managers.as_ref().map(|_| facts::Pod {
-            name: String::new(),
-            role: Role::TaskManager,
-            ready: true,
-            terminating: false,
-            started_at: None,
-            created: Time::default(),
-            restarts: 0,
-            may_have_served: true,
-            problem: None,
-        });
+        let task_manager = self.task_managers.as_ref().map(|_| task_manager());
         facts::Cluster {
             job_manager: self.deployment.as_ref().map(|deployment| deployment.facts.clone()),
             task_managers: self.workers.clone(),
-            pods: self.pods.iter().map(Pod::facts).chain(task_manager).collect(),
+            pods: self.ordinary_pods().map(Pod::facts).chain(task_manager).collect(),
+            held: self.held_facts(),
         }
+    }
+
+    pub(crate) fn ordinary_pods(&self) -> impl Iterator<Item = &Pod> {
+        self.pods.iter().filter(|pod| pod.hold.is_none())
+    }
+
+    pub(super) fn fresh_number(&mut self) -> u64 {
+        self.counter += 1;
+        self.counter
+    }
+
+    /// The uid of the JobManager Deployment, unless that is being deleted.
+    pub(super) fn living_owner(&self) -> Option<String> {
+        let deployment = self.deployment.as_ref().filter(|it| it.facts.activity != Activity::Terminating)?;
+        Some(deployment.facts.uid.clone())
     }
 
     pub(crate) fn ha_metadata(&self) -> HaMetadata {
@@ -218,7 +261,9 @@ impl Site {
             replicas: spec["replicas"].as_i64().unwrap_or(1),
             made_from: annotation(GENERATION_ANNOTATION).and_then(|text| text.parse().ok()),
             launch: annotation(LAUNCH_ANNOTATION).and_then(|text| text.parse::<Digest>().ok()),
-            history: History::NeverAvailable,
+            history: annotation(STARTED_ANNOTATION)
+                .and_then(|it| it.parse().ok())
+                .map_or(History::NeverAvailable, History::FirstAvailableAt),
             rollout_began: None,
             problem: None,
         };

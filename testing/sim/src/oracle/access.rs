@@ -13,6 +13,7 @@ use drey_flink::ObjectKind;
 
 use super::{Job, Rule};
 use crate::flink::Snapshot;
+use crate::kube::Pod;
 use crate::user::{ADAPTIVE, IGNORE_UNKNOWN, NO_SEARCH, REACTIVE};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -130,11 +131,13 @@ impl Job<'_> {
 
     fn is_known_to_its_job_manager(&self) -> bool {
         let stays = self.site.activity() == Some(Activity::Active) && !self.is_being_collected();
-        let leader = self
-            .site
-            .leader()
-            .filter(|pod| stays && !pod.terminating && self.site.is_reachable())
-            .and_then(|pod| pod.process());
+        // A held JobManager that has lost its gate can never be told to lead.
+        let can_be_asked = |pod: &Pod| match &pod.hold {
+            Some(hold) => (stays || hold.owner.is_none()) && self.site.has_gate(pod),
+            None => stays && self.site.is_reachable(),
+        };
+        let leader =
+            self.site.leader().filter(|pod| !pod.terminating && can_be_asked(pod)).and_then(|pod| pod.process());
         let mut jobs = leader.into_iter().flat_map(|process| &process.jobs);
         let last_launch = self.history.launch.as_ref().filter(|_| !self.has_lost_its_last_launch());
         let is_named = |id| last_launch.is_some_and(|it| it.job == id) || self.stored_id() == Some(id);
@@ -204,8 +207,12 @@ impl Job<'_> {
         if is_final || self.has_never_started() { Access::Proved } else { Access::Named }
     }
 
-    /// Whether the job's own Deployment shows that no JobManager has been up.
+    /// Whether the job's own Deployment shows that no JobManager has been up, or its only JobManager is still held.
     fn has_never_started(&self) -> bool {
+        let is_warm = self.record().is_some_and(|record| record.intents.warm.is_some());
+        if is_warm && self.site.pods.iter().any(|pod| pod.is_held_back() && self.site.has_gate(pod)) {
+            return true;
+        }
         let Some(deployment) = self.site.deployment.as_ref().filter(|_| !self.traits.is_session_job()) else {
             return false;
         };

@@ -171,6 +171,21 @@ impl Job<'_> {
         }
     }
 
+    /// A gate opens only once nothing can run the last job: no task of it, and no JobManager that would start it again.
+    pub(crate) fn check_opening(&mut self, program: &Program) {
+        let site = self.site;
+        let has_job_managers = site.ordinary_pods().next().is_some() || site.activity() == Some(Activity::Active);
+        let has_stored_end = site.config.as_ref().is_some_and(|(_, setup)| {
+            let has_result = |it: &Program| self.storage.result(&setup.result_store, it.id).is_some();
+            setup.has_ha && site.ha.graphs.is_empty() && setup.application.as_ref().is_some_and(has_result)
+        });
+        // Without its files no JobManager starts, and one that runs knows of the end.
+        let is_over =
+            site.live_jobs().next().is_none() && (!has_job_managers || has_stored_end || site.config.is_none());
+        self.require(is_over, Rule::OneRun, || "a gate opens while the last job can still run".into());
+        self.check_launch(program);
+    }
+
     pub(crate) fn check_patch(&mut self, target: &Target, change: &Change) {
         let site = self.site;
         let is_start =
@@ -179,9 +194,15 @@ impl Job<'_> {
             return;
         }
         let own_workers = site.workers.as_ref().filter(|it| it.activity == Activity::Active).map(|it| &it.uid);
-        let is_alone = site.pods.is_empty() && site.task_managers.as_ref().is_none_or(|it| Some(it) == own_workers);
+        let owners = [own_workers, site.deployment.as_ref().map(|it| &it.facts.uid)];
+        let is_alone = site.pods.is_empty() && site.task_managers.as_ref().is_none_or(|it| owners.contains(&Some(it)));
         self.require(is_alone, Rule::OneRun, || "a cluster is started beside pods of the last".into());
-        if let Some(program) = site.config.as_ref().and_then(|(_, setup)| setup.application.as_ref()) {
+        // A JobManager that takes the place of a lost held one is no new launch, just as a replaced pod is none.
+        let is_warm = self.record().is_some_and(|record| record.intents.warm.is_some());
+        let replaces_held =
+            |it: &Program| is_warm && self.history.launch.as_ref().is_some_and(|last| last.job == it.id);
+        let program = site.config.as_ref().and_then(|(_, setup)| setup.application.as_ref());
+        if let Some(program) = program.filter(|it| !replaces_held(it)) {
             self.check_launch(program);
         }
     }

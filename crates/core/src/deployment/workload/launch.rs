@@ -1,6 +1,6 @@
 //! Brings a cluster up, or finds that it is up already.
 
-use drey_api::record::Launched;
+use drey_api::record::{Launched, Start};
 use drey_api::spec::{DeploymentSpec, Mode};
 use drey_api::status::JobManagerState;
 use drey_api::{Digest, OwnerReference, options};
@@ -9,9 +9,9 @@ use drey_flink::ha::HaMode;
 use serde_json::json;
 
 use super::{Workload, is_ours, lacks_its_files, launch_id, staged, starting};
-use crate::deployment::config::{config_of, defaults_to_record};
+use crate::deployment::config::{config_at_launch, defaults_to_record};
 use crate::deployment::{health, staging};
-use crate::facts::{Activity as DeploymentState, Cluster};
+use crate::facts::{Activity as DeploymentState, Cluster, STARTED_ANNOTATION};
 use crate::ledger::Ledger;
 use crate::lifecycle::waiting_for_pods;
 use crate::observation::Memo;
@@ -49,12 +49,21 @@ impl Workload<'_> {
             self.set_state(JobManagerState::Deploying);
         }
         let (metadata, defaults, observation) = (pass.metadata, pass.defaults, pass.observation);
-        let objects =
-            || observation.once(Memo::LaunchObjects, || Blueprint::new(metadata, spec, defaults).objects(launch));
+        let config = config_at_launch(pass, ledger, spec);
+        let objects = || {
+            observation.once(Memo::LaunchObjects, || {
+                let mut objects = Blueprint::with_config(metadata, spec, defaults, config.clone()).objects(launch);
+                // The Deployment's own status will not show that a JobManager has had the job before it existed.
+                if let (Start::Warm, Some((_, job_manager))) = (launch.start, objects.deployments.first_mut()) {
+                    job_manager.annotate(STARTED_ANNOTATION, &ledger.started_at().to_string());
+                }
+                objects
+            })
+        };
         let creating = Activity::new(Pace::GoOn, Reason::Deploying, "Creating the cluster.").into();
 
         let Some(job_manager) = cluster.job_manager.as_ref().filter(|_| self.has_its_deployments(cluster)) else {
-            let has_ha = HaMode::of(&config_of(pass, spec)).is_on();
+            let has_ha = HaMode::of(&config).is_on();
             let objection = staging::create(pass, cluster, &objects(), (launch.id, has_ha))?;
             return Ok(Provisioning::Pending(objection.unwrap_or(creating)));
         };
@@ -83,8 +92,8 @@ impl Workload<'_> {
         cluster: &Provisioned,
     ) -> Progress {
         ledger.mark_started(pass.now);
-        ledger
-            .set_launched(Launched { deployment: cluster.owner.uid.clone(), defaults: defaults_to_record(pass, spec) });
+        let (deployment, defaults) = (cluster.owner.uid.clone(), defaults_to_record(pass, spec));
+        ledger.set_launched(Launched { deployment, defaults, start: Start::Cold });
         self.begin_run(pass);
         if launch.job.is_some() {
             pass.emit(Event::normal(Component::JobManager, Reason::Submit, "Starting deployment"));
@@ -113,7 +122,7 @@ impl Workload<'_> {
         Ok(is_launched)
     }
 
-    fn begin_run(&mut self, pass: &mut Pass<'_>) {
+    pub(crate) fn begin_run(&mut self, pass: &mut Pass<'_>) {
         self.set_state(JobManagerState::Deploying);
         pass.set_unsettled_since(pass.now);
         pass.memory.forget_run();

@@ -21,7 +21,7 @@ use drey_flink::ha::HaMode;
 use drey_flink::{ObjectKind, Role};
 pub(super) use launch::Provisioning;
 pub(super) use pods::pod_trouble;
-pub(super) use retire::Order;
+pub(super) use retire::{Order, remove_held_pods};
 
 use super::config::config_at_launch;
 use super::sample;

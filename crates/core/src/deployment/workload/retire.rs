@@ -7,12 +7,14 @@ use drey_api::status::{ErrorType, JobManagerState};
 use drey_flink::Role;
 
 use super::{Workload, is_ours, never_started};
-use crate::facts::{Activity as DeploymentState, Deployment, Halt, Owner};
+use crate::facts::{Activity as DeploymentState, Cluster, Deployment, Halt, Owner};
 use crate::ledger::Ledger;
 use crate::lifecycle::waiting_for_pods;
 use crate::pass::{Flow, Pass};
 use crate::progress::{Progress, Trouble};
 use crate::{Change, Effect, Freshness, Reason, Target};
+
+const WAITING: &str = "Waiting for the old cluster's pods to go.";
 
 /// The order in which pods go.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -41,7 +43,7 @@ impl Workload<'_> {
         Ok(waiting_for_pods(pass, "Waiting for the JobManager to stop."))
     }
 
-    /// Removes the cluster, except Deployments staged for `spared`. `None` once nothing else is left.
+    /// Removes the cluster, except the Deployments and held pods of `spared`. `None` once nothing else is left.
     pub(crate) fn retire(
         &mut self,
         pass: &mut Pass<'_>,
@@ -49,11 +51,12 @@ impl Workload<'_> {
         order: Order,
         spared: Option<Digest>,
     ) -> Flow<Option<Progress>> {
+        let cluster = self.read(pass, Freshness::Fresh)?;
+        let held = remove_held_pods(pass, cluster, spared).then(|| waiting_for_pods(pass, WAITING));
         if let Some(conflict) = self.name_conflict(pass, ledger)? {
             // That Deployment is not this resource's to remove. Only a launch has to wait for it.
-            return Ok(spared.map(|_| conflict));
+            return Ok(spared.map(|_| conflict).or(held));
         }
-        let cluster = self.read(pass, Freshness::Fresh)?;
         // If a Deployment of this launch is active already, an admission policy or a person has unpaused it.
         let is_spared = |d: &&Deployment| {
             matches!(d.activity, DeploymentState::Staged | DeploymentState::Active)
@@ -64,7 +67,7 @@ impl Workload<'_> {
         let mut doomed = cluster.deployments().filter(|d| !is_spared(d)).peekable();
         if doomed.peek().is_none() && (cluster.pods.is_empty() || has_own_pods) {
             self.note_missing(ledger);
-            return Ok(None);
+            return Ok(held);
         }
         let job_manager_runs = cluster.job_manager.as_ref().is_some_and(|d| match d.activity {
             DeploymentState::Active => true,
@@ -81,7 +84,7 @@ impl Workload<'_> {
         for deployment in doomed.filter(|d| d.activity != DeploymentState::Terminating) {
             pass.perform(Effect::Delete { target: Target::deployment(deployment), propagation });
         }
-        Ok(Some(waiting_for_pods(pass, "Waiting for the old cluster's pods to go.")))
+        Ok(Some(waiting_for_pods(pass, WAITING)))
     }
 
     pub(crate) fn name_conflict(&self, pass: &Pass<'_>, ledger: &Ledger<DeploymentSpec>) -> Flow<Option<Progress>> {
@@ -95,6 +98,16 @@ impl Workload<'_> {
             self.set_state(JobManagerState::Missing);
         }
     }
+}
+
+/// Deletes the held pods of every launch but `spared`, the JobManagers first. Whether any is left.
+pub(crate) fn remove_held_pods(pass: &mut Pass<'_>, cluster: &Cluster, spared: Option<Digest>) -> bool {
+    let doomed = || cluster.held.iter().filter(|held| Some(held.launch) != spared);
+    let Some(first_role) = doomed().map(|held| held.pod.role).min() else { return false };
+    for held in doomed().filter(|held| held.pod.role == first_role && !held.pod.terminating) {
+        pass.perform(Effect::Delete { target: held.target(), propagation: Propagation::Background });
+    }
+    true
 }
 
 fn name_taken(pass: &Pass<'_>, other: &Deployment) -> Progress {

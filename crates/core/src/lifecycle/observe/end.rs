@@ -221,7 +221,8 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
 
 /// Flink may serve statistics from before the end until its cache expires.
 pub(super) fn statistics_are_final_at(end_seen: Time, config: &Config) -> Time {
-    end_seen + config.get(&keys::STATISTICS_CACHE_TIME) + CACHE_MARGIN
+    let cache_time = config.get(&keys::STATISTICS_CACHE_TIME);
+    if cache_time.is_zero() { end_seen } else { end_seen + cache_time + CACHE_MARGIN }
 }
 
 pub(super) fn waiting_for_statistics(pace: Pace) -> Progress {

@@ -53,15 +53,18 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
     /// Removes the cluster of a job that has ended: at once if a restart of its JobManager would
     /// run the job again, and otherwise when its time to live is up.
     pub(crate) fn retire_job_manager(&mut self, config: &Config) -> Flow<()> {
-        let job = self.ledger.job();
-        // Flink records no result for a `main` that failed.
-        let is_remembered = ha::remembers_ended_jobs(config) && job.start_time.is_some() && !self.ha_is_in_doubt()?;
+        let (job, is_remembered) = (self.ledger.job(), self.end_is_remembered(config)?);
         let expiry = job.updated().unwrap_or_default() + self.pass.options.get(&options::ENDED_JOB_MANAGER_TTL);
         let is_due = self.placement.may_exist() && (!is_remembered || self.pass.timer_expired(expiry));
         if is_due && self.retire_cluster(HaFate::Keep)?.is_some() {
             self.pass.poll_soon();
         }
         Ok(())
+    }
+
+    /// Whether Flink stores the job's end for a JobManager that restarts. It stores none for a `main` that failed.
+    pub(crate) fn end_is_remembered(&self, config: &Config) -> Flow<bool> {
+        Ok(ha::remembers_ended_jobs(config) && self.ledger.job().start_time.is_some() && !self.ha_is_in_doubt()?)
     }
 
     /// Whether HA comes only from the operator's defaults, and their values at the launch are no longer recorded.

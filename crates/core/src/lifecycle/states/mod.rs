@@ -58,6 +58,9 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         let endpoint = self.placement.endpoint(self.pass, &config);
         let run = Run { version: self.placement.version(&spec), spec, config, endpoint };
 
+        if let Some(progress) = self.finish_warm_start(&run)? {
+            return Ok(progress);
+        }
         keep_failure(self.pass, self.ledger);
         self.recall_unstored_stop(&run);
         let reachability = self.placement.reachability(self.pass, self.ledger)?;

@@ -63,6 +63,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             (Fact::ChangesVersion, _) => self.placement.version(&goal.spec) != run.version,
             (Fact::PrefersCancel, _) => {
                 goal.cause == Cause::Edit && self.pass.options.get(&options::LAST_STATE_BY_CANCEL)
+                    || self.held_launch(goal)?.is_some()
             }
             (Fact::CheckpointWillDo, _) => self.may_use_checkpoint(run, goal),
 

@@ -22,6 +22,7 @@ use super::observed::Observed;
 use super::placement::{HaFate, Run};
 use super::reconciler::{Reconciler, wanted_state};
 use super::search::Finding;
+use super::warm::Warmth;
 use super::{restart, rollback};
 use crate::diff::Comparable;
 use crate::facts::Halt;
@@ -191,6 +192,11 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             (StopStep::Cancel, Observed::Active(job)) => self.request_cancel(run, job),
             (StopStep::Savepoint | StopStep::Cancel, _) => unreachable!("only a job that Flink lists is asked to stop"),
             (StopStep::Record(restore), _) => {
+                let warm = match self.warmth(run, observed, (&goal, &restore))? {
+                    Warmth::Pending(progress) => return Ok(progress),
+                    Warmth::Warm(start) => Some(start),
+                    Warmth::Cold => None,
+                };
                 self.announce(run, &goal, begins_stop);
                 self.warn_of_unknown_savepoint(&restore);
                 // The cluster is about to go. The cancel only lets Flink clean up its files first.
@@ -198,7 +204,9 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
                     let cancel = || run.send(Command::Cancel { job: job.jid });
                     self.pass.attempt(Digest::derive(&[&"discard", &job.jid]), cancel);
                 }
-                return Ok(self.record_stop(goal, restore));
+                let progress = self.record_stop(goal, restore);
+                self.ledger.set_warm_start(warm);
+                return Ok(progress);
             }
         };
         if begins_stop && progress.trouble().is_none() {

@@ -42,7 +42,7 @@ pub(super) enum Fact {
     IsEdit,
     IsDeletion,
     ChangesVersion,
-    /// The options ask for a cancel where a halt would do.
+    /// The options ask for a cancel where a halt would do, or held pods wait for a path.
     PrefersCancel,
     /// The goal allows a checkpoint in place of a savepoint.
     CheckpointWillDo,

@@ -1,0 +1,41 @@
+//! What Drey keeps of a pod that runs Flink.
+
+use drey_api::Time;
+use drey_flink::Role;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Pod {
+    pub name: String,
+    pub role: Role,
+    pub ready: bool,
+    pub terminating: bool,
+    /// When Flink's container last started, if it runs.
+    pub started_at: Option<Time>,
+    pub created: Time,
+    /// How often Flink's container has restarted.
+    pub restarts: u32,
+    /// Flink is up in it, or may have been. A sidecar or a readiness gate can keep such a pod from being ready.
+    pub may_have_served: bool,
+    pub problem: Option<Box<PodProblem>>,
+}
+
+/// In Kubernetes' own words.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PodProblem {
+    pub reason: String,
+    pub message: String,
+}
+
+impl PodProblem {
+    /// Flink is up, and something else keeps the pod from being ready.
+    pub const NOT_READY: &str = "ContainersNotReady";
+
+    /// Every pod passes through these on its way up.
+    pub fn is_ordinary_wait(&self) -> bool {
+        ["Unschedulable", "ContainerCreating", "PodInitializing", Self::NOT_READY].contains(&&*self.reason)
+    }
+
+    pub fn is_about_the_image(&self) -> bool {
+        ["ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"].contains(&&*self.reason)
+    }
+}
