@@ -1,8 +1,9 @@
 //! `cargo xtask demo`. It runs the same way on the local cluster and on a given one.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 
 use crate::harness::{Cluster, Operator, Trace, counter_job, merge};
@@ -39,7 +40,7 @@ pub(crate) async fn run(kubeconfig: Option<PathBuf>) -> Result<()> {
 
     let outcome = match &operator {
         Ok(_) => tokio::select! {
-            outcome = show_upgrade(&cluster) => outcome,
+            outcome = show_upgrades(&cluster) => outcome,
             _ = tokio::signal::ctrl_c() => Err(anyhow::anyhow!("interrupted")),
         },
         Err(error) => Err(anyhow::anyhow!("{error:#}")),
@@ -50,39 +51,41 @@ pub(crate) async fn run(kubeconfig: Option<PathBuf>) -> Result<()> {
     outcome.and(removed.map(drop))
 }
 
-async fn show_upgrade(cluster: &Cluster) -> Result<()> {
+async fn show_upgrades(cluster: &Cluster) -> Result<()> {
     shell::stage("Deploying a job that counts records in its state");
     cluster.kubectl(&["create", "configmap", "counter-jar", &format!("--from-file={}", jar()?.display())])?;
     let node =
         cluster.kubectl(&["get", "nodes", "-o", r"jsonpath={.items[-1:].metadata.labels.kubernetes\.io/hostname}"])?;
     cluster.apply(&manifest(&node))?;
     wait_until_ready(cluster)?;
-    tokio::time::sleep(std::time::Duration::from_secs(5)).await;
+    tokio::time::sleep(Duration::from_secs(5)).await;
 
-    shell::stage("Upgrading it, with a savepoint");
-    say_and_run(
-        cluster,
-        &[
-            "patch",
-            "flinkdeployment/counter",
-            "--type=merge",
-            "-p",
-            r#"{"spec":{"taskManager":{"resource":{"memory":"1100m"}}}}"#,
-        ],
-    )?;
+    shell::stage("Upgrading it cold, with a savepoint");
+    let cold = upgrade(cluster, &json!({"taskManager": {"resource": {"memory": "1100m"}}})).await?;
+    shell::stage("Upgrading it warm: the new pods boot while the old job runs");
+    let warm =
+        json!({"taskManager": {"resource": {"memory": "1200m"}}, "flinkConfiguration": {"drey.upgrade.warm": "true"}});
+    let warm = upgrade(cluster, &warm).await?;
+
+    shell::stage("How long the job processed no record");
+    println!("    Cold: {:.1} s", cold.as_secs_f64());
+    println!("    Warm: {:.1} s", warm.as_secs_f64());
+    Ok(())
+}
+
+/// Gives the downtime, as the job itself has recorded it.
+async fn upgrade(cluster: &Cluster, spec: &Value) -> Result<Duration> {
+    let patch = json!({ "spec": spec }).to_string();
+    say_and_run(cluster, &["patch", "flinkdeployment/counter", "--type=merge", "-p", &patch])?;
     wait_until_ready(cluster)?;
-    tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+    tokio::time::sleep(Duration::from_secs(1)).await;
 
     let trace = Trace::parse(&cluster.kubectl(&["exec", "deployment/counter", "--", "cat", "/data/counter.trace"])?)?;
-    let (old, new) =
-        (trace.runs.first().context("the job left no trace")?, trace.runs.last().context("the job left no trace")?);
-    let downtime = trace.downtime().context("the job ran only once")?;
-    shell::stage("What the job itself recorded");
+    let [.., old, new] = &trace.runs[..] else { bail!("the job ran only once") };
     println!("    The old run stopped at count {}.", old.last_count);
     println!("    The new run started at count {}.", new.restored);
-    println!("    No records were processed for {:.1} s.", downtime.as_secs_f64());
     ensure!(new.restored > 0 && new.restored == old.last_count, "the count did not carry over");
-    Ok(())
+    trace.downtime().context("the job ran only once")
 }
 
 /// Checkpoints go to a directory of one node, which any cluster has.

@@ -204,6 +204,18 @@ const WEAKNESSES: &[Weakness] = &[
             "(self.ha_state(&run.config)? > crate::lifecycle::HaState::Absent)",
         ]],
     },
+    Weakness {
+        name: "G1 A gate opens while a JobManager without HA could run the old job again",
+        edits: &[["lifecycle/warm.rs", "(&run.config)? => OldPods::JobManagers,", "(&run.config)? => OldPods::None,"]],
+    },
+    Weakness {
+        name: "G2 A Deployment is unpaused before it has taken up the ReplicaSet of its held pods",
+        edits: &[[
+            "deployment/warm/adoption.rs",
+            "!adopt(pass, cluster, warm.launch) || !has_no_held_job_manager {",
+            "adopt(pass, cluster, warm.launch) && !has_no_held_job_manager {",
+        ]],
+    },
 ];
 
 /// Each file that the weakness changes, with its new text.

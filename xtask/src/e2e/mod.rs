@@ -14,6 +14,7 @@ mod snapshots;
 mod surroundings;
 mod upgrades;
 pub(crate) mod versions;
+pub(crate) mod warm;
 
 use crate::harness::{Scenario, scenarios};
 pub(crate) use fixtures::Restored;
@@ -36,6 +37,15 @@ pub(crate) fn scenarios(releases: &[String]) -> Vec<Scenario> {
             upgrades::rollback_keeps_the_state,
             upgrades::failing_savepoint_leaves_the_job_running,
             upgrades::arguments_arrive_unchanged,
+            warm::warm_upgrade_in_each_mode,
+            warm::warm_job_manager_restarts_in_its_pod,
+            warm::warm_upgrade_without_ha,
+            warm::warm_standalone_upgrade,
+            warm::warm_standalone_upgrade_without_ha,
+            warm::warm_upgrade_with_zookeeper,
+            warm::warm_upgrade_refuses_bad_releases,
+            warm::warm_upgrade_goes_cold,
+            warm::warm_upgrades_commit_each_record_once,
             bad_releases::unmapped_state_is_undone_or_dropped,
             bad_releases::unmapped_state_in_a_last_state_upgrade,
             bad_releases::unmapped_state_fails_unseen_and_is_rolled_back,

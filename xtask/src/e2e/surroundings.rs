@@ -105,20 +105,27 @@ pub(super) async fn mutual_tls(stage: &mut Stage) -> Result<()> {
     Ok(())
 }
 
+impl Stage {
+    /// Gives its address.
+    pub(super) async fn start_zookeeper(&self) -> Result<String> {
+        // Flink's own jar holds a whole ZooKeeper.
+        let main = "org.apache.flink.shaded.zookeeper3.org.apache.zookeeper.server.ZooKeeperServerMain";
+        let container = json!({
+            "name": "zookeeper",
+            "image": self.manifest(JOB, "stateless", json!({}))?["spec"]["image"],
+            "command": ["java", "-Dzookeeper.admin.enableServer=false", "-cp", "/opt/flink/lib/*", main, "2181", "/tmp/data"],
+            "readinessProbe": {"tcpSocket": {"port": 2181}, "periodSeconds": 1},
+        });
+        let spec = json!({"containers": [container], "terminationGracePeriodSeconds": 1});
+        self.cluster.create(ObjectKind::Pod, &json!({"metadata": {"name": "zookeeper"}, "spec": spec})).await?;
+        let is_ready = |pod: &Value| pod["status"]["containerStatuses"][0]["ready"] == true;
+        let pod = self.until(ObjectKind::Pod, "zookeeper", "is ready", is_ready).await?;
+        Ok(format!("{}:2181", pod["status"]["podIP"].as_str().context("no address")?))
+    }
+}
+
 pub(super) async fn zookeeper(stage: &mut Stage) -> Result<()> {
-    // Flink's own jar holds a whole ZooKeeper.
-    let main = "org.apache.flink.shaded.zookeeper3.org.apache.zookeeper.server.ZooKeeperServerMain";
-    let container = json!({
-        "name": "zookeeper",
-        "image": stage.manifest(JOB, "stateless", json!({}))?["spec"]["image"],
-        "command": ["java", "-Dzookeeper.admin.enableServer=false", "-cp", "/opt/flink/lib/*", main, "2181", "/tmp/data"],
-        "readinessProbe": {"tcpSocket": {"port": 2181}, "periodSeconds": 1},
-    });
-    let spec = json!({"containers": [container], "terminationGracePeriodSeconds": 1});
-    stage.cluster.create(ObjectKind::Pod, &json!({"metadata": {"name": "zookeeper"}, "spec": spec})).await?;
-    let is_ready = |pod: &Value| pod["status"]["containerStatuses"][0]["ready"] == true;
-    let pod = stage.until(ObjectKind::Pod, "zookeeper", "is ready", is_ready).await?;
-    let quorum = format!("{}:2181", pod["status"]["podIP"].as_str().context("no address")?);
+    let quorum = stage.start_zookeeper().await?;
     let settings = json!({"high-availability": "zookeeper", "high-availability.zookeeper.quorum": quorum});
 
     stage.deploy("last-state", json!({ "flinkConfiguration": settings })).await?;

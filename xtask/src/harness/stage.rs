@@ -180,7 +180,7 @@ impl Stage {
                 30
             ),
             last(ask(&["get", "flinkbluegreendeployments,flinkdeployments,flinksessionjobs", "-o", conditions]), 10),
-            last(ask(&["logs", "-l", "component=jobmanager", "--tail=12"]), 24),
+            last(ask(&["logs", "-l", "component in (jobmanager,held-jobmanager)", "--tail=12"]), 24),
             last(self.log(), 40)
         )
     }

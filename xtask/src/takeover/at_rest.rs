@@ -8,6 +8,7 @@ use super::fixtures::JOB;
 use super::in_motion::savepoints_in_flight;
 use super::relay::{BOTH_WAYS, Relay, Who, restart};
 use crate::e2e::Restored::{Everything, LastCheckpoint};
+use crate::e2e::warm::warm;
 use crate::harness::{DEPLOYMENT, Stage, error_of, merge, without_ha};
 
 /// With the parts of a spec whose form in the record could differ between the two.
@@ -27,6 +28,15 @@ pub(super) async fn running_job(stage: &mut Stage) -> Result<()> {
         relay.apply(restart(mode), expected).await?;
     }
     Ok(())
+}
+
+pub(super) async fn job_that_started_warm(stage: &mut Stage) -> Result<()> {
+    let mut relay = Relay::with_javas_job(stage, "savepoint", warm(json!({}))).await?;
+    relay.hand_to(Who::Drey, JOB).await?;
+    relay.apply(restart("savepoint"), Everything).await?;
+    relay.check_it_started_warm(JOB).await?;
+    relay.hand_to(Who::Java, JOB).await?;
+    relay.apply(restart("last-state"), LastCheckpoint).await
 }
 
 /// All that can happen to a job short of a restart, and then its end.

@@ -38,6 +38,7 @@ impl Takeover {
             at_rest::savepoints_silent_edit_and_deletion,
             at_rest::suspended_job_and_failed_job,
             at_rest::suspended_by_cancel,
+            at_rest::job_that_started_warm,
             at_rest::rolled_back_job,
             in_motion::mid_savepoint_stop,
             in_motion::mid_last_state_stop,
