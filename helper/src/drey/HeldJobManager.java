@@ -59,14 +59,14 @@ public final class HeldJobManager extends HeldProcess {
 
         address = address(configuration.get(JobManagerOptions.ADDRESS), configuration.get(JobManagerOptions.PORT));
         leadership = hasHa ? ProvisionalLeadership.install(real, session) : null;
-        resourceManager = new PassiveResourceManager(
-                real.getResourceManagerLeaderElection(), session, configuration.get(TaskManagerOptions.NUM_TASK_SLOTS));
+        int slots = configuration.get(TaskManagerOptions.NUM_TASK_SLOTS);
+        resourceManager = new PassiveResourceManager(real.getResourceManagerLeaderElection(), session, slots);
         Rehearsal.run();
         Container.inBackground(this::run);
         return Reflection.proxy(HighAvailabilityServices.class, this::handle);
     }
 
-    /** A container that starts after the gate has opened waits until the old cluster has gone, and is an ordinary one. */
+    /** A container that starts behind an open gate waits until the old cluster has gone, and is an ordinary one. */
     private HighAvailabilityServices afterRestart() throws InterruptedException {
         RestorePath.fillIn(configuration, gate.await(Gate.OPEN));
         gate.await(Gate.LEAD);

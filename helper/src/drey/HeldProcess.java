@@ -46,9 +46,8 @@ abstract class HeldProcess implements HighAvailabilityServicesFactory {
             session = hasHa
                     ? UUID.nameUUIDFromBytes(gate.name.getBytes(StandardCharsets.UTF_8))
                     : HighAvailabilityServices.DEFAULT_LEADER_ID;
-            RpcSystemUtils urls = Reflection.proxy(
-                    RpcSystemUtils.class,
-                    (method, arguments) -> url(address((String) arguments[0], (Integer) arguments[1]), (String) arguments[2]));
+            RpcSystemUtils urls = Reflection.proxy(RpcSystemUtils.class, (method, arguments) ->
+                    url(address((String) arguments[0], (Integer) arguments[1]), (String) arguments[2]));
             real = HighAvailabilityServicesUtils.createHighAvailabilityServices(
                     configuration, executor, AddressResolution.NO_ADDRESS_RESOLUTION, urls, Container::fail);
             return services();

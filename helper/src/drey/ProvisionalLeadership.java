@@ -23,7 +23,7 @@ final class ProvisionalLeadership implements LeaderElectionDriverFactory, Leader
     private volatile Listener service;
     private volatile LeaderElectionDriver real;
 
-    private ProvisionalLeadership(LeaderElectionDriverFactory factory, UUID session) {
+    ProvisionalLeadership(LeaderElectionDriverFactory factory, UUID session) {
         this.factory = factory;
         this.session = session;
     }

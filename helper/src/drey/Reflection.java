@@ -1,6 +1,7 @@
 package drey;
 
 import java.lang.reflect.Field;
+import java.lang.reflect.InvocationHandler;
 import java.lang.reflect.InvocationTargetException;
 import java.lang.reflect.Method;
 import java.lang.reflect.Proxy;
@@ -16,7 +17,7 @@ final class Reflection {
     }
 
     static <T> T proxy(Class<T> type, Handler handler) {
-        return type.cast(Proxy.newProxyInstance(type.getClassLoader(), new Class<?>[] {type}, (self, method, arguments) -> {
+        InvocationHandler unwrapping = (self, method, arguments) -> {
             try {
                 return method.getDeclaringClass() == Object.class
                         ? method.invoke(handler, arguments)
@@ -24,7 +25,8 @@ final class Reflection {
             } catch (InvocationTargetException failure) {
                 throw failure.getCause();
             }
-        }));
+        };
+        return type.cast(Proxy.newProxyInstance(type.getClassLoader(), new Class<?>[] {type}, unwrapping));
     }
 
     static Field field(Class<?> type, String name) throws NoSuchFieldException {

@@ -5,6 +5,7 @@ import java.lang.reflect.Method;
 import java.time.Duration;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
@@ -36,13 +37,14 @@ final class ReleaseCheck {
         this.gate = gate;
     }
 
-    /** Completes with the failure of {@code main}, which Flink shows as a failed job. It fails while there is no job. */
+    /** Completes with the failure of {@code main}, which Flink shows as a failed job. Fails while there is no job. */
     CompletableFuture<String> failureOfMain(DispatcherGateway dispatcher) throws ReflectiveOperationException {
         Method request = Reflection.method(DispatcherGateway.class, "requestJobResult", 2);
         // Flink 1 has a class of its own for a timeout.
         Class<?> type = request.getParameterTypes()[1];
-        Object timeout =
-                type == Duration.class ? Duration.ofSeconds(10) : type.getMethod("seconds", long.class).invoke(null, 10L);
+        Object timeout = type == Duration.class
+                ? Duration.ofSeconds(10)
+                : type.getMethod("seconds", long.class).invoke(null, 10L);
         JobID job = JobID.fromHexString(configuration.toMap().get("$internal.pipeline.job-id"));
         return ((CompletableFuture<?>) request.invoke(dispatcher, job, timeout)).thenApply(result -> {
             Throwable failure = ((JobResult) result)
@@ -63,8 +65,8 @@ final class ReleaseCheck {
             return Optional.empty();
         }
         boolean allowsNonRestoredState = RestorePath.settingsOf(plan).allowNonRestoredState();
-        List<String> objections = new StateCheck(
-                        jobGraphOf(plan), configuration.get(PipelineOptions.PARALLELISM_OVERRIDES), allowsNonRestoredState)
+        Map<String, String> overrides = configuration.get(PipelineOptions.PARALLELISM_OVERRIDES);
+        List<String> objections = new StateCheck(jobGraphOf(plan), overrides, allowsNonRestoredState)
                 .objections(snapshot.get().getOperatorStates());
         return objections.stream().limit(MOST_OBJECTIONS).reduce((first, second) -> first + " " + second);
     }
@@ -120,7 +122,8 @@ final class ReleaseCheck {
     private static ClassLoader classLoaderOfMain() {
         return Thread.getAllStackTraces().entrySet().stream()
                 .filter(thread -> Arrays.stream(thread.getValue())
-                        .anyMatch(frame -> frame.getClassName().equals("org.apache.flink.client.program.PackagedProgram")))
+                        .map(StackTraceElement::getClassName)
+                        .anyMatch("org.apache.flink.client.program.PackagedProgram"::equals))
                 .map(thread -> thread.getKey().getContextClassLoader())
                 .findFirst()
                 .orElseThrow(() -> new IllegalStateException("No thread runs the job's main method"));

@@ -57,7 +57,8 @@ final class StateCheck {
             return allowsNonRestoredState
                     ? Optional.empty()
                     : Optional.of("No operator of the new job takes the state of " + describe(state)
-                            + ". Give the operator its old uid, or set `job.allowNonRestoredState: true` to drop that state.");
+                            + ". Give the operator its old uid,"
+                            + " or set `job.allowNonRestoredState: true` to drop that state.");
         }
         int limit = state.getMaxParallelism();
         if (vertex.getMaxParallelism() != JobVertex.MAX_PARALLELISM_DEFAULT && vertex.getMaxParallelism() != limit) {
@@ -72,7 +73,7 @@ final class StateCheck {
                         + ", and its state allows at most " + limit + ".");
     }
 
-    /** Only the snapshots of Flink 2 have an operator's name and uid. The names of its states are a hint in any release. */
+    /** Only Flink 2 stores an operator's name and uid. The names of its states are a hint in any release. */
     private static String describe(OperatorState state) {
         TreeSet<String> stateNames = new TreeSet<>();
         for (OperatorSubtaskState subtask : state.getStates()) {
