@@ -11,6 +11,9 @@ use serde_json::{Value, json};
 use crate::shell;
 
 pub(crate) const VERSION: &str = env!("CARGO_PKG_VERSION");
+const STATIC: &str = "-C target-feature=+crt-static";
+/// This saves 0.7 MiB of resident memory. With an older C library the program links, and does not start.
+const PACKED_RELOCATIONS: &str = "-C link-arg=-Wl,-z,pack-relative-relocs";
 const MEDIA: &str = "application/vnd.oci.image";
 const MAX_RELEASE_BYTES: u64 = 20_000_000;
 
@@ -90,16 +93,23 @@ fn build(package: &str, arch: Arch) -> Result<PathBuf> {
     let target = format!("{cpu}-unknown-linux-gnu");
     let mut cargo = shell::cargo();
     cargo.args(["build", "--release", "--locked", "--package", package, "--target", &target]);
-    cargo.arg("--target-dir").arg(target_dir()).env("RUSTFLAGS", "-C target-feature=+crt-static");
-    if arch != Arch::HOST {
+    cargo.arg("--target-dir").arg(target_dir());
+    if arch == Arch::HOST {
+        cargo.env("RUSTFLAGS", format!("{STATIC} {PACKED_RELOCATIONS}"));
+    } else {
         let linker = format!("{cpu}-linux-gnu-gcc");
         shell::require(&linker, &format!("Debian's crossbuild-essential-{name}"))?;
         shell::run(Command::new("rustup").current_dir(shell::root()).args(["target", "add", &target]))?;
         cargo.env(format!("CARGO_TARGET_{}_LINKER", target.to_uppercase().replace('-', "_")), linker);
+        cargo.env("RUSTFLAGS", STATIC);
     }
     shell::stage(&format!("Building {package} for {name}"));
     shell::run(&mut cargo)?;
-    Ok(target_dir().join(target).join("release").join(package))
+    let program = target_dir().join(target).join("release").join(package);
+    if arch == Arch::HOST {
+        shell::output(Command::new(&program).arg("--help"), "").context("building it needs glibc 2.36 or newer")?;
+    }
+    Ok(program)
 }
 
 /// Returns the size of the largest layer.

@@ -1,21 +1,26 @@
 //! JSON merge patches (RFC 7386).
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 /// The patch from `old` to `new`. It leaves alone the fields that neither has.
 pub fn merge_patch(old: &Value, new: Value) -> Value {
-    let (Value::Object(old), Value::Object(fields)) = (old, &new) else { return new };
-    let removed = old.keys().filter(|key| !fields.contains_key(*key)).map(|key| (key.clone(), Value::Null));
-    let changed = fields.iter().filter(|(key, value)| old.get(*key) != Some(value));
-    let changed =
-        changed.map(|(key, value)| (key.clone(), merge_patch(old.get(key).unwrap_or(&Value::Null), value.clone())));
-    Value::Object(removed.chain(changed).collect())
+    let (old, new) = match (old, new) {
+        (Value::Object(old), Value::Object(new)) => (old, new),
+        (_, new) => return new,
+    };
+    let removed = old.keys().filter(|key| !new.contains_key(*key));
+    let mut patch: Map<_, _> = removed.map(|key| (key.clone(), Value::Null)).collect();
+    for (key, value) in new.into_iter().filter(|(key, value)| old.get(key) != Some(value)) {
+        let change = merge_patch(old.get(&key).unwrap_or(&Value::Null), value);
+        patch.insert(key, change);
+    }
+    Value::Object(patch)
 }
 
 pub fn merge(target: &mut Value, patch: Value) {
     let Value::Object(fields) = patch else { return *target = patch };
     if !target.is_object() {
-        *target = Value::Object(serde_json::Map::new());
+        *target = Value::Object(Map::new());
     }
     for (key, value) in fields {
         match (target.as_object_mut(), value) {

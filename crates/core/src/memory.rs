@@ -3,7 +3,6 @@
 mod health;
 mod preflight;
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use drey_api::record::KnownCheckpoint;
@@ -15,6 +14,7 @@ pub(crate) use health::{Health, Verdict};
 pub(crate) use preflight::{Check, Finding, MAX_FINDINGS, has_fault};
 
 use crate::effect::{Effect, EffectKey};
+use crate::recall::Remembered;
 use crate::schema::Schema;
 use crate::{Action, ActionError, AnyStatus, Reason, Target};
 
@@ -79,7 +79,7 @@ pub(crate) struct StatusWrites {
     /// The status of a deletion that goes on although the API server refuses to store it.
     pub(crate) unstored: Option<Box<AnyStatus>>,
     /// The status of the last step, unless its job runs steadily.
-    pub(crate) last: Option<Arc<AnyStatus>>,
+    pub(crate) last: Option<Remembered>,
     /// Whether this process has given a Warning for the error in the status.
     pub(crate) has_warned: bool,
 }

@@ -16,6 +16,8 @@ use crate::plugins;
 
 /// The work is mostly waiting, and each thread has a stack and an arena of its own.
 const MAX_THREADS: usize = 4;
+/// Each name lookup takes a thread. They take turns, so a fleet's steady lookups would keep all those of a burst alive.
+const IDLE_THREAD_LIFE: Duration = Duration::from_millis(100);
 
 pub(crate) fn main<Fatal: Error + 'static>(
     service: impl AsyncFnOnce(Environment, Settings, LevelSwitch, CancellationToken) -> Result<(), Fatal>,
@@ -43,7 +45,8 @@ fn run<Fatal: Error + 'static>(
     }
 
     let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
+    let mut builder = tokio::runtime::Builder::new_multi_thread();
+    let runtime = builder.worker_threads(threads).thread_keep_alive(IDLE_THREAD_LIFE).enable_all().build()?;
     let outcome = runtime.block_on(async {
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
         let shutdown = CancellationToken::new();

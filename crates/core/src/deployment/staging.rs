@@ -1,11 +1,12 @@
 //! Creates a launch's Deployments paused, unless admission would make them unusable.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use drey_api::Time;
 use drey_api::status::ErrorType;
 use drey_api::{Digest, options};
-use drey_flink::cluster::{ClusterObjects, Reference};
+use drey_flink::cluster::Reference;
 use drey_flink::{Object, ObjectKind, Role};
 
 use crate::Effect;
@@ -39,25 +40,25 @@ pub(super) fn describe(alteration: &Alteration, role: Role) -> String {
     format!("an admission policy {alteration} in the {}'s Deployment, so {consequence}", role.title())
 }
 
-/// Creates the Deployments that `cluster` lacks, or says why it must not.
+/// Creates those of the [`staged`] Deployments that `cluster` lacks, or says why it must not.
 pub(super) fn create(
     pass: &mut Pass<'_>,
     cluster: &Cluster,
-    objects: &ClusterObjects,
-    (launch, has_ha): (Digest, bool),
+    deployments: &[(Role, Arc<Object>)],
+    dependents: impl Fn() -> Arc<Vec<Object>>,
+    has_ha: bool,
 ) -> Flow<Option<Progress>> {
     let mut creations = Vec::new();
-    for (role, deployment) in objects.deployments.iter().filter(|(role, _)| cluster.deployment(*role).is_none()) {
-        let deployment = staged(deployment.clone(), launch);
-        let creation = Effect::Create(deployment.clone());
+    for (role, deployment) in deployments.iter().filter(|(role, _)| cluster.deployment(*role).is_none()) {
+        let creation = Effect::Create(Object::clone(deployment));
         // A creation that fails gives its own reason, and has its own pauses.
         let is_failing = matches!(pass.last_error(&creation), Some(crate::ActionError::Refused(_)));
-        let alterations = match (!is_failing).then(|| pass.dry_run(deployment.into())) {
+        let alterations = match (!is_failing).then(|| pass.dry_run(deployment.clone())) {
             None | Some(Err(Interruption::Unknown(_))) => &[],
             Some(admission) => admission?.alterations(),
         };
         for alteration in alterations.iter().filter(|it| is_harmful(it, *role, has_ha)) {
-            if let Some(advice) = advice_against(pass, alteration, objects)? {
+            if let Some(advice) = advice_against(pass, alteration, &dependents())? {
                 pass.wake_at(pass.now + recheck_pause(pass, pass.unsettled_since()));
                 let message = format!("The cluster is not created, because {}. {advice}", describe(alteration, *role));
                 return Ok(Some(Progress::Stalled(Trouble::new(
@@ -76,7 +77,7 @@ pub(super) fn create(
 }
 
 /// `None` if the launch can go on all the same.
-fn advice_against(pass: &Pass<'_>, alteration: &Alteration, objects: &ClusterObjects) -> Flow<Option<String>> {
+fn advice_against(pass: &Pass<'_>, alteration: &Alteration, dependents: &[Object]) -> Flow<Option<String>> {
     const EXEMPT: &str = "Exempt Flink's Deployments from that policy";
     if *alteration != Alteration::Unpaused {
         return Ok(Some(format!("{EXEMPT}.")));
@@ -85,7 +86,7 @@ fn advice_against(pass: &Pass<'_>, alteration: &Alteration, objects: &ClusterObj
         return Ok(Some(format!("{EXEMPT}, or set `{}` to false.", options::PREFLIGHT.key())));
     }
     // The pod waits for its configuration. With an earlier launch's, it would restore an old state.
-    for map in objects.dependents.iter().filter(|it| it.kind == ObjectKind::ConfigMap) {
+    for map in dependents.iter().filter(|it| it.kind == ObjectKind::ConfigMap) {
         if pass.exists(Reference { kind: map.kind, name: map.name().into() })? != Presence::Absent {
             return Ok(Some(format!("{EXEMPT}, or delete the ConfigMap {}.", map.name())));
         }

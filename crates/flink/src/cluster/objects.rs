@@ -6,6 +6,7 @@ use drey_api::config::Config;
 use drey_api::spec::Mode;
 use serde_json::{Value, json};
 
+use super::mounts::Mount;
 use super::{Blueprint, Launch, settings};
 use crate::keys::{self, ServiceType};
 use crate::object::{fields, overlay};
@@ -33,20 +34,36 @@ impl Blueprint<'_> {
     pub fn objects(&self, launch: &Launch) -> ClusterObjects {
         let config = self.launch_config(launch);
         let mounts = self.mounts(&config);
-        let pods = Role::ALL.map(|role| (role, self.pod_of_launch(role, launch, &config, &mounts)));
-
-        let has_deployment = |role: &Role| *role == Role::JobManager || self.mode() == Mode::Standalone;
-        let deployments = pods
-            .iter()
-            .filter(|(role, _)| has_deployment(role))
-            .map(|(role, pod)| (*role, self.deployment(*role, pod, &config).owned_by(&launch.owner)));
-        let internal = settings::has_internal_service(&config, self.mode()).then(|| self.internal_service(self.name));
-        let services = internal.into_iter().chain(self.launch_service(launch)).chain([self.rest_service()]);
+        let pod = |role| self.pod_of_launch(role, launch, &config, &mounts);
         ClusterObjects {
-            deployments: deployments.collect(),
-            dependents: services.chain(mounts.into_iter().filter_map(|mount| mount.source)).collect(),
-            sample_pods: pods.into_iter().map(|(role, pod)| self.sample_pod(role, pod)).collect(),
+            deployments: self.deployments_with(launch, &config, &mounts),
+            sample_pods: Role::ALL.map(|role| self.sample_pod(role, pod(role))).into(),
+            dependents: self.dependents_with(launch, &config, mounts),
         }
+    }
+
+    /// Only [`ClusterObjects::deployments`].
+    pub fn deployments(&self, launch: &Launch) -> Vec<(Role, Object)> {
+        let config = self.launch_config(launch);
+        self.deployments_with(launch, &config, &self.mounts(&config))
+    }
+
+    /// Only [`ClusterObjects::dependents`].
+    pub fn dependents(&self, launch: &Launch) -> Vec<Object> {
+        let config = self.launch_config(launch);
+        self.dependents_with(launch, &config, self.mounts(&config))
+    }
+
+    fn deployments_with(&self, launch: &Launch, config: &Config, mounts: &[Mount]) -> Vec<(Role, Object)> {
+        let roles = Role::ALL.into_iter().filter(|role| *role == Role::JobManager || self.mode() == Mode::Standalone);
+        let deployment = |role| self.deployment(role, self.pod_of_launch(role, launch, config, mounts), config);
+        roles.map(|role| (role, deployment(role).owned_by(&launch.owner))).collect()
+    }
+
+    fn dependents_with(&self, launch: &Launch, config: &Config, mounts: Vec<Mount>) -> Vec<Object> {
+        let internal = settings::has_internal_service(config, self.mode()).then(|| self.internal_service(self.name));
+        let services = internal.into_iter().chain(self.launch_service(launch)).chain([self.rest_service()]);
+        services.chain(mounts.into_iter().filter_map(|mount| mount.source)).collect()
     }
 
     /// Pods to create once the JobManager is let loose. They are to be owned by its Deployment.
@@ -58,7 +75,7 @@ impl Blueprint<'_> {
         self.early_task_managers(&self.pod(Role::TaskManager, &config, &self.mounts(&config)), &config)
     }
 
-    fn deployment(&self, role: Role, pod: &Value, config: &Config) -> Object {
+    fn deployment(&self, role: Role, pod: Value, config: &Config) -> Object {
         let replicas = match role {
             Role::JobManager => config.get(&keys::JM_REPLICAS).0,
             Role::TaskManager => self.task_manager_count(),
@@ -68,9 +85,9 @@ impl Blueprint<'_> {
             "spec": {
                 "replicas": replicas,
                 "selector": {"matchLabels": names::selector(self.name, self.mode(), role)},
-                "template": pod,
             },
         });
+        body["spec"]["template"] = pod;
         overlay(&mut body["metadata"], "annotations", config.get(&role.keys().annotations));
         Object::new(ObjectKind::Deployment, &names::deployment(self.name, role), body)
     }

@@ -44,7 +44,8 @@ impl LiveWorld<'_> {
             Effect::Node { .. } if !self.shared.fence.is_open() => return Err(ApiError::NotLeader.into()),
             Effect::Node { zookeeper, path, uid, edit } => {
                 let namespace = &resource.metadata().namespace;
-                self.yield_if_slow(crate::zookeeper::edit(self.shared, namespace, zookeeper, path, uid, *edit)).await?
+                let edit = crate::zookeeper::edit(self.shared, namespace, zookeeper, path, uid, *edit);
+                self.yield_if_slow(Box::pin(edit)).await?
             }
             Effect::Autoscale(assignment) => {
                 autoscaling::start_cycle(self.shared, self.background, resource, assignment)

@@ -13,6 +13,7 @@ use crate::entry_state::Attempt;
 use crate::lock;
 
 impl LiveWorld<'_> {
+    /// The large futures are boxed. Otherwise each reconcile would have room for the largest all the while.
     pub(super) async fn answer(&mut self, resource: &AnyResource, query: &Query) -> Result<Fact, Unknown> {
         let shared = self.shared;
         let (api, namespace) = (&shared.api, &*resource.metadata().namespace);
@@ -26,12 +27,14 @@ impl LiveWorld<'_> {
                 Fact::Cluster(Box::new(lock(&shared.store).cluster(namespace, name)))
             }
             Query::Cluster { name, mode, .. } => {
-                Fact::Cluster(facts::cluster(api, namespace, name, *mode).await?.into())
+                Fact::Cluster(Box::pin(facts::cluster(api, namespace, name, *mode)).await?.into())
             }
-            Query::HaMetadata { cluster } => Fact::HaMetadata(facts::ha_metadata(api, namespace, cluster).await?),
-            Query::ZooKeeper(zookeeper) => {
-                Fact::HaMetadata(self.yield_if_slow(crate::zookeeper::read(shared, namespace, zookeeper)).await?)
+            Query::HaMetadata { cluster } => {
+                Fact::HaMetadata(Box::pin(facts::ha_metadata(api, namespace, cluster)).await?)
             }
+            Query::ZooKeeper(zookeeper) => Fact::HaMetadata(
+                self.yield_if_slow(Box::pin(crate::zookeeper::read(shared, namespace, zookeeper))).await?,
+            ),
             Query::Overrides => Fact::Overrides(
                 lock(&shared.store).entry_of(resource).and_then(|cached| cached.scaling.as_ref()?.overrides.clone()),
             ),
@@ -56,7 +59,7 @@ impl LiveWorld<'_> {
             Query::SessionJobs(Freshness::Cached) => {
                 Fact::SessionJobs(lock(&shared.store).session_jobs_of(&resource.reference()))
             }
-            Query::SessionJobs(Freshness::Fresh) => Fact::SessionJobs(self.session_jobs(resource).await?),
+            Query::SessionJobs(Freshness::Fresh) => Fact::SessionJobs(Box::pin(self.session_jobs(resource)).await?),
             Query::Submission(job) => {
                 let mut store = lock(&shared.store);
                 let attempt = store.entry_of(resource).and_then(|cached| cached.submission.as_deref_mut());
@@ -66,11 +69,13 @@ impl LiveWorld<'_> {
             }
             Query::DryRun(object) => {
                 let location = Location::collection(object.kind, Some(namespace)).with("dryRun", "All");
-                let reply = self.yield_if_slow(api.send(Method::POST, &location, &object.body)).await;
+                let reply = self.yield_if_slow(Box::pin(api.send(Method::POST, &location, &object.body))).await;
                 Fact::DryRun(facts::admission(reply.and_then(|reply| Ok(serde_json::from_slice(&reply)?)), object)?)
             }
             Query::Exists(reference) => Fact::Exists(self.presence(resource, reference).await?),
-            Query::MountFailure { pod } => Fact::MountFailure(facts::mount_failure(api, namespace, pod).await?),
+            Query::MountFailure { pod } => {
+                Fact::MountFailure(Box::pin(facts::mount_failure(api, namespace, pod)).await?)
+            }
             Query::Log { pod, process } => {
                 let log = Location::object(ObjectKind::Pod, namespace, pod)
                     .join("log")
@@ -80,9 +85,9 @@ impl LiveWorld<'_> {
                     .with("limitBytes", "262144");
                 Fact::Log(String::from_utf8_lossy(&api.get(&log).await?).into_owned())
             }
-            Query::Searcher { pod } => Fact::Searcher(facts::searcher(api, namespace, pod).await?),
+            Query::Searcher { pod } => Fact::Searcher(Box::pin(facts::searcher(api, namespace, pod)).await?),
             Query::Gate { name } => Fact::Gate(facts::gate(api, namespace, name).await?),
-            Query::Puller { pod } => Fact::Puller(facts::puller(api, namespace, pod).await?),
+            Query::Puller { pod } => Fact::Puller(Box::pin(facts::puller(api, namespace, pod)).await?),
         })
     }
 

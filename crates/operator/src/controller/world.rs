@@ -123,7 +123,7 @@ impl World for LiveWorld<'_> {
         // The planner no longer holds Flink's replies.
         self.replies.clear();
         let stored = resource.status().filter(|_| !matches!(status, AnyStatus::ErrorOnly { .. }));
-        let patch = json!({"status": merge_patch(&json!(stored), json!(status))});
+        let patch = Value::from_iter([("status", merge_patch(&json!(stored), json!(status)))]);
         let written = self.patch_own(resource, location_of(resource).join("status"), patch).await?;
         self.shared.recorder.status_changed(&written, stored.as_ref(), status);
         Ok(written)

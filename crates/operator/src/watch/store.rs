@@ -121,10 +121,13 @@ impl Store {
 
     /// Takes an object from a watch, which may be behind the reply to one of the operator's writes.
     pub(super) fn apply(&mut self, kind: ObjectKind, item: Item) -> Vec<Change> {
-        let is_known = self
-            .item(kind, &item.namespace, &item.name)
-            .is_some_and(|known| known.uid == item.uid && known.version >= item.version);
+        let is_known = self.knows(kind, (&item.namespace, &item.name, &item.uid), item.version);
         if is_known { Vec::new() } else { self.put(kind, item) }
+    }
+
+    /// Whether the cache has this version of the object, or a later one.
+    pub(super) fn knows(&self, kind: ObjectKind, (namespace, name, uid): (&str, &str, &str), version: u64) -> bool {
+        self.item(kind, namespace, name).is_some_and(|known| &*known.uid == uid && known.version >= version)
     }
 
     /// Takes the reply to one of the operator's requests. An object that a watch has removed stays removed.

@@ -218,8 +218,8 @@ impl Watcher {
             return Err(ApiError::from_reply(500, json.as_bytes()));
         }
         let metadata = serde_json::from_str::<decode::Object>(json)?.metadata;
-        let delivered = Some(version(&metadata.resource_version));
-        let kind = self.id.kind;
+        let (kind, version) = (self.id.kind, version(&metadata.resource_version));
+        let (delivered, identity) = (Some(version), (&*metadata.namespace, &*metadata.name, &*metadata.uid));
         match frame.change {
             FrameType::Bookmark if delivered < self.position => return Ok(()),
             FrameType::Bookmark => self.note(Signal::Bookmark),
@@ -227,6 +227,8 @@ impl Watcher {
             FrameType::Deleted => {
                 self.shared.update_store(|store| store.remove(kind, &metadata.namespace, &metadata.name, &metadata.uid))
             }
+            // Most events repeat the reply to one of the operator's writes, and need not be decoded again.
+            _ if lock(&self.shared.store).knows(kind, identity, version) => {}
             _ => {
                 self.parse(json).into_iter().for_each(|item| self.shared.update_store(|store| store.apply(kind, item)))
             }

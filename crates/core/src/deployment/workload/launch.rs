@@ -50,28 +50,28 @@ impl Workload<'_> {
         }
         let (metadata, defaults, observation) = (pass.metadata, pass.defaults, pass.observation);
         let config = config_at_launch(pass, ledger, spec);
-        let objects = || {
-            observation.once(Memo::LaunchObjects, || {
-                let mut objects = Blueprint::with_config(metadata, spec, defaults, config.clone()).objects(launch);
-                // The Deployment's own status will not show that a JobManager has had the job before it existed.
-                if let (Start::Warm, Some((_, job_manager))) = (launch.start, objects.deployments.first_mut()) {
-                    job_manager.annotate(STARTED_ANNOTATION, &ledger.started_at().to_string());
-                }
-                objects
-            })
-        };
+        let blueprint = || Blueprint::with_config(metadata, spec, defaults, config.clone());
+        let dependents = || observation.once(Memo::LaunchDependents, || blueprint().dependents(launch));
         let creating = Activity::new(Pace::GoOn, Reason::Deploying, "Creating the cluster.").into();
 
         let Some(job_manager) = cluster.job_manager.as_ref().filter(|_| self.has_its_deployments(cluster)) else {
-            let has_ha = HaMode::of(&config).is_on();
-            let objection = staging::create(pass, cluster, &objects(), (launch.id, has_ha))?;
+            let deployments = observation.once(Memo::LaunchDeployments, || {
+                let mut deployments = blueprint().deployments(launch);
+                // The Deployment's own status will not show that a JobManager has had the job before it existed.
+                if let (Start::Warm, Some((_, job_manager))) = (launch.start, deployments.first_mut()) {
+                    job_manager.annotate(STARTED_ANNOTATION, &ledger.started_at().to_string());
+                }
+                let staged = |(role, deployment)| (role, staging::staged(deployment, launch.id).into());
+                deployments.into_iter().map(staged).collect::<Vec<_>>()
+            });
+            let objection = staging::create(pass, cluster, &deployments, dependents, HaMode::of(&config).is_on())?;
             return Ok(Provisioning::Pending(objection.unwrap_or(creating)));
         };
         let owner = job_manager.as_owner();
-        let dependents = || objects().dependents.iter().map(|it| Effect::Apply(it.clone().owned_by(&owner))).collect();
+        let applies = || dependents().iter().map(|it| Effect::Apply(it.clone().owned_by(&owner))).collect();
         // The defaults that `start` records must be those in the cluster's files.
         let receipt = Digest::derive(&[&job_manager.uid, &json!(defaults_to_record(pass, spec))]);
-        let has_dependents = pass.perform_once(receipt, dependents) == Receipt::Done;
+        let has_dependents = pass.perform_once(receipt, applies) == Receipt::Done;
         // A Deployment that others have unpaused starts as soon as it has its files. So its start is
         // recorded in this step, before they are created.
         Ok(if has_dependents || job_manager.activity == DeploymentState::Active {
