@@ -46,6 +46,13 @@ impl Audit {
             .last()?;
         Some(time(&last["stageTimestamp"])?.since(Time::default()))
     }
+
+    /// When the gate of a warm upgrade was opened, since the epoch. That is the operator's first patch of it.
+    pub(super) fn opening_of_gate(self) -> Option<Duration> {
+        let is_gate = |name: &Value| name.as_str().is_some_and(|name| name.ends_with("-gate"));
+        let first = self.writes().find(|write| write["verb"] == "patch" && is_gate(&write["objectRef"]["name"]))?;
+        Some(time(&first["stageTimestamp"])?.since(Time::default()))
+    }
 }
 
 fn time(stamp: &Value) -> Option<Time> {

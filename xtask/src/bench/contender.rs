@@ -31,13 +31,18 @@ pub(super) enum Contender {
 
 impl Entrant {
     pub(super) async fn start(&self, stage: &Stage) -> Result<Contender> {
+        self.start_with(stage, &[]).await
+    }
+
+    pub(super) async fn start_with(&self, stage: &Stage, more_options: &[(&str, &str)]) -> Result<Contender> {
         let (account, namespace) = (stage.kubeconfig.path(), &stage.cluster.namespace);
+        let options = [&CHART_DEFAULTS[..], more_options].concat();
         Ok(match self {
-            Self::Drey => Contender::Drey(Operator::start(account, namespace, &CHART_DEFAULTS).await?),
+            Self::Drey => Contender::Drey(Operator::start(account, namespace, &options).await?),
             Self::Java(checkout, heap) => {
                 let heap = heap.as_ref().map(|size| format!("-Xmx{size}"));
                 let arguments = Vec::from_iter(heap.as_deref());
-                Contender::Java(JavaOperator::start(checkout, account, namespace, &CHART_DEFAULTS, &arguments).await?)
+                Contender::Java(JavaOperator::start(checkout, account, namespace, &options, &arguments).await?)
             }
         })
     }

@@ -1,71 +1,127 @@
 //! Upgrades on real Flink, timed by the job's own trace.
+//!
+//! Both operators run throughout, each with its own jobs, and the jobs take turns. So both operators are
+//! warmed up, and a machine that drifts slows each job alike.
 
 use std::time::{Duration, SystemTime};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
+use drey_flink::ObjectKind;
 use serde_json::{Value, json};
 
 use super::audit::Audit;
 use super::contender::{Entrant, runs};
-use super::table::{Readings, real};
-use crate::e2e::Restored::{Everything, LastCheckpoint, Nothing};
-use crate::harness::{DEPLOYMENT, Stage, eventually};
+use super::table::{Comparison, Readings, real, variant};
+use crate::e2e::Restored::{self, Everything, LastCheckpoint, Nothing};
+use crate::e2e::sessions::JAR_OPTIONS;
+use crate::e2e::warm::warm;
+use crate::harness::{DEPLOYMENT, SESSION_JOB, Stage, eventually, merge, session_job};
 
-const ROUNDS: usize = 5;
+pub(super) const MODES: [(&str, Restored); 2] = [("savepoint", Everything), ("last-state", LastCheckpoint)];
+const SESSION_CLUSTER: &str = "session-cluster";
 
-pub(super) async fn measure(stage: &Stage, entrant: &Entrant, readings: &mut Readings) -> Result<()> {
-    let _operator = entrant.start(stage).await?;
-    upgrades(stage, "counter", "", json!({}), readings).await?;
-    if matches!(entrant, Entrant::Drey) {
-        let options =
-            json!({"drey.task-managers.start-early": true, "kubernetes.operator.savepoint.format.type": "NATIVE"});
-        upgrades(stage, "eager", super::table::WITH_OPT_INS, options, readings).await?;
-    }
-    Ok(())
+/// A way to upgrade a job.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Way {
+    Cold,
+    Warm,
+    /// On a session cluster, where no pod boots.
+    Session,
 }
 
-async fn upgrades(stage: &Stage, job: &str, variant: &str, options: Value, readings: &mut Readings) -> Result<()> {
-    stage.cluster.apply(&stage.manifest(
-        job,
-        "savepoint",
-        json!({"restartNonce": 0, "flinkConfiguration": options}),
-    )?)?;
-    stage.next_run_of(job, 0, Nothing).await?;
-    stage.until(DEPLOYMENT, job, "runs", |job| runs(job, 0)).await?;
-    let modes = [("savepoint", Everything), ("last-state", LastCheckpoint)];
-    for (nonce, (mode, expected)) in (1..).zip(modes.into_iter().cycle().take(modes.len() * ROUNDS)) {
-        // An edit comes at any point between two checkpoints.
-        tokio::time::sleep(Duration::from_millis(fastrand::u64(..2000))).await;
-        let (audit, earlier_runs) = (Audit::from_now()?, usize::try_from(nonce)?);
-        stage.edit(job, json!({"restartNonce": nonce, "job": {"upgradeMode": mode}})).await?;
-        // Asking the API server all the while would slow the JVMs down.
-        let has_started = async || Ok((stage.trace(job)?.runs.len() > earlier_runs).then_some(()));
-        eventually("the job starts", stage.patience, has_started).await?;
-        stage.until(DEPLOYMENT, job, "runs", |job| runs(job, nonce)).await?;
-        let shown_at = SystemTime::UNIX_EPOCH.elapsed()?;
-
-        let trace = stage.next_run_of(job, earlier_runs, expected).await?;
-        let (downtime, [.., old, new]) = (trace.downtime().unwrap_or_default(), &trace.runs[..]) else {
-            anyhow::bail!("there is no second run");
-        };
-        let started_at = Duration::from_millis(new.first_millis);
-        let mut add = |what: &str, value| readings.add(&format!("{what}{variant}"), value);
-        add(&format!("Downtime of a {mode} upgrade, s"), downtime.as_secs_f64());
-        let created_at = audit.creation_of("deployments").context("no Deployment was created")?;
-        let boot = started_at.saturating_sub(created_at);
-        add(
-            &format!("Of that, until the new Deployment exists ({mode}), s"),
-            downtime.saturating_sub(boot).as_secs_f64(),
-        );
-        add(&format!("Of that, Flink's start ({mode}), s"), boot.as_secs_f64());
-        if mode == "last-state" {
-            add(
-                "Records that a last-state upgrade replays",
-                real(old.last_count.saturating_sub(new.restored).try_into()?),
-            );
+impl Way {
+    /// Also the name of its job.
+    fn name(self) -> &'static str {
+        match self {
+            Self::Cold => "cold",
+            Self::Warm => "warm",
+            Self::Session => "session",
         }
-        add("From the job's start to RUNNING in the status, s", shown_at.saturating_sub(started_at).as_secs_f64());
     }
-    stage.cluster.delete(DEPLOYMENT, job).await?;
-    stage.gone(DEPLOYMENT, job).await
+
+    fn kind(self) -> ObjectKind {
+        if self == Self::Session { SESSION_JOB } else { DEPLOYMENT }
+    }
+}
+
+pub(super) async fn measure(stage: &Stage, java: Option<(&Stage, &Entrant)>, rounds: usize) -> Result<Comparison> {
+    let _drey = Entrant::Drey.start_with(stage, &JAR_OPTIONS).await?;
+    let jars = stage.serve_jar().await?;
+    let first = json!({"restartNonce": 0});
+    stage.cluster.apply(&stage.manifest(SESSION_CLUSTER, "stateless", json!({"job": null}))?)?;
+    let mut on_session = session_job(Way::Session.name(), SESSION_CLUSTER, &format!("{}/counter.jar", jars.url));
+    merge(&mut on_session["spec"], first.clone());
+    deploy(stage, Way::Session, &on_session).await?;
+    for (way, spec) in [(Way::Cold, first.clone()), (Way::Warm, warm(first.clone()))] {
+        deploy(stage, way, &stage.manifest(way.name(), "savepoint", spec)?).await?;
+    }
+    let mut java_operator = None;
+    if let Some((stage, java)) = java {
+        java_operator = Some(java.start(stage).await?);
+        deploy(stage, Way::Cold, &stage.manifest(Way::Cold.name(), "savepoint", first)?).await?;
+    }
+
+    let mut readings = Comparison::default();
+    for (nonce, mode) in (1..).zip(MODES.into_iter().cycle().take(MODES.len() * rounds)) {
+        for way in [Way::Cold, Way::Warm, Way::Session] {
+            upgrade(stage, way, nonce, mode, &mut readings.drey).await?;
+        }
+        if let Some((stage, _)) = java {
+            println!("  The Java operator:");
+            upgrade(stage, Way::Cold, nonce, mode, &mut readings.java).await?;
+            println!("  Drey:");
+        }
+    }
+    drop(java_operator);
+    Ok(readings)
+}
+
+async fn deploy(stage: &Stage, way: Way, manifest: &Value) -> Result<()> {
+    stage.cluster.apply(manifest)?;
+    stage.next_run_of(way.name(), 0, Nothing).await?;
+    stage.until(way.kind(), way.name(), "runs", |job| runs(job, 0)).await.map(drop)
+}
+
+async fn upgrade(
+    stage: &Stage,
+    way: Way,
+    nonce: u32,
+    (mode, expected): (&str, Restored),
+    readings: &mut Readings,
+) -> Result<()> {
+    let (job, earlier_runs) = (way.name(), usize::try_from(nonce)?);
+    // An edit comes at any point between two checkpoints.
+    tokio::time::sleep(Duration::from_millis(fastrand::u64(..2000))).await;
+    let audit = Audit::from_now()?;
+    let edit = json!({"spec": {"restartNonce": nonce, "job": {"upgradeMode": mode}}});
+    stage.cluster.patch(way.kind(), job, &edit).await?;
+    // Asking the API server all the while would slow the JVMs down.
+    let has_started = async || Ok((stage.trace(job)?.runs.len() > earlier_runs).then_some(()));
+    eventually("the job starts", stage.patience, has_started).await?;
+    stage.until(way.kind(), job, "runs", |job| runs(job, nonce)).await?;
+    let shown_at = SystemTime::UNIX_EPOCH.elapsed()?;
+
+    let trace = stage.next_run_of(job, earlier_runs, expected).await?;
+    let (Some(downtime), [.., old, new]) = (trace.downtime(), &trace.runs[..]) else { bail!("there is no second run") };
+    let started_at = Duration::from_millis(new.first_millis);
+    let mut add = |what: &str, value| readings.add(&variant(what, (way != Way::Cold).then_some(job)), value);
+    add(&format!("Downtime of a {mode} upgrade, s"), downtime.as_secs_f64());
+    let handover = match way {
+        Way::Cold => Some(audit.creation_of("deployments").context("no Deployment was created")?),
+        Way::Warm => {
+            stage.check_it_started_warm(job).await?;
+            Some(audit.opening_of_gate().context("no gate was opened")?)
+        }
+        Way::Session => None,
+    };
+    if let Some(handover) = handover {
+        let start = started_at.saturating_sub(handover);
+        add(&format!("Of that, until Flink may start ({mode}), s"), downtime.saturating_sub(start).as_secs_f64());
+        add(&format!("Of that, Flink's start ({mode}), s"), start.as_secs_f64());
+    }
+    if mode == "last-state" {
+        add("Records that a last-state upgrade replays", real(old.last_count.saturating_sub(new.restored).try_into()?));
+    }
+    add("From the job's start to RUNNING in the status, s", shown_at.saturating_sub(started_at).as_secs_f64());
+    Ok(())
 }

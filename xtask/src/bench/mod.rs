@@ -8,6 +8,7 @@ mod churn;
 mod contender;
 mod downtime;
 mod fleet;
+mod large_state;
 mod table;
 
 use std::path::PathBuf;
@@ -16,7 +17,7 @@ use std::process::Command;
 use anyhow::Result;
 use clap::ValueEnum;
 use contender::Entrant;
-use table::Readings;
+use table::Comparison;
 
 use crate::harness::{self, Cluster, JavaCheckout, Stage};
 use crate::lab::{self, FLINK_RELEASES, Lab, Shape};
@@ -32,10 +33,13 @@ pub(crate) struct Options {
     /// The size of the fleet. `large` has ten times as many.
     #[arg(long, default_value_t = 1000)]
     jobs: usize,
+    /// How many upgrades of each kind run on real Flink
+    #[arg(long, default_value_t = 5)]
+    rounds: usize,
     /// The Java operator's largest heap, as for `-Xmx`
     #[arg(long)]
     java_heap: Option<String>,
-    /// Measure one operator in one part, and write the readings here
+    /// Measure one part in this process, and write the readings here
     #[arg(long, hide = true)]
     readings: Option<PathBuf>,
 }
@@ -44,6 +48,8 @@ pub(crate) struct Options {
 enum Part {
     /// Upgrades on real Flink
     Downtime,
+    /// Drey only: warm upgrades on real Flink, with 1 GiB of state
+    LargeState,
     /// One job, against the stand-in
     Alone,
     Fleet,
@@ -53,62 +59,92 @@ enum Part {
     Churn,
 }
 
+impl Part {
+    fn needs_flink(self) -> bool {
+        matches!(self, Self::Downtime | Self::LargeState)
+    }
+
+    /// The checkout that each of the part's processes gets.
+    fn turns(self, java: Option<&str>) -> Vec<Option<&str>> {
+        match self {
+            Self::Downtime => vec![java],
+            Self::Alone | Self::Fleet => [None].into_iter().chain(java.map(Some)).collect(),
+            Self::LargeState | Self::Large | Self::Churn => vec![None],
+        }
+    }
+}
+
 pub(crate) fn run(options: &Options) -> Result<()> {
     let java = options.java.as_deref().map(JavaCheckout::open).transpose().map_err(anyhow::Error::msg)?;
     if let (Some(file), [part]) = (&options.readings, &options.parts[..]) {
-        let entrant = java.map_or(Entrant::Drey, |java| Entrant::Java(java, options.java_heap.clone()));
+        let java = java.map(|java| Entrant::Java(java, options.java_heap.clone()));
         let release = [FLINK_RELEASES[0].to_owned()];
-        let shape = if *part == Part::Downtime { Shape::Node(&release) } else { Shape::ApiOnly };
-        return Lab::enter(shape, || Ok(()), || harness::block_on(measure(*part, &entrant, options.jobs, file)));
+        let shape = if part.needs_flink() { Shape::Node(&release) } else { Shape::ApiOnly };
+        let work = async { measure(*part, java.as_ref(), options).await?.save(file) };
+        return Lab::enter(shape, || Ok(()), || harness::block_on(work));
     }
     let drey = std::env::var_os("DREY_BINARY").map_or_else(|| image::build_for_host("drey"), |path| Ok(path.into()))?;
     // The stand-in shares the cores with the operator, and unoptimised it would take most of them.
-    let xtask = if cfg!(debug_assertions) { image::build_for_host("xtask")? } else { std::env::current_exe()? };
-    let (mut of_drey, mut of_java) = (Readings::default(), Readings::default());
+    let has_stand_in = options.parts.is_empty() || !options.parts.iter().all(|part| part.needs_flink());
+    let xtask =
+        if cfg!(debug_assertions) && has_stand_in { image::build_for_host("xtask")? } else { std::env::current_exe()? };
+    let mut readings = Comparison::default();
     for part in if options.parts.is_empty() { Part::value_variants() } else { &options.parts } {
         let name = part.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default();
-        let rival = options.java.as_ref().filter(|_| ![Part::Large, Part::Churn].contains(part));
-        for (readings, java) in [(&mut of_drey, None)].into_iter().chain(rival.map(|java| (&mut of_java, Some(java)))) {
-            shell::stage(&format!("{name}: {}", if java.is_some() { "the Java operator" } else { "Drey" }));
+        for java in part.turns(options.java.as_deref()) {
+            shell::stage(&format!("{name}{}", if java.is_some() { ", with the Java operator" } else { "" }));
             let (file, mut child) = (tempfile::NamedTempFile::new()?, Command::new(&xtask));
-            child.args(["bench", &name, "--jobs", &options.jobs.to_string(), "--readings"]).arg(file.path());
+            child.args(["bench", &name, "--jobs", &options.jobs.to_string(), "--rounds", &options.rounds.to_string()]);
+            child.arg("--readings").arg(file.path());
             child.args(java.into_iter().flat_map(|java| ["--java", java]));
             child.args(options.java_heap.iter().flat_map(|heap| ["--java-heap", heap]));
-            if *part != Part::Downtime {
+            if !part.needs_flink() {
                 child.env("LAB_STATE", lab::state_dir().with_file_name("bench"));
             }
             shell::run(child.env("DREY_BINARY", &drey))?;
-            readings.extend(Readings::load(file.path())?);
+            readings.extend(Comparison::load(file.path())?);
         }
     }
-    print!("{}", table::render(&of_drey, &of_java));
+    print!("{}", table::render(&readings.drey, &readings.java));
     Ok(())
 }
 
-async fn measure(part: Part, entrant: &Entrant, jobs: usize, file: &std::path::Path) -> Result<()> {
-    let cluster = Cluster::connect(None, "default").await?;
-    cluster.install_crds(None)?;
-    cluster.kubectl(&["apply", "-f", &shell::root().join("deploy/rbac.yaml").to_string_lossy()])?;
+async fn new_stage() -> Result<Stage> {
     let mut stage = Stage::new(FLINK_RELEASES[0]).await?;
     stage.patience = std::time::Duration::from_mins(10);
     // The Java operator needs more rights than Drey.
     let rights = ["--clusterrole=cluster-admin", "--serviceaccount=default:flink-operator"];
     stage.cluster.kubectl(&[&["create", "rolebinding", "bench"], &rights[..]].concat())?;
+    Ok(stage)
+}
 
-    let mut readings = Readings::default();
+async fn measure(part: Part, java: Option<&Entrant>, options: &Options) -> Result<Comparison> {
+    let cluster = Cluster::connect(None, "default").await?;
+    cluster.install_crds(None)?;
+    cluster.kubectl(&["apply", "-f", &shell::root().join("deploy/rbac.yaml").to_string_lossy()])?;
+    let stage = new_stage().await?;
+    let beside = if part == Part::Downtime && java.is_some() { Some(new_stage().await?) } else { None };
+
+    let mut both = Comparison::default();
+    let (entrant, readings) = java.map_or((&Entrant::Drey, &mut both.drey), |java| (java, &mut both.java));
     let outcome = match part {
-        Part::Downtime => downtime::measure(&stage, entrant, &mut readings).await,
-        Part::Alone => fleet::alone(&stage, entrant, &mut readings).await,
-        Part::Fleet => fleet::crowd(&stage, entrant, jobs, &mut readings).await,
-        Part::Large => fleet::large(&stage, jobs * 10, &mut readings).await,
-        Part::Churn => churn::measure(&stage, &mut readings).await,
+        Part::Downtime => {
+            downtime::measure(&stage, beside.as_ref().zip(java), options.rounds).await.map(|more| both.extend(more))
+        }
+        Part::LargeState => large_state::measure(&stage, options.rounds, readings).await,
+        Part::Alone => fleet::alone(&stage, entrant, readings).await,
+        Part::Fleet => fleet::crowd(&stage, entrant, options.jobs, readings).await,
+        Part::Large => fleet::large(&stage, options.jobs * 10, readings).await,
+        Part::Churn => churn::measure(&stage, readings).await,
     };
-    // A diagnosis asks for the log of every pod.
-    if outcome.is_err() && part != Part::Large {
-        println!("{}", stage.diagnosis());
+    for stage in [stage].into_iter().chain(beside) {
+        // A diagnosis asks for the log of every pod.
+        if outcome.is_err() && part != Part::Large {
+            println!("{}", stage.diagnosis());
+        }
+        if part.needs_flink() {
+            stage.clear().await?;
+        }
     }
-    if part == Part::Downtime {
-        stage.clear().await?;
-    }
-    outcome.and_then(|()| readings.save(file))
+    outcome.map(|()| both)
 }

@@ -4,12 +4,17 @@ use std::fmt::Write;
 use std::path::Path;
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 
-/// Ends the name of a measure that is compared with the Java operator's plain one.
-pub(super) const WITH_OPT_INS: &str = ", with the opt-ins";
+const VARIANT_SEPARATOR: &str = "; ";
+
+/// The name of a measure for one of Drey's variants. It is compared with the Java operator's plain measure.
+pub(super) fn variant(measure: &str, variant: Option<&str>) -> String {
+    variant.map_or_else(|| measure.into(), |variant| format!("{measure}{VARIANT_SEPARATOR}{variant}"))
+}
 
 /// Each measure's name, which ends in its unit, and its samples. Less is better in all that are compared.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Readings(Vec<(String, Vec<f64>)>);
 
 impl Readings {
@@ -20,17 +25,26 @@ impl Readings {
             None => self.0.push((name.into(), vec![value])),
         }
     }
+}
 
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Comparison {
+    pub(super) drey: Readings,
+    pub(super) java: Readings,
+}
+
+impl Comparison {
     pub(super) fn extend(&mut self, more: Self) {
-        self.0.extend(more.0);
+        self.drey.0.extend(more.drey.0);
+        self.java.0.extend(more.java.0);
     }
 
     pub(super) fn save(&self, file: &Path) -> Result<()> {
-        Ok(std::fs::write(file, serde_json::to_string(&self.0)?)?)
+        Ok(std::fs::write(file, serde_json::to_string(self)?)?)
     }
 
     pub(super) fn load(file: &Path) -> Result<Self> {
-        Ok(Self(serde_json::from_slice(&std::fs::read(file)?)?))
+        Ok(serde_json::from_slice(&std::fs::read(file)?)?)
     }
 }
 
@@ -59,11 +73,8 @@ pub(super) fn render(drey: &Readings, java: &Readings) -> String {
     let mut table = "\n| Measure | Drey | Java | Drey / Java |\n| --- | --- | --- | --- |\n".to_owned();
     for (name, samples) in &drey.0 {
         let (ours, words) = summary(samples);
-        let theirs = java
-            .0
-            .iter()
-            .find(|(known, _)| known == name.trim_end_matches(WITH_OPT_INS))
-            .map(|(_, samples)| summary(samples));
+        let measure = name.split_once(VARIANT_SEPARATOR).map_or(name.as_str(), |(measure, _)| measure);
+        let theirs = java.0.iter().find(|(known, _)| known == measure).map(|(_, samples)| summary(samples));
         let ratio = |theirs: f64| if theirs > 0.0 { figure(ours / theirs) } else { String::new() };
         let (ratio, their_words) = theirs.map(|(theirs, words)| (ratio(theirs), words)).unwrap_or_default();
         let _ = writeln!(table, "| {name} | {words} | {their_words} | {ratio} |");

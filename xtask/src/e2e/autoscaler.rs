@@ -21,7 +21,7 @@ pub(crate) const BUSY: u64 = 100;
 /// A decision takes a minute, and there may be two in a row.
 const PATIENCE: Duration = Duration::from_mins(8);
 
-const OFTEN: (&str, &str) = ("kubernetes.operator.reconcile.interval", "5 s");
+pub(super) const OFTEN: (&str, &str) = ("kubernetes.operator.reconcile.interval", "5 s");
 const ADAPTIVE: [(&str, &str); 3] = [
     ("jobmanager.scheduler", "adaptive"),
     ("taskmanager.numberOfTaskSlots", "4"),

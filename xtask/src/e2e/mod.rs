@@ -9,12 +9,13 @@ mod endings;
 mod fixtures;
 mod modes;
 mod searches;
-mod sessions;
+pub(crate) mod sessions;
 mod snapshots;
 mod surroundings;
 mod upgrades;
 pub(crate) mod versions;
 pub(crate) mod warm;
+mod warm_setups;
 
 use crate::harness::{Scenario, scenarios};
 pub(crate) use fixtures::Restored;
@@ -46,6 +47,10 @@ pub(crate) fn scenarios(releases: &[String]) -> Vec<Scenario> {
             warm::warm_upgrade_refuses_bad_releases,
             warm::warm_upgrade_goes_cold,
             warm::warm_upgrades_commit_each_record_once,
+            warm_setups::warm_upgrade_with_the_adaptive_scheduler,
+            warm_setups::warm_upgrade_with_a_standby,
+            warm_setups::warm_upgrade_with_internal_tls,
+            warm_setups::warm_rehearsal_starts_no_metric_reporter,
             bad_releases::unmapped_state_is_undone_or_dropped,
             bad_releases::unmapped_state_in_a_last_state_upgrade,
             bad_releases::unmapped_state_fails_unseen_and_is_rolled_back,
@@ -84,6 +89,10 @@ pub(crate) fn scenarios(releases: &[String]) -> Vec<Scenario> {
             cli::commands_on_a_session_job,
             cli::commands_on_a_blue_green_deployment,
         ];
+        // An application of Flink 2 ignores the autoscaler's overrides when it starts (FLINK-38770).
+        if release.as_str() < "2" {
+            all.extend(scenarios![release; warm_setups::warm_redeploy_by_the_autoscaler]);
+        }
         if release.as_str() >= "2.3" {
             all.extend(scenarios![
                 release;

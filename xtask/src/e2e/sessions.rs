@@ -10,21 +10,26 @@ use crate::harness::{DEPLOYMENT, SESSION_JOB, SNAPSHOT, Server, Stage, error_of,
 use crate::{lab, shell};
 
 const CLUSTER: &str = "session";
+/// With these, an operator fetches a jar from [`Stage::serve_jar`].
+pub(crate) const JAR_OPTIONS: [(&str, &str); 2] = [
+    ("kubernetes.operator.user.artifacts.allowed-schemes", "http"),
+    ("kubernetes.operator.user.artifacts.disallow-restricted-hosts", "false"),
+];
 
 impl Stage {
-    /// Starts an operator, a session cluster, and a job whose jar the returned server has.
-    pub(super) async fn deploy_session(&mut self, mut cluster: Value) -> Result<Server> {
+    /// The server has the counter's jar at every path.
+    pub(crate) async fn serve_jar(&self) -> Result<Server> {
         let jar = tempfile::Builder::new().suffix(".jar").tempdir()?;
         let path = jar.path().join("counter.jar");
         shell::output(lab::script().args(["job", &self.flink]).arg(&path), "")?;
         let bytes = std::fs::read(path)?;
-        let server = Server::start(Router::new().fallback(async move || bytes.clone())).await?;
-        self.start_operator(&[
-            ("kubernetes.operator.user.artifacts.allowed-schemes", "http"),
-            ("kubernetes.operator.user.artifacts.disallow-restricted-hosts", "false"),
-            ("kubernetes.operator.reconcile.interval", "1 s"),
-        ])
-        .await?;
+        Server::start(Router::new().fallback(async move || bytes.clone())).await
+    }
+
+    /// Starts an operator, a session cluster, and a job whose jar the returned server has.
+    pub(super) async fn deploy_session(&mut self, mut cluster: Value) -> Result<Server> {
+        let server = self.serve_jar().await?;
+        self.start_operator(&[&JAR_OPTIONS[..], &[("kubernetes.operator.reconcile.interval", "1 s")]].concat()).await?;
         cluster["job"] = Value::Null;
         self.cluster.apply(&self.manifest(CLUSTER, "stateless", cluster)?)?;
         self.cluster.apply(&session_job(JOB, CLUSTER, &format!("{}/counter.jar", server.url)))?;

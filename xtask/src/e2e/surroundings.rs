@@ -16,7 +16,7 @@ use super::fixtures::Restored::{Everything, LastCheckpoint, Nothing};
 use crate::harness::{Stage, eventually};
 use crate::shell;
 
-const PASSWORD: &str = "hunter2-store";
+pub(super) const PASSWORD: &str = "hunter2-store";
 
 pub(super) async fn ingress_and_mounts(stage: &mut Stage) -> Result<()> {
     let files = tempfile::tempdir()?;
@@ -62,7 +62,7 @@ pub(super) async fn ingress_and_mounts(stage: &mut Stage) -> Result<()> {
 }
 
 /// Has Java's keytool make a key in `key.p12`, and add its certificate to `trust.jks`.
-fn new_key(directory: &Path, alias: &str) -> Result<()> {
+pub(super) fn new_key(directory: &Path, alias: &str) -> Result<()> {
     let keytool = |words: &str| {
         let mut command = Command::new("keytool");
         command.current_dir(directory).args(words.split(' ')).args(["-alias", alias, "-storepass", PASSWORD]);

@@ -19,22 +19,33 @@ pub(crate) fn warm(mut spec: Value) -> Value {
     spec
 }
 
+pub(super) fn was_booted_ahead(pod: &Value) -> bool {
+    pod["metadata"]["annotations"][HELD_ANNOTATION].is_string()
+}
+
 impl Stage {
     /// Fails unless the job runs on pods that were booted ahead, and that the cluster has adopted.
     pub(crate) async fn check_it_started_warm(&self, name: &str) -> Result<()> {
         let pods = self.cluster.list(ObjectKind::Pod, &format!("app={name}")).await?;
         ensure!(!pods.is_empty(), "the cluster has no pod");
-        for metadata in pods.iter().map(|pod| &pod["metadata"]) {
-            ensure!(metadata["annotations"][HELD_ANNOTATION].is_string(), "{} was not booted ahead", metadata["name"]);
+        for (pod, metadata) in pods.iter().map(|pod| (pod, &pod["metadata"])) {
+            ensure!(was_booted_ahead(pod), "{} was not booted ahead", metadata["name"]);
             ensure!(metadata["ownerReferences"][0]["controller"] == true, "{} is not adopted", metadata["name"]);
         }
         Ok(())
     }
 
-    async fn upgrade_warm(&self, spec: Value, expected: Restored) -> Result<()> {
+    pub(super) async fn upgrade_warm(&self, spec: Value, expected: Restored) -> Result<()> {
         let trace = self.upgrade(spec.clone(), expected).await?;
         println!("       down for {:.2} s: {spec}", trace.downtime().unwrap_or_default().as_secs_f64());
         self.check_it_started_warm(JOB).await
+    }
+
+    pub(super) async fn upgrade_warm_in_both_modes(&self) -> Result<()> {
+        for (nonce, (mode, expected)) in (1..).zip(&MODES[..2]) {
+            self.upgrade_warm(json!({"job": {"upgradeMode": mode}, "restartNonce": nonce}), *expected).await?;
+        }
+        Ok(())
     }
 
     /// The names of the cluster's objects, without Kubernetes' own.

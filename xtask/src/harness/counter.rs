@@ -65,7 +65,7 @@ pub(crate) struct Run {
     /// The count in each checkpoint or savepoint that it began.
     pub(crate) snapshots: Vec<u64>,
     pub(crate) first_millis: u64,
-    last_millis: u64,
+    pub(crate) last_millis: u64,
 }
 
 impl Trace {
