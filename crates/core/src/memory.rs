@@ -2,6 +2,7 @@
 
 mod health;
 mod preflight;
+mod status;
 
 use std::time::Duration;
 
@@ -12,9 +13,9 @@ use drey_flink::ObjectKind;
 use drey_flink::cluster::Reference;
 pub(crate) use health::{Health, Verdict};
 pub(crate) use preflight::{Check, Finding, MAX_FINDINGS, has_fault};
+pub(crate) use status::Remembered;
 
 use crate::effect::{Effect, EffectKey};
-use crate::recall::Remembered;
 use crate::schema::Schema;
 use crate::{Action, ActionError, AnyStatus, Reason, Target};
 

@@ -38,12 +38,10 @@ impl Audit {
         self.requests().filter(|request| request["verb"] != "watch").filter_map(span).collect()
     }
 
-    /// When the last such object was created, since the epoch.
-    pub(super) fn creation_of(self, plural: &str) -> Option<Duration> {
-        let last = self
-            .writes()
-            .filter(|write| write["verb"] == "create" && write["objectRef"]["resource"] == plural)
-            .last()?;
+    /// When the new JobManager's Deployment was let loose, since the epoch. The Java operator's last write of it
+    /// creates it, and Drey's unpauses it.
+    pub(super) fn start_of_deployment(self) -> Option<Duration> {
+        let last = self.writes().filter(|write| write["objectRef"]["resource"] == "deployments").last()?;
         Some(time(&last["stageTimestamp"])?.since(Time::default()))
     }
 

@@ -1,7 +1,7 @@
 //! Upgrades on real Flink, timed by the job's own trace.
 //!
-//! Both operators run throughout, each with its own jobs, and the jobs take turns. So both operators are
-//! warmed up, and a machine that drifts slows each job alike.
+//! Both operators run throughout, each with its own jobs, and the jobs take turns in a random order. So both
+//! operators are warmed up, and a machine that drifts slows each job alike.
 
 use std::time::{Duration, SystemTime};
 
@@ -39,6 +39,15 @@ impl Way {
         }
     }
 
+    /// The Java operator runs no session job here, so those measures stand alone.
+    fn label(self, measure: &str) -> String {
+        match self {
+            Self::Cold => measure.into(),
+            Self::Warm => variant(measure, self.name()),
+            Self::Session => format!("{measure} (session job)"),
+        }
+    }
+
     fn kind(self) -> ObjectKind {
         if self == Self::Session { SESSION_JOB } else { DEPLOYMENT }
     }
@@ -63,13 +72,13 @@ pub(super) async fn measure(stage: &Stage, java: Option<(&Stage, &Entrant)>, rou
 
     let mut readings = Comparison::default();
     for (nonce, mode) in (1..).zip(MODES.into_iter().cycle().take(MODES.len() * rounds)) {
-        for way in [Way::Cold, Way::Warm, Way::Session] {
-            upgrade(stage, way, nonce, mode, &mut readings.drey).await?;
-        }
-        if let Some((stage, _)) = java {
-            println!("  The Java operator:");
-            upgrade(stage, Way::Cold, nonce, mode, &mut readings.java).await?;
-            println!("  Drey:");
+        let mut turns = [Way::Cold, Way::Warm, Way::Session].map(|way| (way, None)).to_vec();
+        turns.extend(java.map(|(stage, _)| (Way::Cold, Some(stage))));
+        fastrand::shuffle(&mut turns);
+        for (way, of_java) in turns {
+            println!("  {}, {}:", if of_java.is_some() { "The Java operator" } else { "Drey" }, way.name());
+            let readings = if of_java.is_some() { &mut readings.java } else { &mut readings.drey };
+            upgrade(of_java.unwrap_or(stage), way, nonce, mode, readings).await?;
         }
     }
     drop(java_operator);
@@ -104,10 +113,10 @@ async fn upgrade(
     let trace = stage.next_run_of(job, earlier_runs, expected).await?;
     let (Some(downtime), [.., old, new]) = (trace.downtime(), &trace.runs[..]) else { bail!("there is no second run") };
     let started_at = Duration::from_millis(new.first_millis);
-    let mut add = |what: &str, value| readings.add(&variant(what, (way != Way::Cold).then_some(job)), value);
+    let mut add = |what: &str, value| readings.add(&way.label(what), value);
     add(&format!("Downtime of a {mode} upgrade, s"), downtime.as_secs_f64());
     let handover = match way {
-        Way::Cold => Some(audit.creation_of("deployments").context("no Deployment was created")?),
+        Way::Cold => Some(audit.start_of_deployment().context("no Deployment was created")?),
         Way::Warm => {
             stage.check_it_started_warm(job).await?;
             Some(audit.opening_of_gate().context("no gate was opened")?)

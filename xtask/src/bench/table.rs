@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 const VARIANT_SEPARATOR: &str = "; ";
 
 /// The name of a measure for one of Drey's variants. It is compared with the Java operator's plain measure.
-pub(super) fn variant(measure: &str, variant: Option<&str>) -> String {
-    variant.map_or_else(|| measure.into(), |variant| format!("{measure}{VARIANT_SEPARATOR}{variant}"))
+pub(super) fn variant(measure: &str, variant: &str) -> String {
+    format!("{measure}{VARIANT_SEPARATOR}{variant}")
 }
 
 /// Each measure's name, which ends in its unit, and its samples. Less is better in all that are compared.

@@ -57,7 +57,7 @@ pub(super) async fn warm_redeploy_by_the_autoscaler(stage: &mut Stage) -> Result
     let mut load = stage.deploy_throttled(warm(json!({"flinkConfiguration": {"jobmanager.scheduler": null}}))).await?;
     stage.set_rate(&mut load, BUSY)?;
     ensure!(stage.rescaled().await? > 1, "the job was not scaled up");
-    stage.job_runs(JOB).await?;
+    stage.ready(JOB).await?;
     stage.check_it_started_warm(JOB).await?;
     let lost = stage.lines("lost");
     ensure!(lost.is_empty(), "the workers' state is wrong for {} records: {}", lost.len(), lost[0]);
