@@ -38,11 +38,10 @@ impl Audit {
         self.requests().filter(|request| request["verb"] != "watch").filter_map(span).collect()
     }
 
-    /// When the new JobManager's Deployment was let loose, since the epoch. The Java operator's last write of it
-    /// creates it, and Drey's unpauses it.
+    /// When the new JobManager's Deployment could first start a pod, since the epoch.
     pub(super) fn start_of_deployment(self) -> Option<Duration> {
-        let last = self.writes().filter(|write| write["objectRef"]["resource"] == "deployments").last()?;
-        Some(time(&last["stageTimestamp"])?.since(Time::default()))
+        let start = starting_write(self.writes().filter(|write| write["objectRef"]["resource"] == "deployments"))?;
+        Some(time(&start["stageTimestamp"])?.since(Time::default()))
     }
 
     /// When the gate of a warm upgrade was opened, since the epoch. That is the operator's first patch of it.
@@ -51,6 +50,12 @@ impl Audit {
         let first = self.writes().find(|write| write["verb"] == "patch" && is_gate(&write["objectRef"]["name"]))?;
         Some(time(&first["stageTimestamp"])?.since(Time::default()))
     }
+}
+
+/// The Java operator only creates a Deployment. Drey creates it paused, unpauses it, and may annotate it later.
+fn starting_write(writes: impl Iterator<Item = Value>) -> Option<Value> {
+    let is_dry_run = |write: &Value| write["requestURI"].as_str().is_some_and(|uri| uri.contains("dryRun="));
+    writes.filter(|write| !is_dry_run(write)).skip_while(|write| write["verb"] != "create").take(2).last()
 }
 
 fn time(stamp: &Value) -> Option<Time> {
@@ -70,7 +75,21 @@ pub(super) fn covered(mut spans: Vec<Range<Time>>) -> Duration {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
+
+    #[test]
+    fn a_deployment_starts_when_it_is_unpaused_or_else_when_it_is_created() {
+        let start = |writes: &[(&str, &str)]| {
+            let writes = writes.iter().map(|(verb, uri)| json!({"verb": verb, "requestURI": uri}));
+            starting_write(writes).unwrap()["requestURI"].take()
+        };
+        assert_eq!(start(&[("delete", "old"), ("create", "new")]), "new");
+        let before = [("create", "new?dryRun=All"), ("patch", "halt"), ("delete", "old")];
+        let after = [("create", "new"), ("patch", "unpause"), ("patch", "annotate")];
+        assert_eq!(start(&[before, after].concat()), "unpause");
+    }
 
     #[test]
     fn requests_that_overlap_count_once() {

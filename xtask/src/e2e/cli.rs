@@ -11,6 +11,7 @@ use tempfile::TempDir;
 
 use super::fixtures::JOB;
 use super::fixtures::Restored::{Count, Everything, LastCheckpoint, Nothing};
+use super::warm::warm;
 use crate::harness::{BLUE_GREEN, DEPLOYMENT, SESSION_JOB, Stage, eventually, merge, without_ha};
 use crate::{lab, shell};
 
@@ -195,6 +196,29 @@ pub(super) async fn commands_on_a_healthy_job(stage: &mut Stage) -> Result<()> {
     terminal.run("drey savepoint counter", 0, &["file:/data/savepoints/"])?;
     terminal.run("drey restart counter", 0, &["Restores the last checkpoint", "Running."])?;
     stage.next_run(4, LastCheckpoint).await?;
+    terminal.finish()
+}
+
+pub(super) async fn commands_on_a_warm_upgrade(stage: &mut Stage) -> Result<()> {
+    let mut terminal = Terminal::new(stage)?;
+    let job = stage.manifest(JOB, "savepoint", warm(json!({})))?;
+    stage.start_operator(&[]).await?;
+    terminal.save(&job, json!({}))?;
+    terminal.run("kubectl apply -f job.yaml", 0, &[])?;
+    stage.next_run(0, Nothing).await?;
+
+    terminal.save(&job, json!({"flinkConfiguration": {"kubernetes.hostnetwork.enabled": "true"}}))?;
+    terminal.run("drey plan -f job.yaml", 0, &["Cold the pods use ports of their node"])?;
+    terminal.save(&job, json!({"job": {"args": [format!("/data/{JOB}.trace"), "renamed"]}}))?;
+    terminal.run("drey plan -f job.yaml", 0, &["Warm the new pods boot", "Restores that savepoint"])?;
+    terminal.run("kubectl apply -f job.yaml", 0, &[])?;
+    terminal.await_answer(stage, "drey why counter", 1, &["No operator of the new job takes the state"]).await?;
+
+    terminal.save(&job, json!({"restartNonce": 1}))?;
+    terminal.run("drey plan -f job.yaml", 0, &["Warm the new pods boot", "Restores that savepoint"])?;
+    terminal.run("kubectl apply -f job.yaml", 0, &[])?;
+    stage.next_run(1, Everything).await?;
+    stage.check_it_started_warm(JOB).await?;
     terminal.finish()
 }
 

@@ -184,6 +184,21 @@ pub(super) async fn warm_upgrade_goes_cold(stage: &mut Stage) -> Result<()> {
     Ok(())
 }
 
+/// The helper cannot read its gate. That is no fault of the release, so the edit is not held.
+pub(super) async fn warm_upgrade_goes_cold_if_the_helper_fails(stage: &mut Stage) -> Result<()> {
+    // Without HA, Flink itself needs no ConfigMap.
+    let pods_only = json!([{"op": "replace", "path": "/rules/0/resources", "value": ["pods"]}]);
+    stage.cluster.kubectl(&["patch", "role", "flink", "--type=json", "--patch", &pods_only.to_string()])?;
+    stage.deploy("savepoint", warm(without_ha())).await?;
+    stage.upgrade(json!({"restartNonce": 1}), Everything).await?;
+    let event = stage.event(JOB, "ColdUpgrade").await?;
+    let message = event["message"].as_str().unwrap_or_default();
+    println!("       {message}");
+    ensure!(message.contains("helper has failed") && message.contains("configmaps"), "{event}");
+    ensure!(stage.pods(JOB).await?.len() == 2, "held pods are left: {:?}", stage.objects()?);
+    Ok(())
+}
+
 /// Ten upgrades, in four of which the operator is killed.
 pub(super) async fn warm_upgrades_commit_each_record_once(stage: &mut Stage) -> Result<()> {
     const KILLS: [(u32, &str); 4] = [(3, "WarmingUp"), (5, "Savepointing"), (8, "Adopting"), (9, "Adopting")];
