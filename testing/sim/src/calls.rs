@@ -290,6 +290,9 @@ impl Simulation {
             Query::Flink { endpoint, path } => {
                 Fact::Flink(self.call_flink(&endpoint.cluster, "GET", path, &Value::Null).map_err(Unknown)?)
             }
+            Query::DryRun(object) if self.weather.dry_runs_fail && object.kind == ObjectKind::Deployment => {
+                return Err(Unknown(LOST.into()));
+            }
             Query::DryRun(object) => Fact::DryRun(Admission::of_reply(object, &self.admitted(object).body)),
             Query::Exists(wanted)
                 if wanted.name.starts_with("flink-config-") && self.sites.get(asker).config.is_none() =>
@@ -315,7 +318,7 @@ impl Simulation {
 
     fn admitted(&self, object: &Object) -> Object {
         let mut object = object.clone();
-        if object.kind == ObjectKind::Deployment && self.traits.has(UNPAUSED) {
+        if object.kind == ObjectKind::Deployment && (self.traits.has(UNPAUSED) || self.weather.policy_unpauses) {
             object.body["spec"]["paused"] = false.into();
         }
         object

@@ -77,6 +77,8 @@ const CALM: kube::Weather = kube::Weather {
     list_is_short: false,
     status_is_refused: false,
     has_outage: false,
+    policy_unpauses: false,
+    dry_runs_fail: false,
 };
 const NO_SAVEPOINTS: Incident = Weather(kube::Weather { savepoints: SavepointLuck::Fail, ..CALM });
 const STOP_FAILS: Incident = Weather(kube::Weather { savepoints: SavepointLuck::FailWhileStopping, ..CALM });
@@ -86,6 +88,9 @@ const SILENCE: Incident = Weather(kube::Weather { flink_is_silent: true, ..CALM 
 const SHORT_LIST: Incident = Weather(kube::Weather { list_is_short: true, ..CALM });
 const REFUSALS: Incident = Weather(kube::Weather { status_is_refused: true, ..CALM });
 const OUTAGE: Incident = Weather(kube::Weather { has_outage: true, ..CALM });
+const NO_DRY_RUNS: Incident = Weather(kube::Weather { dry_runs_fail: true, ..CALM });
+const NEW_POLICY: Incident = Weather(kube::Weather { policy_unpauses: true, ..CALM });
+const UNSEEN_POLICY: Incident = Weather(kube::Weather { policy_unpauses: true, dry_runs_fail: true, ..CALM });
 /// The operator forgets all that it knew, such as the status that it would put back.
 const RESTART: Incident = OperatorIsDown(Duration::ZERO);
 const AWAY: Incident = OperatorIsDown(Duration::from_secs(8));
@@ -125,6 +130,9 @@ scenarios! {
     warm_redeploy: Ha, Savepoint, [WARM], [(20, RequestSavepoint), (10, Edit(Redeploy))] => Running;
     warm_autoscaling: Ha, LastState, [WARM, AUTOSCALER], [(20, LoadChanges), (70, Weather(CALM))] => Running;
     warm_upgrade_finds_no_room: Ha, LastState, [WARM, NO_ROOM], [(20, Edit(Code))] => Running;
+    warm_upgrade_goes_cold_without_a_dry_run: NoHa, Savepoint, [WARM, UNPAUSED, NO_PREFLIGHT], [(20, NO_DRY_RUNS), (0, Edit(Code)), (2, Weather(CALM))] => Running;
+    warm_adoption_waits_for_a_policy_to_go: NoHa, Savepoint, [WARM, NO_PREFLIGHT], [(20, AtTheNextGate(Withheld, &NEW_POLICY)), (0, Edit(Code)), (40, Weather(CALM))] => Running;
+    warm_adoption_waits_for_its_dry_run: NoHa, Savepoint, [WARM], [(20, AtTheNextGate(Withheld, &UNSEEN_POLICY)), (0, Edit(Code)), (40, Weather(CALM))] => Running;
     warm_upgrade_refuses_a_broken_main: Ha, Savepoint, [WARM], [(20, Edit(Break(BrokenMain)))] => KeptRunning;
     warm_upgrade_refuses_unmapped_state: NoHa, LastState, [WARM], [(20, Edit(Break(LacksOperator)))] => KeptRunning;
     warm_refusal_outlasts_a_recovery: Ha, Savepoint, [WARM], [(20, Edit(Break(BrokenMain))), (15, DeploymentIsDeleted), (30, Weather(CALM))] => KeptRunning or BadSpec;

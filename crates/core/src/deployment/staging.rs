@@ -48,17 +48,20 @@ pub(super) fn create(
     dependents: impl Fn() -> Arc<Vec<Object>>,
     has_ha: bool,
 ) -> Flow<Option<Progress>> {
+    // These pods already run the job. A Deployment that is not paused would start a second JobManager beside them.
+    let has_held_pods = !cluster.held.is_empty();
     let mut creations = Vec::new();
     for (role, deployment) in deployments.iter().filter(|(role, _)| cluster.deployment(*role).is_none()) {
         let creation = Effect::Create(Object::clone(deployment));
         // A creation that fails gives its own reason, and has its own pauses.
         let is_failing = matches!(pass.last_error(&creation), Some(crate::ActionError::Refused(_)));
-        let alterations = match (!is_failing).then(|| pass.dry_run(deployment.clone())) {
-            None | Some(Err(Interruption::Unknown(_))) => &[],
+        let alterations = match (has_held_pods || !is_failing).then(|| pass.dry_run(deployment.clone())) {
+            None => &[],
+            Some(Err(Interruption::Unknown(_))) if !has_held_pods => &[],
             Some(admission) => admission?.alterations(),
         };
         for alteration in alterations.iter().filter(|it| is_harmful(it, *role, has_ha)) {
-            if let Some(advice) = advice_against(pass, alteration, &dependents())? {
+            if let Some(advice) = advice_against(pass, cluster, alteration, &dependents())? {
                 pass.wake_at(pass.now + recheck_pause(pass, pass.unsettled_since()));
                 let message = format!("The cluster is not created, because {}. {advice}", describe(alteration, *role));
                 return Ok(Some(Progress::Stalled(Trouble::new(
@@ -77,9 +80,14 @@ pub(super) fn create(
 }
 
 /// `None` if the launch can go on all the same.
-fn advice_against(pass: &Pass<'_>, alteration: &Alteration, dependents: &[Object]) -> Flow<Option<String>> {
+fn advice_against(
+    pass: &Pass<'_>,
+    cluster: &Cluster,
+    alteration: &Alteration,
+    dependents: &[Object],
+) -> Flow<Option<String>> {
     const EXEMPT: &str = "Exempt Flink's Deployments from that policy";
-    if *alteration != Alteration::Unpaused {
+    if *alteration != Alteration::Unpaused || !cluster.held.is_empty() {
         return Ok(Some(format!("{EXEMPT}.")));
     }
     if pass.options.get(&options::PREFLIGHT) {

@@ -33,6 +33,10 @@ pub(crate) struct Weather {
     pub(crate) status_is_refused: bool,
     /// See [`Surroundings::has_outage`].
     pub(crate) has_outage: bool,
+    /// An admission policy unpauses each new Deployment.
+    pub(crate) policy_unpauses: bool,
+    /// The dry run of a Deployment gets no answer.
+    pub(crate) dry_runs_fail: bool,
 }
 
 #[derive(Debug)]

@@ -36,10 +36,14 @@ impl Job<'_> {
         }
     }
 
-    /// Without HA, Flink runs an application's job in every JobManager pod, also beside a terminating one.
+    /// Without HA, Flink runs an application's job in every JobManager pod. So a pod's replacement runs the job
+    /// beside it while it terminates. Two pods that are both meant to stay are Drey's fault.
     pub(super) fn check_it_runs_once(&mut self) {
         let mut jobs = self.site.live_jobs().map(|job| job.program.id);
-        let is_rerun = !self.traits.is_session_job() && self.site.processes().any(|process| !process.setup.has_ha);
+        let staying = self.site.pods.iter().filter(|pod| !pod.terminating && pod.process().is_some());
+        let is_rerun = !self.traits.is_session_job()
+            && self.site.processes().any(|process| !process.setup.has_ha)
+            && staying.count() <= 1;
         let first = jobs.next();
         let second = jobs.find(|id| !(is_rerun && Some(*id) == first));
         self.require(second.is_none(), Rule::OneRun, || format!("{first:?} and {second:?} run at once"));

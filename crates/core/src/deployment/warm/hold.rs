@@ -13,7 +13,9 @@ use drey_flink::{Object, Role};
 use super::{announce_cold, is_given_up, launch_id, launch_of, read_gate};
 use crate::deployment::config::config_of;
 use crate::deployment::{sample, staging};
-use crate::facts::{Activity as DeploymentState, Admission, Cluster, Deployment, Gate, HeldPod, PodProblem};
+use crate::facts::{
+    Activity as DeploymentState, Admission, Alteration, Cluster, Deployment, Gate, HeldPod, PodProblem,
+};
 use crate::ledger::Ledger;
 use crate::lifecycle::Preflight;
 use crate::observation::Memo;
@@ -135,23 +137,18 @@ impl Hold<'_> {
     fn obstacle_to_adoption(&self, pass: &Pass<'_>, old: &Deployment) -> Flow<Option<String>> {
         let objects = pass.observation.once(Memo::NextObjects, || sample::objects(pass, self.next));
         let has_ha = HaMode::of(&config_of(pass, self.next)).is_on();
-        let dry_run = |object: Object| match pass.dry_run(object.into()) {
-            Err(Interruption::Unknown(why)) => Ok(Admission::Rejected(why)),
-            admission => admission.cloned(),
-        };
         for (role, deployment) in &objects.deployments {
-            let admission = dry_run(staging::staged(deployment.clone(), Digest::derive(&[])).with_free_name())?;
-            if let Some(harm) = admission.alterations().iter().find(|it| staging::is_harmful(it, *role, has_ha)) {
+            let staged = staging::staged(deployment.clone(), Digest::derive(&[])).with_free_name();
+            let alterations = match dry_run(pass, staged, "Deployment")? {
+                Ok(alterations) => alterations,
+                Err(obstacle) => return Ok(Some(obstacle)),
+            };
+            if let Some(harm) = alterations.iter().find(|it| staging::is_harmful(it, *role, has_ha)) {
                 return Ok(Some(staging::describe(harm, *role)));
             }
-            match dry_run(replica_set(&deployment.body, &old.as_owner(), self.launch, *role))? {
-                Admission::Accepted | Admission::Altered(_) => {}
-                Admission::Rejected(why) | Admission::Denied(why) | Admission::OverQuota(why) => {
-                    return Ok(Some(format!("the dry run of a ReplicaSet has failed: {why}")));
-                }
-                Admission::NotAllowed | Admission::NamespaceTerminating => {
-                    return Ok(Some("the operator may not create ReplicaSets".into()));
-                }
+            let replica_set = replica_set(&deployment.body, &old.as_owner(), self.launch, *role);
+            if let Err(obstacle) = dry_run(pass, replica_set, "ReplicaSet")? {
+                return Ok(Some(obstacle));
             }
         }
         Ok(None)
@@ -210,6 +207,20 @@ impl Hold<'_> {
         let unscheduled = pods().filter_map(|it| it.pod.problem.as_deref()).find(|it| it.reason == "Unschedulable");
         Verdict::Booting(unscheduled.map(|problem| problem.message.clone()))
     }
+}
+
+/// What admission would alter in `object`, or why that is not known.
+fn dry_run<'a>(pass: &Pass<'a>, object: Object, kind: &str) -> Flow<Result<&'a [Alteration], String>> {
+    let failed = |why: &str| Err(format!("the dry run of a {kind} has failed: {why}"));
+    let admission = match pass.dry_run(object.into()) {
+        Err(Interruption::Unknown(why)) => return Ok(failed(&why)),
+        admission => admission?,
+    };
+    Ok(match admission {
+        Admission::Accepted | Admission::Altered(_) => Ok(admission.alterations()),
+        Admission::Rejected(why) | Admission::Denied(why) | Admission::OverQuota(why) => failed(why),
+        Admission::NotAllowed | Admission::NamespaceTerminating => Err(format!("the operator may not create {kind}s")),
+    })
 }
 
 fn has_timed_out(pass: &mut Pass<'_>, since: Time) -> bool {
