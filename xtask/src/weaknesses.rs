@@ -216,6 +216,10 @@ const WEAKNESSES: &[Weakness] = &[
             "adopt(pass, cluster, warm.launch) && !has_no_held_job_manager {",
         ]],
     },
+    Weakness {
+        name: "G3 A Deployment is created beside held pods, although its dry run got no answer",
+        edits: &[["deployment/staging.rs", "Unknown(_))) if !has_held_pods =>", "Unknown(_))) =>"]],
+    },
 ];
 
 /// Each file that the weakness changes, with its new text.

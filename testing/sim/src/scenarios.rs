@@ -211,6 +211,7 @@ scenarios! {
     stale_path_is_inherited: NoHa, LastState, [], [(20, JavaLeavesAStalePath), (1, Edit(Code))] => Running;
     stale_path_is_inherited_from_a_silent_flink: NoHa, LastState, [], [(20, SILENCE), (0, JavaLeavesAStalePath), (2, Weather(CALM)), (10, Edit(Code))] => Running;
     finished_job_outlives_its_job_manager: Ha, Stateless, [], [(20, JobFinishes), (70, JobManagerRestarts), (70, Weather(CALM))] => Finished;
+    cluster_of_a_finished_job_goes_before_its_clean_up: Ha, LastState, [], [(20, OUTAGE), (0, JobFinishes), (0, Edit(Code)), (10, ClusterIsDestroyed), (0, Weather(CALM)), (20, Weather(CALM))] => Running;
     finished_job_outlives_new_defaults: NoHa, Stateless, [], [(20, DefaultsTurnHaOn), (5, JobFinishes), (70, JobManagerRestarts), (70, Weather(CALM))] => Finished;
     upgrade_under_new_defaults: NoHa, LastState, [], [(20, DefaultsTurnHaOn), (5, Edit(Code)), (30, Edit(Code))] => Running;
     finished_job_with_no_checkpoint_directory: NoHa, Stateless, [NO_CHECKPOINT_DIRECTORY], [(20, JobFinishes), (70, Edit(Code))] => Running;

@@ -110,7 +110,8 @@ impl Job {
                 self.due = Some(around.now + self.timing.checkpoint_interval);
             }
             JobState::Cancelling => self.end(JobState::Canceled, true, around),
-            // The clean-up that follows an end.
+            // The clean-up that follows an end, which Flink tries until it works.
+            _ if self.ha.is_some() && around.has_outage => self.due = Some(around.now + self.timing.stage),
             _ if self.ha.is_some() => {
                 if self.state == JobState::Finished {
                     self.discard_checkpoint(around);

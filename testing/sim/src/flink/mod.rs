@@ -144,7 +144,7 @@ pub struct Surroundings<'a> {
     pub ha: &'a mut HaStore,
     pub has_slots: bool,
     pub savepoints: SavepointLuck,
-    /// A service is down that an application's `main` needs, or that Flink stores a session job's plan in.
+    /// A service is down that an application's `main` needs, and in which Flink stores and deletes a job's plan.
     pub has_outage: bool,
     pub happenings: &'a mut Vec<Happening>,
 }

@@ -75,6 +75,10 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             (Fact::HasSavepointDirectory, _) => self.savepoint_directory(&run.config).is_some(),
             (Fact::NeverRan, _) => self.never_ran(run, observed)?,
             (Fact::JobManagerLingers, _) => self.has_job_manager_pod()?,
+            (Fact::ClusterIsGone, _) => {
+                self.own_cluster(Freshness::Fresh)?.is_some_and(|cluster| cluster.job_manager.is_none())
+                    && !self.has_job_manager_pod()?
+            }
             (Fact::SilenceIsBrief, _) => {
                 let silent_since = self.pass.memory.run.silent_since;
                 silent_since.is_some_and(|since| !self.pass.timer_expired(since + SILENCE_BEFORE_HALT))

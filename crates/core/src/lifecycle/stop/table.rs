@@ -57,6 +57,8 @@ pub(super) enum Fact {
     NeverRan,
     /// The Deployment is deleted, and a pod of it has yet to end. That pod may still complete a checkpoint, or end the job.
     JobManagerLingers,
+    /// The job's own cluster has no JobManager and will get none, so nothing changes its HA metadata any more.
+    ClusterIsGone,
     /// The JobManager stopped answering only a moment ago. If the job has just ended, only this
     /// JobManager knows where its state is.
     SilenceIsBrief,
@@ -82,7 +84,7 @@ pub(super) enum Fact {
     /// A stop's savepoint may have completed, and then the HA metadata points to an older state.
     SavepointOutcomeIsUnknown,
 
-    /// The job has processed all of its input, so Flink has deleted its checkpoints.
+    /// The job has processed all of its input, so Flink deletes its checkpoints.
     HasFinished,
     FinalStateIsKnown,
     /// The run started empty, or from a path.
@@ -208,6 +210,10 @@ const TABLE: &[(&[Condition], &[Test], Method)] = {
     (&[Ended],      &[Is(FinalStateIsKnown)],                                            Record(Source::StoredState)),
     (&[Ended],      &[Is(StateIsOptional)],                                              Discard),
     (&[Ended],      &[Is(IsDeletion)],                                                   Record(Source::StoredState)),
+    // The cluster went before Flink could delete the finished job's checkpoints.
+    (&[Ended],      &[Is(HasFinished), Is(ClusterIsGone), Is(HaHoldsCheckpoint),
+                      Is(HaCarriesOver)],                                                Record(Source::HaMetadata)),
+    (&[Ended],      &[Is(HasFinished), Is(ClusterIsGone), Is(HaHoldsCheckpoint)],        Refuse(Obstacle::UnreadableHaMetadata)),
     (&[Ended],      &[Not(HasFinished), Is(CanSearch)],                                  Search(Obstacle::NoFinalState)),
     (&[Ended],      &[],                                                                 Refuse(Obstacle::NoFinalState)),
 
