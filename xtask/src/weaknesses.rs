@@ -217,8 +217,8 @@ const WEAKNESSES: &[Weakness] = &[
         ]],
     },
     Weakness {
-        name: "G3 A Deployment is created beside held pods, although its dry run got no answer",
-        edits: &[["deployment/staging.rs", "Unknown(_))) if !has_held_pods =>", "Unknown(_))) =>"]],
+        name: "G3 A Deployment is created beside held pods, whatever its dry run shows",
+        edits: &[["deployment/staging.rs", "if !cluster.held.is_empty()", "if false"]],
     },
 ];
 

@@ -291,7 +291,10 @@ impl Simulation {
                 Fact::Flink(self.call_flink(&endpoint.cluster, "GET", path, &Value::Null).map_err(Unknown)?)
             }
             Query::DryRun(object) if self.weather.dry_runs_fail && object.kind == ObjectKind::Deployment => {
-                return Err(Unknown(LOST.into()));
+                if self.rng.bool() {
+                    return Err(Unknown(LOST.into()));
+                }
+                Fact::DryRun(Admission::Rejected("failed calling webhook".into()))
             }
             Query::DryRun(object) => Fact::DryRun(Admission::of_reply(object, &self.admitted(object).body)),
             Query::Exists(wanted)

@@ -11,9 +11,11 @@ use drey_flink::{Object, ObjectKind, Role};
 
 use crate::Effect;
 use crate::Reason;
-use crate::facts::{Alteration, Cluster, LAUNCH_ANNOTATION, Presence};
+use crate::facts::{Admission, Alteration, Cluster, LAUNCH_ANNOTATION, Presence};
 use crate::pass::{Flow, Interruption, Pass};
 use crate::progress::{Progress, Trouble};
+
+const EXEMPT: &str = "Exempt Flink's Deployments from that policy";
 
 pub(super) fn staged(mut deployment: Object, launch: Digest) -> Object {
     deployment.body["spec"]["paused"] = true.into();
@@ -48,27 +50,24 @@ pub(super) fn create(
     dependents: impl Fn() -> Arc<Vec<Object>>,
     has_ha: bool,
 ) -> Flow<Option<Progress>> {
-    // These pods already run the job. A Deployment that is not paused would start a second JobManager beside them.
-    let has_held_pods = !cluster.held.is_empty();
     let mut creations = Vec::new();
     for (role, deployment) in deployments.iter().filter(|(role, _)| cluster.deployment(*role).is_none()) {
+        if !cluster.held.is_empty()
+            && let Some(message) = objection_beside_held_pods(pass.dry_run(deployment.clone())?, *role)
+        {
+            return Ok(Some(stall(pass, message)));
+        }
         let creation = Effect::Create(Object::clone(deployment));
         // A creation that fails gives its own reason, and has its own pauses.
         let is_failing = matches!(pass.last_error(&creation), Some(crate::ActionError::Refused(_)));
-        let alterations = match (has_held_pods || !is_failing).then(|| pass.dry_run(deployment.clone())) {
-            None => &[],
-            Some(Err(Interruption::Unknown(_))) if !has_held_pods => &[],
+        let alterations = match (!is_failing).then(|| pass.dry_run(deployment.clone())) {
+            None | Some(Err(Interruption::Unknown(_))) => &[],
             Some(admission) => admission?.alterations(),
         };
         for alteration in alterations.iter().filter(|it| is_harmful(it, *role, has_ha)) {
-            if let Some(advice) = advice_against(pass, cluster, alteration, &dependents())? {
-                pass.wake_at(pass.now + recheck_pause(pass, pass.unsettled_since()));
+            if let Some(advice) = advice_against(pass, alteration, &dependents())? {
                 let message = format!("The cluster is not created, because {}. {advice}", describe(alteration, *role));
-                return Ok(Some(Progress::Stalled(Trouble::new(
-                    ErrorType::DeploymentFailed,
-                    Reason::AdmissionAltered,
-                    message,
-                ))));
+                return Ok(Some(stall(pass, message)));
             }
         }
         creations.push(creation);
@@ -79,15 +78,33 @@ pub(super) fn create(
     Ok(None)
 }
 
+/// Held pods already run the job, and a Deployment that is not paused would start a second set of pods.
+/// So only a dry run that has succeeded, and has left the pause alone, allows the creation.
+fn objection_beside_held_pods(admission: &Admission, role: Role) -> Option<String> {
+    let cause = match admission {
+        Admission::Accepted | Admission::Altered(_) if !admission.alterations().contains(&Alteration::Unpaused) => {
+            return None;
+        }
+        Admission::Accepted | Admission::Altered(_) => {
+            format!("An admission policy would unpause it, which would run the job twice. {EXEMPT}.")
+        }
+        Admission::Rejected(why) | Admission::Denied(why) | Admission::OverQuota(why) => {
+            format!("Its dry run has failed: {why}")
+        }
+        Admission::NotAllowed => "The operator may not create Deployments.".into(),
+        Admission::NamespaceTerminating => "The namespace is being deleted.".into(),
+    };
+    Some(format!("The job has started in the new pods, but the {}'s Deployment is not created. {cause}", role.title()))
+}
+
+fn stall(pass: &mut Pass<'_>, message: String) -> Progress {
+    pass.wake_at(pass.now + recheck_pause(pass, pass.unsettled_since()));
+    Progress::Stalled(Trouble::new(ErrorType::DeploymentFailed, Reason::AdmissionAltered, message))
+}
+
 /// `None` if the launch can go on all the same.
-fn advice_against(
-    pass: &Pass<'_>,
-    cluster: &Cluster,
-    alteration: &Alteration,
-    dependents: &[Object],
-) -> Flow<Option<String>> {
-    const EXEMPT: &str = "Exempt Flink's Deployments from that policy";
-    if *alteration != Alteration::Unpaused || !cluster.held.is_empty() {
+fn advice_against(pass: &Pass<'_>, alteration: &Alteration, dependents: &[Object]) -> Flow<Option<String>> {
+    if *alteration != Alteration::Unpaused {
         return Ok(Some(format!("{EXEMPT}.")));
     }
     if pass.options.get(&options::PREFLIGHT) {

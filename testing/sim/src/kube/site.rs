@@ -35,7 +35,7 @@ pub(crate) struct Weather {
     pub(crate) has_outage: bool,
     /// An admission policy unpauses each new Deployment.
     pub(crate) policy_unpauses: bool,
-    /// The dry run of a Deployment gets no answer.
+    /// The dry run of a Deployment gets no answer, or fails at a webhook.
     pub(crate) dry_runs_fail: bool,
 }
 
