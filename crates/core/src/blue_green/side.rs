@@ -163,7 +163,7 @@ impl<'a> Side<'a> {
             || self.error_reason() == Some(Reason::PreflightInconclusive)
     }
 
-    fn error_reason(&self) -> Option<Reason> {
+    pub(super) fn error_reason(&self) -> Option<Reason> {
         Reason::of_error(self.resource.stored_status()?.common.error.as_deref()?)
     }
 

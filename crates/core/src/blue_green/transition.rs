@@ -279,6 +279,10 @@ impl Pair<'_, '_> {
                     let why = format!("it has not started, and the serving side has a newer state to hand over. {why}");
                     return Ok(self.abandon(old, &why));
                 }
+                // A side that starts with the edit has no earlier run whose state it must read.
+                if new.was_edited_since_its_start() && new.error_reason() == Some(Reason::UpgradeFailed) {
+                    return Ok(self.abandon(old, &format!("it could not take an edit in place. {why}")));
+                }
                 return Ok(self.abort(new.colour, old, &why));
             }
         }
