@@ -221,7 +221,12 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
                 || Event::normal(Component::Operator, Reason::StateKept, format!("The job's last state is at {path}"));
             self.pass.emit_once(&"state kept", event);
         }
-        let fate = if owes_savepoint { HaFate::Retain } else { HaFate::Drop };
+        // Flink may not have cleaned up after a job that has ended, and then only its HA metadata names a checkpoint.
+        let is_only_in_ha = wants_savepoint
+            && *restore == Restore::Direct(SavedState::Unlocated)
+            && self.job_id().is_some()
+            && self.has_checkpoint_in_ha(&spec)?;
+        let fate = if owes_savepoint || is_only_in_ha { HaFate::Retain } else { HaFate::Drop };
         if let Some(progress) = self.retire_cluster(fate)? {
             return Ok(progress);
         }
