@@ -89,6 +89,8 @@ pub(crate) enum Incident {
     DuringTheNextCancel(&'static Self),
     /// In the moment between a JobManager's start and its Deployment's showing that.
     AtTheNextBoot(&'static Self),
+    /// Between the record of a warm start and the opening of its gate.
+    BeforeTheNextGate(&'static Self),
     /// When an open gate comes to that point, and its pods are not adopted yet.
     AtTheNextGate(Lead, &'static Self),
 }
@@ -99,6 +101,7 @@ pub(crate) enum Moment {
     Stop,
     Cancel,
     Boot,
+    ClosedGate,
     Gate(Lead),
 }
 
@@ -270,6 +273,7 @@ impl Simulation {
             Incident::AfterTheNextStop(incident) => self.ambushes.push((Moment::Stop, *incident)),
             Incident::DuringTheNextCancel(incident) => self.ambushes.push((Moment::Cancel, *incident)),
             Incident::AtTheNextBoot(incident) => self.ambushes.push((Moment::Boot, *incident)),
+            Incident::BeforeTheNextGate(incident) => self.ambushes.push((Moment::ClosedGate, *incident)),
             Incident::AtTheNextGate(lead, incident) => self.ambushes.push((Moment::Gate(lead), *incident)),
             Incident::HeldJobManagerPodDies
             | Incident::HeldJobManagerRestarts

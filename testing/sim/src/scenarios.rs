@@ -143,6 +143,7 @@ scenarios! {
     warm_pods_die_while_held: Ha, Savepoint, [WARM], [(20, Edit(Code)), (2, HeldJobManagerPodDies), (2, HeldJobManagerRestarts), (1, HeldTaskManagerDies)] => Running;
     warm_pods_die_after_the_stop: Ha, Savepoint, [WARM], [(20, AfterTheNextStop(&HeldJobManagerPodDies)), (0, Edit(Code)), (30, Weather(CALM))] => Running;
     warm_pods_outlive_the_old_job_manager: Ha, LastState, [WARM], [(20, Edit(Code)), (1, JobManagerPodDies)] => Running;
+    warm_pod_dies_before_its_gate_opens: Ha, LastState, [WARM], [(20, BeforeTheNextGate(&HeldJobManagerPodDies)), (0, Edit(Code)), (30, Weather(CALM))] => Running;
     warm_pod_dies_at_the_open_gate: Ha, Savepoint, [WARM], [(20, AtTheNextGate(Withheld, &HeldJobManagerPodDies)), (0, Edit(Code)), (30, Weather(CALM))] => Running;
     warm_pod_restarts_before_it_leads: Ha, Savepoint, [WARM], [(20, AtTheNextGate(Offered, &HeldJobManagerRestarts)), (0, Edit(Code)), (30, Weather(CALM))] => Running;
     warm_pod_loses_its_node: Ha, Savepoint, [WARM], [(20, AtTheNextGate(Offered, &HeldJobManagersNodeIsLost)), (0, Edit(Code)), (60, Weather(CALM))] => Running;
@@ -212,6 +213,7 @@ scenarios! {
     stale_path_is_inherited_from_a_silent_flink: NoHa, LastState, [], [(20, SILENCE), (0, JavaLeavesAStalePath), (2, Weather(CALM)), (10, Edit(Code))] => Running;
     finished_job_outlives_its_job_manager: Ha, Stateless, [], [(20, JobFinishes), (70, JobManagerRestarts), (70, Weather(CALM))] => Finished;
     cluster_of_a_finished_job_goes_before_its_clean_up: Ha, LastState, [], [(20, OUTAGE), (0, JobFinishes), (0, Edit(Code)), (10, ClusterIsDestroyed), (0, Weather(CALM)), (20, Weather(CALM))] => Running;
+    finished_job_is_deleted_before_its_clean_up: Ha, LastState, [SAVEPOINT_ON_DELETION], [(20, OUTAGE), (0, JobFinishes), (1, Delete), (10, Weather(CALM))] => Gone;
     finished_job_outlives_new_defaults: NoHa, Stateless, [], [(20, DefaultsTurnHaOn), (5, JobFinishes), (70, JobManagerRestarts), (70, Weather(CALM))] => Finished;
     upgrade_under_new_defaults: NoHa, LastState, [], [(20, DefaultsTurnHaOn), (5, Edit(Code)), (30, Edit(Code))] => Running;
     finished_job_with_no_checkpoint_directory: NoHa, Stateless, [NO_CHECKPOINT_DIRECTORY], [(20, JobFinishes), (70, Edit(Code))] => Running;
@@ -326,6 +328,7 @@ scenarios! {
     session_cluster_is_deleted_again_and_again: SessionWithHa, Savepoint, [], [(20, DeploymentIsDeleted), (3, DeploymentIsDeleted), (20, Weather(CALM))] => Running;
     deleted_cluster_is_searched_for: NoHa, Savepoint, [], [(20, DeploymentIsDeleted), (10, Weather(CALM))] => Running;
     search_waits_for_a_job_manager_on_a_lost_node: NoHa, LastState, [STANDALONE], [(20, NODE_LOST), (0, DeploymentIsDeleted), (30, Weather(CALM))] => Running;
+    new_side_cannot_take_a_new_flink_in_place: PairWithHa, LastState, [], [(20, JobFails), (10, NO_SLOTS), (0, Edit(Code)), (10, Edit(Code)), (1, Edit(FlinkVersion)), (5, Weather(CALM)), (90, Weather(CALM))] => Running;
     snapshot_of_a_hand_over_is_deleted_beside_a_finished_side: PairWithHa, Savepoint, [DISPOSE], [(20, Edit(Code)), (2, JobFinishes), (5, AWAY), (7, DeleteSnapshots), (20, Weather(CALM))] => Running;
     search_finds_the_savepoint_of_a_stop: Ha, Savepoint, [], [(20, AfterTheNextStop(&DeploymentIsDeleted)), (0, Edit(Code)), (20, Weather(CALM))] => Running;
     search_follows_an_end_with_no_statistics: SessionWithHa, Savepoint, [], [(20, AfterTheNextStop(&JobManagerRestarts)), (0, Edit(Code)), (20, Weather(CALM))] => Running;

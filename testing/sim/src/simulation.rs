@@ -13,6 +13,7 @@ use drey_api::{JobId, Kind, Time, options};
 use drey_core::driver::{Outcome, reconcile};
 use drey_core::facts::{Cluster, Deployment, Owner, SubmissionState};
 use drey_core::{AnyResource, Memory, Wake};
+use drey_flink::cluster::warm::gate::Phase;
 use fastrand::Rng;
 
 use crate::autoscaler::Autoscaler;
@@ -247,6 +248,10 @@ impl Simulation {
         self.sites.iter().any(|site| match moment {
             Moment::Stop => site.happenings.iter().any(is_stop),
             Moment::Cancel => site.live_jobs().any(|job| job.state == JobState::Cancelling),
+            Moment::ClosedGate => {
+                self.job_status().is_some_and(|it| it.job_status.state == Some(JobState::Reconciling))
+                    && site.gates.values().any(|gate| gate.phase() == Phase::Ready)
+            }
             Moment::Gate(lead) => {
                 site.gates.values().any(|gate| gate.phase().lead() == Some(lead))
                     && site.pods.iter().any(|pod| pod.hold.is_some())

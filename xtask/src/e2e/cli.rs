@@ -208,7 +208,7 @@ pub(super) async fn commands_on_a_warm_upgrade(stage: &mut Stage) -> Result<()> 
     stage.next_run(0, Nothing).await?;
 
     terminal.save(&job, json!({"flinkConfiguration": {"kubernetes.hostnetwork.enabled": "true"}}))?;
-    terminal.run("drey plan -f job.yaml", 0, &["Cold the pods use ports of their node"])?;
+    terminal.run("drey plan -f job.yaml", 0, &["goes on cold, because the pods use ports of their node"])?;
     terminal.save(&job, json!({"job": {"args": [format!("/data/{JOB}.trace"), "renamed"]}}))?;
     terminal.run("drey plan -f job.yaml", 0, &["Warm the new pods boot", "Restores that savepoint"])?;
     terminal.run("kubectl apply -f job.yaml", 0, &[])?;

@@ -139,7 +139,9 @@ impl Job<'_> {
         let leader =
             self.site.leader().filter(|pod| !pod.terminating && can_be_asked(pod)).and_then(|pod| pod.process());
         let mut jobs = leader.into_iter().flat_map(|process| &process.jobs);
-        let last_launch = self.history.launch.as_ref().filter(|_| !self.has_lost_its_last_launch());
+        // Once a warm start is recorded, the next job may have run, and the old JobManager would not know.
+        let has_moved_on = self.record().is_some_and(|it| it.intents.warm.is_some() && it.intents.restart.is_none());
+        let last_launch = self.history.launch.as_ref().filter(|_| !self.has_lost_its_last_launch() && !has_moved_on);
         let is_named = |id| last_launch.is_some_and(|it| it.job == id) || self.stored_id() == Some(id);
         let is_current = |job: &&crate::flink::Job| self.is_current_run(job) && is_named(job.program.id);
         jobs.find(|job| is_current(job)).is_some_and(|job| {
