@@ -205,6 +205,10 @@ const WEAKNESSES: &[Weakness] = &[
         ]],
     },
     Weakness {
+        name: "D9 A standby that has taken over counts as the run's first JobManager",
+        edits: &[["deployment/host.rs", "deployment.replicas <= pods.max(1)", "deployment.replicas <= pods.max(9)"]],
+    },
+    Weakness {
         name: "G1 A gate opens while a JobManager without HA could run the old job again",
         edits: &[["lifecycle/warm.rs", "(&run.config)? => OldPods::JobManagers,", "(&run.config)? => OldPods::None,"]],
     },

@@ -77,6 +77,7 @@ const CALM: kube::Weather = kube::Weather {
     list_is_short: false,
     status_is_refused: false,
     has_outage: false,
+    pods_are_refused: false,
     policy_unpauses: false,
     dry_runs_fail: false,
 };
@@ -88,6 +89,7 @@ const SILENCE: Incident = Weather(kube::Weather { flink_is_silent: true, ..CALM 
 const SHORT_LIST: Incident = Weather(kube::Weather { list_is_short: true, ..CALM });
 const REFUSALS: Incident = Weather(kube::Weather { status_is_refused: true, ..CALM });
 const OUTAGE: Incident = Weather(kube::Weather { has_outage: true, ..CALM });
+const NO_NEW_PODS: Incident = Weather(kube::Weather { pods_are_refused: true, ..CALM });
 const NO_DRY_RUNS: Incident = Weather(kube::Weather { dry_runs_fail: true, ..CALM });
 const NEW_POLICY: Incident = Weather(kube::Weather { policy_unpauses: true, ..CALM });
 const UNSEEN_POLICY: Incident = Weather(kube::Weather { policy_unpauses: true, dry_runs_fail: true, ..CALM });
@@ -184,6 +186,7 @@ scenarios! {
     unpaused_creation_arrives_after_a_lost_record: NoHa, LastState, [UNPAUSED, NO_PREFLIGHT], [(12, DeploymentIsDeleted), (3, RESTART), (0, RecordIsLost), (20, Weather(CALM))] => ManualRestore;
     config_map_is_deleted: Ha, LastState, [], [(20, Edit(Code)), (20, ConfigMapIsDeleted), (1, JobManagerPodDies), (60, Weather(CALM))] => Running;
     job_manager_is_killed: Ha, Savepoint, [], [(20, JobManagerPodDies), (20, Edit(Code))] => Running;
+    standby_lists_a_job_that_failed_unseen: Ha, Savepoint, [STANDBY], [(0, AtTheNextBoot(&AWAY_FOR_A_START)), (14, JobFails), (0, NO_NEW_PODS), (0, JobManagerPodDies), (20, Weather(CALM)), (0, Edit(Code)), (30, Weather(CALM))] => Running;
     standby_takes_over: Ha, LastState, [STANDBY], [(20, JobManagerPodDies), (20, Edit(Code))] => Running;
     node_is_lost: Ha, Savepoint, [], [(20, NodeIsLost), (10, Edit(Code)), (30, Weather(CALM))] => Running;
     job_fails_under_a_job_manager_that_was_never_seen: Ha, LastState, [], [(20, AtTheNextBoot(&NodeIsLost)), (4, Edit(Code)), (4, AWAY_FOR_A_START), (8, JobFails), (0, Weather(CALM)), (20, Weather(CALM))] => Failed;

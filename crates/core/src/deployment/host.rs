@@ -69,7 +69,11 @@ impl Host<DeploymentSpec> for OwnHost<'_> {
 
     fn has_first_job_manager(&self, pass: &Pass<'_>, _: &Ledger<DeploymentSpec>) -> Flow<bool> {
         let cluster = self.workload.read(pass, Freshness::Fresh)?;
-        Ok(match cluster.job_manager.as_ref().map(|deployment| deployment.history) {
+        // A standby is as old as the leader that it has replaced. Only the missing pod shows that.
+        let pods = cluster.pods_of(Role::JobManager).filter(|pod| !pod.terminating).count();
+        let pods = i64::try_from(pods).unwrap_or(i64::MAX);
+        let complete = cluster.job_manager.as_ref().filter(|deployment| deployment.replicas <= pods.max(1));
+        Ok(match complete.map(|deployment| deployment.history) {
             Some(History::NeverAvailable) => true,
             Some(History::FirstAvailableAt(first)) => {
                 let mut starts = cluster.pods_of(Role::JobManager).map(|pod| pod.started_at).peekable();

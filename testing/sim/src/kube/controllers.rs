@@ -41,7 +41,7 @@ impl Site {
         }
         let active = self.deployment.as_ref().filter(|it| it.facts.activity == Activity::Active);
         let kept = self.ordinary_pods().filter(|pod| !pod.terminating).count();
-        if let Some(deployment) = active
+        if let Some(deployment) = active.filter(|_| !weather.pods_are_refused)
             && round.acts(i64::try_from(kept).is_ok_and(|kept| kept < deployment.facts.replicas))
         {
             self.pods_made += 1;

@@ -33,6 +33,8 @@ pub(crate) struct Weather {
     pub(crate) status_is_refused: bool,
     /// See [`Surroundings::has_outage`].
     pub(crate) has_outage: bool,
+    /// A quota keeps a ReplicaSet from replacing a JobManager's pod.
+    pub(crate) pods_are_refused: bool,
     /// An admission policy unpauses each new Deployment.
     pub(crate) policy_unpauses: bool,
     /// The dry run of a Deployment gets no answer, or fails at a webhook.
