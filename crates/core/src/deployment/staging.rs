@@ -81,18 +81,10 @@ pub(super) fn create(
 /// Held pods already run the job, and a Deployment that is not paused would start a second set of pods.
 /// So only a dry run that has succeeded, and has left the pause alone, allows the creation.
 fn objection_beside_held_pods(admission: &Admission, role: Role) -> Option<String> {
-    let cause = match admission {
-        Admission::Accepted | Admission::Altered(_) if !admission.alterations().contains(&Alteration::Unpaused) => {
-            return None;
-        }
-        Admission::Accepted | Admission::Altered(_) => {
-            format!("An admission policy would unpause it, which would run the job twice. {EXEMPT}.")
-        }
-        Admission::Rejected(why) | Admission::Denied(why) | Admission::OverQuota(why) => {
-            format!("Its dry run has failed: {why}")
-        }
-        Admission::NotAllowed => "The operator may not create Deployments.".into(),
-        Admission::NamespaceTerminating => "The namespace is being deleted.".into(),
+    let cause = match admission.outcome() {
+        Ok(alterations) if !alterations.contains(&Alteration::Unpaused) => return None,
+        Ok(_) => format!("An admission policy would unpause it, which would run the job twice. {EXEMPT}."),
+        Err(why) => format!("Its dry run has failed: {why}"),
     };
     Some(format!("The job has started in the new pods, but the {}'s Deployment is not created. {cause}", role.title()))
 }

@@ -92,6 +92,16 @@ impl Admission {
         })
     }
 
+    /// What admission would alter in the object, or why that is not known.
+    pub fn outcome(&self) -> Result<&[Alteration], &str> {
+        match self {
+            Self::Accepted | Self::Altered(_) => Ok(self.alterations()),
+            Self::Rejected(why) | Self::Denied(why) | Self::OverQuota(why) => Err(why),
+            Self::NotAllowed => Err("the operator may not create it"),
+            Self::NamespaceTerminating => Err("the namespace is being deleted"),
+        }
+    }
+
     pub fn alterations(&self) -> &[Alteration] {
         if let Self::Altered(alterations) = self { alterations } else { &[] }
     }

@@ -13,9 +13,7 @@ use drey_flink::{Object, Role};
 use super::{announce_cold, is_given_up, launch_id, launch_of, read_gate};
 use crate::deployment::config::config_of;
 use crate::deployment::{sample, staging};
-use crate::facts::{
-    Activity as DeploymentState, Admission, Alteration, Cluster, Deployment, Gate, HeldPod, PodProblem,
-};
+use crate::facts::{Activity as DeploymentState, Alteration, Cluster, Deployment, Gate, HeldPod, PodProblem};
 use crate::ledger::Ledger;
 use crate::lifecycle::Preflight;
 use crate::observation::Memo;
@@ -211,16 +209,11 @@ impl Hold<'_> {
 
 /// What admission would alter in `object`, or why that is not known.
 fn dry_run<'a>(pass: &Pass<'a>, object: Object, kind: &str) -> Flow<Result<&'a [Alteration], String>> {
-    let failed = |why: &str| Err(format!("the dry run of a {kind} has failed: {why}"));
-    let admission = match pass.dry_run(object.into()) {
-        Err(Interruption::Unknown(why)) => return Ok(failed(&why)),
-        admission => admission?,
-    };
-    Ok(match admission {
-        Admission::Accepted | Admission::Altered(_) => Ok(admission.alterations()),
-        Admission::Rejected(why) | Admission::Denied(why) | Admission::OverQuota(why) => failed(why),
-        Admission::NotAllowed | Admission::NamespaceTerminating => Err(format!("the operator may not create {kind}s")),
-    })
+    let failure = |why: &str| format!("the dry run of a {kind} has failed: {why}");
+    match pass.dry_run(object.into()) {
+        Err(Interruption::Unknown(why)) => Ok(Err(failure(&why))),
+        admission => Ok(admission?.outcome().map_err(failure)),
+    }
 }
 
 fn has_timed_out(pass: &mut Pass<'_>, since: Time) -> bool {
