@@ -197,7 +197,7 @@ impl Job {
     fn discard_checkpoint(&self, around: &mut Surroundings<'_>) {
         let recovered = self.restored.as_ref().filter(|it| it.job == self.program.id && it.kind == "CHECKPOINT");
         if let Some(path) = self.checkpoint.as_ref().or(recovered).and_then(|checkpoint| checkpoint.path.as_ref()) {
-            around.storage.files.remove(path);
+            around.storage.delete(path);
         }
     }
 

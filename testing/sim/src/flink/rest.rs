@@ -39,7 +39,7 @@ impl JobManager {
                 reply(200, &json!({"status": "FAILED", "jobs": []}))
             }
             ("POST", ["savepoint-disposal"]) => {
-                around.storage.files.remove(body["savepoint-path"].as_str().unwrap_or_default());
+                around.storage.delete(body["savepoint-path"].as_str().unwrap_or_default());
                 reply(200, &json!({"request-id": TriggerId::derive(&[])}))
             }
             (_, ["jobs", job, rest @ ..]) => match job.parse() {

@@ -26,6 +26,8 @@ pub struct Snapshot {
 #[derive(Debug, Default)]
 pub struct Storage {
     pub files: BTreeMap<String, Snapshot>,
+    /// The snapshots that `files` once had, so that a path can be judged after its files have gone.
+    deleted: BTreeMap<String, Snapshot>,
     /// Each job's own checkpoint directory. It stays when it is empty.
     pub(crate) directories: BTreeSet<String>,
     results: BTreeMap<(String, JobId), JobState>,
@@ -36,6 +38,15 @@ impl Storage {
     pub fn next_id(&mut self) -> u64 {
         self.counter += 1;
         self.counter
+    }
+
+    pub(super) fn delete(&mut self, path: &str) {
+        self.deleted.extend(self.files.remove_entry(path));
+    }
+
+    /// The snapshot that is at `path`, or was.
+    pub(crate) fn ever_at(&self, path: &str) -> Option<&Snapshot> {
+        self.files.get(path).or_else(|| self.deleted.get(path))
     }
 
     pub(crate) fn result(&self, store: &str, job: JobId) -> Option<JobState> {

@@ -108,7 +108,7 @@ impl Job<'_> {
             history.finished_at = self.resource.filter(|_| !history.is_edited()).map(|it| it.metadata().generation);
         }
         let Some(path) = status.job_status.upgrade_savepoint_path.as_deref() else { return };
-        let Some(snapshot) = self.storage.files.get(path) else { return };
+        let Some(snapshot) = self.storage.ever_at(path) else { return };
         // Beside HA metadata, the path counts only if that holds no checkpoint.
         let mode =
             record(stored.last_reconciled_spec.as_ref()).and_then(|record| Some(record.spec.job()?.upgrade_mode));
