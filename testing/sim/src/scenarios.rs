@@ -353,8 +353,9 @@ scenarios! {
     job_status_of_a_suspended_job_is_put_back: Ha, LastState, [], [(20, Edit(Suspend)), (20, JobStatusIsLost), (5, Edit(Resume))] => Running or ManualRestore;
     session_cluster_starts_on_a_lost_node: Session, Savepoint, [], [(1, NodeIsLost), (5, Weather(CALM)), (10, Delete)] => Gone;
     session_cluster_restarts_during_a_download: Session, Stateless, [], [(20, SubmissionsAreSlow(Duration::from_secs(15))), (0, Edit(Code)), (9, JobManagerRestarts), (14, RESTART), (1, Delete)] => Gone;
-    session_job_fails_under_a_leader_on_a_lost_node: SessionWithHa, Savepoint, [], [(20, Edit(Suspend)), (10, NodeIsLost), (10, Edit(Resume)), (1, OperatorIsDown(Duration::from_secs(90))), (20, JobFails), (5, Weather(CALM)), (0, Edit(Suspend)), (90, Edit(Resume))] => Running or ManualRestore;
-    session_leader_on_a_lost_node_shows_that_nothing_ran: SessionWithHa, Savepoint, [], [(20, NodeIsLost), (10, SubmissionsAreSlow(Duration::from_secs(5))), (0, Edit(Break(BrokenMain))), (8, RESTART), (1, Edit(Mend)), (100, Weather(CALM))] => Running;
+    session_job_fails_under_a_leader_on_a_lost_node: SessionWithHa, Savepoint, [], [(20, Edit(Suspend)), (10, NodeIsLost), (10, Edit(Resume)), (12, OperatorIsDown(Duration::from_secs(90))), (20, JobFails), (5, Weather(CALM)), (0, Edit(Suspend)), (90, Edit(Resume))] => Running or ManualRestore;
+    session_leader_on_a_lost_node_shows_that_nothing_ran: SessionWithHa, Savepoint, [], [(20, NodeIsLost), (10, SubmissionsAreSlow(Duration::from_secs(5))), (0, Edit(Break(BrokenMain))), (18, RESTART), (1, Edit(Mend)), (100, Weather(CALM))] => Running;
+    session_job_waits_for_an_evicted_leader: SessionWithHa, Savepoint, [ADAPTIVE, STANDBY], [(20, Edit(Suspend)), (10, NodeIsLost), (0, Edit(Resume)), (4, Weather(CALM)), (0, NO_SLOTS), (20, JobIsCancelled), (5, Weather(CALM)), (0, Edit(Code))] => Running;
     session_cluster_forgets: Session, Savepoint, [NO_SEARCH], [(20, JobManagerRestarts), (70, Weather(CALM))] => ManualRestore;
     forgotten_job_resumes: Session, Savepoint, [NO_SEARCH, RESUME_FORGOTTEN, NO_CHECKPOINTS], [(20, Edit(Code)), (20, JobManagerRestarts), (70, Weather(CALM))] => Running;
     session_cluster_forgets_an_unseen_job: Session, Savepoint, [NO_SEARCH], [(20, Edit(Code)), (1, AWAY), (6, JobManagerRestarts), (15, JobManagerRestarts), (70, Weather(CALM))] => ManualRestore;

@@ -24,6 +24,8 @@ use crate::{ActionError, Component, Effect, Event, Freshness, Reason};
 const CLUSTER_PATIENCE: Duration = Duration::from_mins(1);
 /// Kubernetes cuts a container's start time down to whole seconds.
 const START_TIME_PRECISION: Duration = Duration::from_secs(1);
+/// An evicted JobManager ends within this time. The pod of a lost node stays for much longer.
+const OLD_LEADER_PATIENCE: Duration = Duration::from_secs(10);
 
 pub(super) struct SessionHost<'a> {
     pub(super) cluster: SessionCluster<'a>,
@@ -346,6 +348,16 @@ impl Host<SessionJobSpec> for SessionHost<'_> {
             return Ok(Some(Progress::Troubled(Trouble::other(Reason::JobSurvives, message).of(Component::Job))));
         }
 
+        // A leader that is about to end would take the submission, and leave no trace of what came of it.
+        let may_reach_old_leader = HaMode::of(&self.cluster.config).is_on() && self.has_former_job_manager(pass)?;
+        if may_reach_old_leader
+            && !ledger.was_submitted_beside_old_leader()
+            && !pass.timer_expired(pass.waiting_since(Reason::Terminating) + OLD_LEADER_PATIENCE)
+        {
+            let message = "Waiting for the session cluster's old JobManager to end.";
+            return Ok(Some(Activity::new(Pace::Poll, Reason::Terminating, message).into()));
+        }
+
         let new_id = |seed: &dyn std::fmt::Display| {
             JobId::derive(&[&pass.metadata.uid, seed]).with_tag(tag(pass), RESOURCE_BITS)
         };
@@ -354,7 +366,6 @@ impl Host<SessionJobSpec> for SessionHost<'_> {
             Some(id) => (id, ledger.last_submission()),
             None => (new_id(&ledger.changed_at()), ledger.last_submission()),
         };
-        let may_reach_old_leader = HaMode::of(&self.cluster.config).is_on() && self.has_former_job_manager(pass)?;
         ledger.intend_submission(id, pass.now);
         if may_reach_old_leader {
             ledger.mark_submitted_beside_old_leader();
