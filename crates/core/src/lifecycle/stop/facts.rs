@@ -73,6 +73,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
                 self.placement.is_own() && HaMode::of(&run.config).is_on() && self.pass.is_being_collected()
             }
             (Fact::HasSavepointDirectory, _) => self.savepoint_directory(&run.config).is_some(),
+            (Fact::SpecHasRun, _) => self.ledger.has_run_its_spec(),
             (Fact::NeverRan, _) => self.never_ran(run, observed)?,
             (Fact::JobManagerLingers, _) => self.has_job_manager_pod()?,
             (Fact::ClusterIsGone, _) => {
