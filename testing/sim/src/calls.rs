@@ -361,7 +361,7 @@ impl Simulation {
             .map(|name| self.job(name).access_to_keep().filter(|_| !self.holds_only_a_copy(name)))
             .collect();
         let sides = self.sides_before();
-        let changed = self.apply(resource, change, is_late);
+        let changed = self.apply(resource, change, decided_at, is_late);
         self.follow_specs();
         let effect = if let Change::Effect(effect) = change { Some(effect) } else { None };
         for (name, before) in names.iter().zip(before) {
@@ -376,7 +376,7 @@ impl Simulation {
         changed
     }
 
-    fn apply(&mut self, resource: &AnyResource, change: &Change, is_late: bool) -> Changed {
+    fn apply(&mut self, resource: &AnyResource, change: &Change, decided_at: Time, is_late: bool) -> Changed {
         let effect = match change {
             Change::Effect(effect) => effect,
             Change::Status(AnyStatus::Deployment(_) | AnyStatus::SessionJob(_)) if self.weather.status_is_refused => {
@@ -453,11 +453,16 @@ impl Simulation {
             }
             Effect::Patch { target, change, .. } => {
                 self.sites.get(name).holds(target)?.then_some(()).ok_or(ActionError::Conflict)?;
-                self.job(name).check_patch(target, change);
+                self.job(name).check_patch(target, change, decided_at);
                 self.sites.get_mut(name).patch(target, &change.merge_patch());
             }
             Effect::Node { path, uid, edit, .. } => {
-                return self.apply(resource, &Change::Effect(self.as_config_map_edit(path, uid, *edit)), is_late);
+                return self.apply(
+                    resource,
+                    &Change::Effect(self.as_config_map_edit(path, uid, *edit)),
+                    decided_at,
+                    is_late,
+                );
             }
             Effect::Adopt { deployment, .. } => {
                 self.sites.get(name).holds(deployment)?.then_some(()).ok_or(ActionError::Conflict)?;

@@ -55,7 +55,7 @@ pub(crate) struct Pod {
     started_at: Option<Time>,
     pub(crate) terminating: bool,
     pub(super) flink: Flink,
-    created: Time,
+    pub(crate) created: Time,
     restarts: u32,
     /// The kubelet counts a restart only when it starts the next process.
     has_exited: bool,

@@ -1,5 +1,6 @@
 //! The rules for starting a job: which id it gets, what it restores, and that it runs once.
 
+use drey_api::Time;
 use drey_api::status::{JobState, JobStatus};
 use drey_core::facts::Activity;
 use drey_core::{Change, Target};
@@ -8,6 +9,7 @@ use super::history::Launch;
 use super::lineage::Lineage;
 use super::{Job, Rule};
 use crate::flink::{Happening, Program, Snapshot};
+use crate::kube::Pod;
 use crate::user::IGNORE_UNKNOWN;
 
 impl Job<'_> {
@@ -79,8 +81,8 @@ impl Job<'_> {
         history.resets_used_before = generation;
         history.used_redeploy = history.used_redeploy.max(essence.redeploy_nonce);
         (history.has_lost_its_ha_metadata, history.resumption) = (false, None);
-        // An evicted pod may take its job with it long after the eviction.
-        let is_intact = self.site.pods.iter().all(|pod| !pod.terminating);
+        // An evicted pod may take its job with it long after the eviction, or the answer to the job's submission.
+        let is_intact = self.site.pods.iter().all(|pod| !pod.terminating) && history.had_old_leader_at < Some(at);
         history.damaged_at =
             if is_intact { history.damaged_at.filter(|it| *it >= at) } else { history.damaged_at.or(Some(at)) };
     }
@@ -190,7 +192,7 @@ impl Job<'_> {
         self.check_launch(program);
     }
 
-    pub(crate) fn check_patch(&mut self, target: &Target, change: &Change) {
+    pub(crate) fn check_patch(&mut self, target: &Target, change: &Change, decided_at: Time) {
         let site = self.site;
         let is_start =
             *change == Change::Start && target.name == site.name && site.activity() == Some(Activity::Staged);
@@ -199,7 +201,10 @@ impl Job<'_> {
         }
         let own_workers = site.workers.as_ref().filter(|it| it.activity == Activity::Active).map(|it| &it.uid);
         let owners = [own_workers, site.deployment.as_ref().map(|it| &it.facts.uid)];
-        let is_alone = site.pods.is_empty() && site.task_managers.as_ref().is_none_or(|it| owners.contains(&Some(it)));
+        // The creation of a held pod may arrive after the operator's reads. With no gate, that pod can run no job.
+        let is_stray = |pod: &Pod| pod.created >= decided_at && pod.hold.is_some() && !site.has_gate(pod);
+        let is_alone =
+            site.pods.iter().all(is_stray) && site.task_managers.as_ref().is_none_or(|it| owners.contains(&Some(it)));
         self.require(is_alone, Rule::OneRun, || "a cluster is started beside pods of the last".into());
         // A JobManager that takes the place of a lost held one is no new launch, just as a replaced pod is none.
         let is_warm = self.record().is_some_and(|record| record.intents.warm.is_some());
