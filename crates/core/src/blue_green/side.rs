@@ -10,10 +10,10 @@ use drey_flink::rest::{Command, Endpoint, read};
 use drey_flink::{Object, ObjectKind, Role, keys};
 use serde_json::json;
 
-use super::template::{child_spec, is_suspended, with_state};
+use super::template::{child_spec, class_of_edit, is_suspended, with_state};
 use crate::Change;
 use crate::deployment::{config_at_launch, config_of};
-use crate::diff::Comparable;
+use crate::diff::{Class, Comparable};
 use crate::ledger::Ledger;
 use crate::pass::{Flow, Interruption, Pass, Receipt};
 use crate::{AnyResource, Component, Effect, Event, Freshness, Reason, Target};
@@ -153,14 +153,21 @@ impl<'a> Side<'a> {
 
     /// Whether the side has rolled its spec back, or holds it up for a certain fault.
     pub(super) fn stays_on_an_earlier_spec(&self) -> bool {
-        let holds_its_edit = matches!(self.error_reason(), Some(Reason::ImagePullFailed | Reason::PreflightFailed));
+        let holds_its_edit = matches!(
+            self.error_reason(),
+            Some(Reason::ImagePullFailed | Reason::PreflightFailed | Reason::ReleaseRefused)
+        );
         self.has_rolled_back() || self.lifecycle().is_some() && holds_its_edit
     }
 
-    /// Whether the side has an edit that it will apply by itself.
-    pub(super) fn is_about_to_restart(&self) -> bool {
-        self.lifecycle() == Some(LifecycleState::Upgrading)
-            || self.error_reason() == Some(Reason::PreflightInconclusive)
+    /// Whether the side has an edit that it will apply by itself. Its status may not show that yet.
+    pub(super) fn is_about_to_restart(&self, options: &Config) -> bool {
+        let is_edited =
+            self.deployed.as_ref().is_some_and(|run| class_of_edit(run, self.spec, options) > Class::Ignore);
+        // A failed preflight often waits only for a Secret or a quota, and then the side restarts at once.
+        let refuses_its_edit = self.stays_on_an_earlier_spec() && self.error_reason() != Some(Reason::PreflightFailed)
+            || self.has_error_of(&[ErrorType::Validation]);
+        self.lifecycle() == Some(LifecycleState::Upgrading) || is_edited && !refuses_its_edit
     }
 
     pub(super) fn error_reason(&self) -> Option<Reason> {
