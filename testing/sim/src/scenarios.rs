@@ -312,6 +312,7 @@ scenarios! {
     blue_green_serving_side_fails: PairWithHa, Savepoint, [], [(20, JobFails), (70, Edit(Code))] => Running;
     blue_green_only_side_runs_behind_its_status: Pair, Savepoint, [], [(20, JobFails), (70, Edit(Code)), (1, REFUSALS), (8, Edit(Code)), (10, Weather(CALM))] => Running;
     blue_green_side_holds_an_edit_behind_its_status: Pair, Savepoint, [NO_FALLBACK], [(0, NO_DRY_RUNS), (3, Edit(Code)), (3, Edit(Code)), (7, REFUSALS), (0, Edit(Undo)), (0, Edit(Ignorable)), (5, Weather(CALM))] => Running;
+    blue_green_first_side_is_rescaled_as_it_starts: PairWithHa, Savepoint, [ADAPTIVE], [(3, REFUSALS), (0, Edit(Rescale)), (1, SHORT_LIST), (10, Weather(CALM))] => Running;
     blue_green_only_side_does_not_answer: Pair, Savepoint, [], [(20, JobFails), (70, Edit(Code)), (1, SILENCE), (8, Edit(Code)), (20, Weather(CALM))] => Running;
     blue_green_only_side_is_edited_past_the_deadline: Pair, Savepoint, [], [(20, JobFails), (70, Edit(Code)), (1, LONG_AWAY), (0, Edit(Code))] => Running;
     blue_green_side_recovers_behind_its_status: Pair, Savepoint, [], [(20, NO_SLOTS), (70, Edit(Code)), (5, REFUSALS), (90, Weather(CALM))] => Running;

@@ -162,10 +162,9 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         // Flink may have run it again after an end that was seen and never recorded.
         self.pass.memory.run.end_seen = None;
         self.note_job(run, &job);
-        if job.state() == JobState::Running {
-            if self.ledger.stop_request().is_none() {
-                self.ledger.demote_known_checkpoint();
-            }
+        // A stop cannot be taken back, so a job that comes up after the request will not serve.
+        if job.state() == JobState::Running && self.ledger.stop_request().is_none() {
+            self.ledger.demote_known_checkpoint();
             self.ledger.mark_stable();
         }
         Ok(Observed::Active(job))
