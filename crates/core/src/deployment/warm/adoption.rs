@@ -47,7 +47,10 @@ pub(crate) fn advance(
     let lead = gate.and_then(|gate| gate.phase.lead());
     // From the offer of the lead on, the gate and the TaskManagers go with the new Deployment.
     let has_lost_its_deployment = deployment.is_none() && lead.is_some_and(|lead| lead != Lead::Withheld);
-    let intact = live_job_manager(cluster, warm.launch).zip(gate).filter(|_| !has_lost_its_deployment);
+    let job_manager = live_job_manager(cluster, warm.launch);
+    // A creation that arrives late brings a deleted gate back closed, and the JobManager no longer reads it.
+    let has_lost_its_gate = lead.is_none() && (deployment.is_some() || job_manager.is_some_and(|it| !it.is_hidden));
+    let intact = job_manager.zip(gate).filter(|_| !has_lost_its_deployment && !has_lost_its_gate);
     let has_no_held_job_manager = cluster.held_of(warm.launch, Role::JobManager).next().is_none();
     let is_adopted = has_no_held_job_manager && deployment.is_some() && lead == Some(Lead::Taken);
 
