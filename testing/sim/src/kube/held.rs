@@ -74,6 +74,12 @@ impl Site {
         self.gates.get(&gate_of(&job_manager.name)).is_some_and(|gate| owners.contains(&gate.owner))
     }
 
+    /// Whether that is a held pod in which Flink is not up, and for which no gate is open.
+    pub(crate) fn is_shut_out(&self, pod: &Pod) -> bool {
+        let gate = self.gates.get(&gate_of(&pod.name));
+        pod.hold.is_some() && !pod.is_up() && gate.is_none_or(|gate| gate.phase().lead().is_none())
+    }
+
     /// The job that would start if the closed gate `target` were opened with that path.
     pub(crate) fn program_behind(&self, target: &Target, restore: Option<&String>) -> Option<Program> {
         let gate = self.gates.get(&target.name).filter(|it| it.uid == target.uid && it.phase().lead().is_none())?;

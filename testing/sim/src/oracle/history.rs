@@ -53,7 +53,7 @@ pub(crate) struct History {
     pub(crate) had_lost_its_last_launch: bool,
     /// When a fault last destroyed a part of the current run's cluster.
     pub(super) damaged_at: Option<Time>,
-    /// When the session cluster last had a terminating JobManager.
+    /// When a session cluster with HA last had a terminating JobManager.
     pub(super) had_old_leader_at: Option<Time>,
     /// When the job last ended without the operator's asking.
     pub(super) ended_at: Option<Time>,

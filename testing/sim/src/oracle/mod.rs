@@ -153,7 +153,9 @@ impl Simulation {
     /// After every step of the world.
     pub(crate) fn check_world(&mut self) {
         for &name in self.traits.cluster_names() {
-            if self.traits.is_session_job() && self.sites.get(name).pods.iter().any(|pod| pod.terminating) {
+            let site = self.sites.get(name);
+            let has_ha = site.config.as_ref().is_some_and(|(_, setup)| setup.has_ha);
+            if self.traits.is_session_job() && has_ha && site.pods.iter().any(|pod| pod.terminating) {
                 self.job(name).history.had_old_leader_at = Some(self.now);
             }
             for happening in std::mem::take(&mut self.sites.get_mut(name).happenings) {

@@ -82,9 +82,10 @@ impl Job<'_> {
         history.used_redeploy = history.used_redeploy.max(essence.redeploy_nonce);
         (history.has_lost_its_ha_metadata, history.resumption) = (false, None);
         // An evicted pod may take its job with it long after the eviction, or the answer to the job's submission.
-        let is_intact = self.site.pods.iter().all(|pod| !pod.terminating) && history.had_old_leader_at < Some(at);
+        let is_intact = self.site.pods.iter().all(|pod| !pod.terminating);
+        let is_of_this_launch = |damaged_at: &Time| *damaged_at >= at || history.had_old_leader_at >= Some(at);
         history.damaged_at =
-            if is_intact { history.damaged_at.filter(|it| *it >= at) } else { history.damaged_at.or(Some(at)) };
+            if is_intact { history.damaged_at.filter(is_of_this_launch) } else { history.damaged_at.or(Some(at)) };
     }
 
     /// The user allows the operator to pass over a stop's savepoint that only its JobManager knew of.
@@ -201,8 +202,8 @@ impl Job<'_> {
         }
         let own_workers = site.workers.as_ref().filter(|it| it.activity == Activity::Active).map(|it| &it.uid);
         let owners = [own_workers, site.deployment.as_ref().map(|it| &it.facts.uid)];
-        // The creation of a held pod may arrive after the operator's reads. With no gate, that pod can run no job.
-        let is_stray = |pod: &Pod| pod.created >= decided_at && pod.hold.is_some() && !site.has_gate(pod);
+        // The creation of a held pod may arrive after the operator's reads. With no open gate, that pod can run no job.
+        let is_stray = |pod: &Pod| pod.created >= decided_at && site.is_shut_out(pod);
         let is_alone =
             site.pods.iter().all(is_stray) && site.task_managers.as_ref().is_none_or(|it| owners.contains(&Some(it)));
         self.require(is_alone, Rule::OneRun, || "a cluster is started beside pods of the last".into());
