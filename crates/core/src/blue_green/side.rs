@@ -160,14 +160,18 @@ impl<'a> Side<'a> {
         self.has_rolled_back() || self.lifecycle().is_some() && holds_its_edit
     }
 
-    /// Whether the side has an edit that it will apply by itself. Its status may not show that yet.
+    /// Whether the side has an edit that it may apply by itself at any moment.
     pub(super) fn is_about_to_restart(&self, options: &Config) -> bool {
-        let is_edited =
-            self.deployed.as_ref().is_some_and(|run| class_of_edit(run, self.spec, options) > Class::Ignore);
-        // A failed preflight often waits only for a Secret or a quota, and then the side restarts at once.
-        let refuses_its_edit = self.stays_on_an_earlier_spec() && self.error_reason() != Some(Reason::PreflightFailed)
-            || self.has_error_of(&[ErrorType::Validation]);
-        self.lifecycle() == Some(LifecycleState::Upgrading) || is_edited && !refuses_its_edit
+        match (self.lifecycle(), self.error_reason()) {
+            // The status is out of date, so only the specs can tell.
+            (None, _) | (_, Some(Reason::StatusRefused)) => {
+                self.deployed.as_ref().is_some_and(|run| class_of_edit(run, self.spec, options) > Class::Ignore)
+            }
+            (Some(LifecycleState::Upgrading), _) | (_, Some(Reason::PreflightInconclusive)) => true,
+            // The Secret or the quota that it lacks is often there soon.
+            (_, Some(Reason::PreflightFailed)) => !self.is_overdue,
+            _ => false,
+        }
     }
 
     pub(super) fn error_reason(&self) -> Option<Reason> {

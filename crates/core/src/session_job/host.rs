@@ -24,7 +24,7 @@ use crate::{ActionError, Component, Effect, Event, Freshness, Reason};
 const CLUSTER_PATIENCE: Duration = Duration::from_mins(1);
 /// Kubernetes cuts a container's start time down to whole seconds.
 const START_TIME_PRECISION: Duration = Duration::from_secs(1);
-/// An evicted JobManager ends within this time. The pod of a lost node stays for much longer.
+/// An evicted JobManager usually ends within this time. The pod of a lost node may stay for hours.
 const OLD_LEADER_PATIENCE: Duration = Duration::from_secs(10);
 
 pub(super) struct SessionHost<'a> {

@@ -48,7 +48,8 @@ pub(crate) fn advance(
     // From the offer of the lead on, the gate and the TaskManagers go with the new Deployment.
     let has_lost_its_deployment = deployment.is_none() && lead.is_some_and(|lead| lead != Lead::Withheld);
     let job_manager = live_job_manager(cluster, warm.launch);
-    // A creation that arrives late brings a deleted gate back closed, and the JobManager no longer reads it.
+    // The Deployment and the labels come after the opening. So this gate was deleted, and a late creation has
+    // brought it back. A JobManager that has taken the lease would never write to it.
     let has_lost_its_gate = lead.is_none() && (deployment.is_some() || job_manager.is_some_and(|it| !it.is_hidden));
     let intact = job_manager.zip(gate).filter(|_| !has_lost_its_deployment && !has_lost_its_gate);
     let has_no_held_job_manager = cluster.held_of(warm.launch, Role::JobManager).next().is_none();

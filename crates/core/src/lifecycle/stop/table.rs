@@ -53,7 +53,7 @@ pub(super) enum Fact {
     /// In a foreground deletion, the garbage collector is taking a cluster that HA can bring back.
     ClusterIsCollected,
     HasSavepointDirectory,
-    /// Drey has seen the run's spec work, in this run or an earlier one.
+    /// The run's spec is the stable one: Drey has seen it work, or it was a savepoint redeploy.
     SpecHasRun,
     /// No JobManager of this run has had the job's tasks.
     NeverRan,
