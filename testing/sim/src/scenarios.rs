@@ -152,6 +152,7 @@ scenarios! {
     warm_deployment_is_deleted_before_the_adoption: Ha, Savepoint, [WARM], [(20, AtTheNextGate(Taken, &DeploymentIsDeleted)), (0, Edit(Code)), (30, Weather(CALM))] => Running;
     warm_job_fails_unseen_and_loses_its_plan: Ha, Savepoint, [WARM, NO_FALLBACK], [(20, AtTheNextGate(Taken, &AWAY_FOR_A_START)), (0, Edit(Code)), (16, JobFails), (0, ClusterIsDestroyed), (0, Edit(Restart)), (90, Weather(CALM))] => Running;
     warm_gate_is_deleted_while_the_operator_is_away: Ha, Savepoint, [WARM], [(20, AtTheNextGate(Taken, &GateIsDeleted)), (0, AtTheNextGate(Taken, &AWAY_FOR_A_START)), (0, Edit(Code)), (40, Weather(CALM))] => Running;
+    warm_job_fails_unseen_and_is_deleted: Ha, Savepoint, [WARM, SAVEPOINT_ON_DELETION], [(20, AtTheNextGate(Withheld, &AWAY_FOR_A_START)), (0, Edit(Code)), (16, JobFails), (0, HeldJobManagerPodDies), (20, Delete), (90, Weather(CALM))] => Gone;
     warm_job_is_deleted_with_a_savepoint: NoHa, Savepoint, [WARM, SAVEPOINT_ON_DELETION], [(20, AtTheNextGate(Withheld, &Delete)), (0, Edit(Code)), (30, Weather(CALM))] => Gone;
     warm_status_is_lost_at_the_open_gate: Ha, Savepoint, [WARM], [(20, AtTheNextGate(Withheld, &StatusIsLost)), (0, AtTheNextGate(Withheld, &RESTART)), (0, Edit(Code)), (30, Weather(CALM))] => Running;
 

@@ -79,7 +79,11 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         let is_on_course = match (&step, observed) {
             // The job has ended, never ran, or can be recovered from its HA metadata.
             (StopStep::Record(_) | StopStep::Halt(_), _) | (_, Observed::Ending(_)) => true,
-            (StopStep::Wait(progress), _) if progress.reason() == Reason::Terminating => true,
+            (StopStep::Wait(progress), _)
+                if matches!(progress.reason(), Reason::Terminating | Reason::CheckingLastCheckpoint) =>
+            {
+                true
+            }
             _ => {
                 observed.running().is_some()
                     && self.pass.memory.retries.attempts.is_none()

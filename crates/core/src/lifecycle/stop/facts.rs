@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use drey_api::config::Config;
-use drey_api::record::Stop;
+use drey_api::record::{Start, Stop};
 use drey_api::status::JobState;
 use drey_api::{Time, options};
 use drey_flink::ha::{self, HaMode};
@@ -73,7 +73,10 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
                 self.placement.is_own() && HaMode::of(&run.config).is_on() && self.pass.is_being_collected()
             }
             (Fact::HasSavepointDirectory, _) => self.savepoint_directory(&run.config).is_some(),
-            (Fact::SpecHasRun, _) => self.ledger.has_run_its_spec(),
+            (Fact::StartedWarmUnseen, _) => {
+                self.ledger.launched().is_some_and(|it| it.start == Start::Warm)
+                    && self.ledger.job().start_time.is_none()
+            }
             (Fact::NeverRan, _) => self.never_ran(run, observed)?,
             (Fact::JobManagerLingers, _) => self.has_job_manager_pod()?,
             (Fact::ClusterIsGone, _) => {

@@ -53,8 +53,8 @@ pub(super) enum Fact {
     /// In a foreground deletion, the garbage collector is taking a cluster that HA can bring back.
     ClusterIsCollected,
     HasSavepointDirectory,
-    /// The run's spec is the stable one: Drey has seen it work, or it was a savepoint redeploy.
-    SpecHasRun,
+    /// The run started in held pods, and Drey has not seen its job since. Its plan may not be in the HA metadata.
+    StartedWarmUnseen,
     /// No JobManager of this run has had the job's tasks.
     NeverRan,
     /// The Deployment is deleted, and a pod of it has yet to end. That pod may still complete a checkpoint, or end the job.
@@ -226,9 +226,8 @@ const TABLE: &[(&[Condition], &[Test], Method)] = {
     // A JobManager that starts again knows from its result store whether the job has ended.
     (UNSEEN,        &[Is(SavepointOutcomeIsUnknown)],                                    Wait(Awaited::SavepointOutcome)),
     (UNSEEN,        &[Not(SilenceIsBrief), Is(CheckpointWillDo), Is(HaIsUsable)],        Halt),
-    // No run is coming that could take a savepoint, as when the job has ended under an earlier JobManager.
-    (&[Unlisted],   &[Is(IsEdit), Not(CheckpointWillDo), Not(SpecHasRun),
-                      Is(HaIsUsable), Is(WillStayUnlisted)],                             Halt),
+    // The job has ended under the held JobManager, so this cluster will never take its savepoint.
+    (&[Unlisted],   &[Is(StartedWarmUnseen), Is(HaIsUsable), Is(WillStayUnlisted)],      Halt),
     (UNSEEN,        &[Is(StateIsOptional)],                                              Discard),
     (&[Broken],     &[Not(HasOwnCluster)],                                               Wait(Awaited::Observation)),
     (&[Broken],     &[Not(HaHoldsJob)],                                                  Refuse(Obstacle::BrokenWithoutHa)),

@@ -88,7 +88,7 @@ fn a_job_is_cancelled_only_if_its_checkpoint_outlives_that() {
 #[test]
 fn a_checkpoint_stands_in_for_a_savepoint_only_where_that_is_allowed_or_no_run_can_take_one() {
     let no_run_is_coming =
-        |path: &Path| path.condition == Halting || path.lacks(SpecHasRun) && path.has(WillStayUnlisted);
+        |path: &Path| path.condition == Halting || path.has(StartedWarmUnseen) && path.has(WillStayUnlisted);
     always(
         |method| matches!(method, Method::Cancel | Method::Halt),
         |path| path.lacks(WantsSavepoint) || path.has(CheckpointWillDo) || no_run_is_coming(path),
