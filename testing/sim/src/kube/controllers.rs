@@ -56,7 +56,7 @@ impl Site {
     }
 
     fn run_kubelet(&mut self, round: &mut Round<'_>, now: Time) {
-        let mut has_leader = self.pods.iter().any(|pod| pod.process().is_some() && !self.is_provisional(pod));
+        let mut has_leader = self.pods.iter().any(|pod| pod.process().is_some() && !pod.is_provisional());
         for pod in &mut self.pods {
             if round.acts(pod.process().is_some_and(JobManager::has_exited)) {
                 pod.restart();

@@ -41,11 +41,11 @@ impl Site {
             (Some("held-jobmanager"), Some(launch)) if self.pods.iter().all(|pod| pod.name != name) => {
                 let image = object.body["spec"]["containers"][0]["image"].as_str().unwrap_or_default().into();
                 let mut pod = Pod::new(name, String::new(), image, now);
-                pod.hold = Some(Hold { uid, launch, made_from, owner, is_hidden: true });
+                pod.hold = Some(Hold { uid, launch, made_from, owner, is_hidden: true, has_lease: false });
                 self.pods.push(pod);
             }
             (Some("held-taskmanager"), Some(launch)) => {
-                let hold = Hold { uid, launch, made_from, owner, is_hidden: true };
+                let hold = Hold { uid, launch, made_from, owner, is_hidden: true, has_lease: false };
                 self.held_task_managers.entry(name).or_insert(HeldTaskManager { hold, terminating: false });
             }
             (Some("warm-upgrade"), _) if name.ends_with("-gate") => {
@@ -207,6 +207,7 @@ impl Site {
                     }
                     if phase.lead().is_some() {
                         pod.flink = Flink::Standby(Box::new(setup));
+                        pod.hold = Some(Hold { has_lease: true, ..hold });
                         report(gate::LEADING, "");
                     } else {
                         pod.flink = Flink::Held;
@@ -229,17 +230,12 @@ impl Site {
                     if round.acts(is_lease_free || !setup.has_ha) =>
                 {
                     process.store_plans(&mut self.ha);
+                    pod.hold = Some(Hold { has_lease: true, ..hold });
                     report(gate::LEADING, "");
                 }
                 _ => {}
             }
         }
-    }
-
-    /// Whether the JobManager in that pod runs without the lease, and so keeps no other from leading.
-    pub(super) fn is_provisional(&self, pod: &Pod) -> bool {
-        pod.hold.is_some()
-            && self.gates.get(&gate_of(&pod.name)).is_none_or(|it| it.phase().lead() != Some(Lead::Taken))
     }
 }
 

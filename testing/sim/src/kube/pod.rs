@@ -43,6 +43,8 @@ pub(crate) struct Hold {
     pub(super) made_from: Option<i64>,
     pub(crate) owner: Option<String>,
     pub(super) is_hidden: bool,
+    /// Its JobManager takes part in the real election, whatever becomes of the gate.
+    pub(super) has_lease: bool,
 }
 
 #[derive(Debug)]
@@ -105,6 +107,11 @@ impl Pod {
     /// It tells one process from the next.
     pub(crate) fn leading_since(&self) -> Option<Time> {
         if let Flink::Leading { since, .. } = self.flink { Some(since) } else { None }
+    }
+
+    /// Whether its JobManager runs without the lease, and so keeps no other from leading.
+    pub(super) fn is_provisional(&self) -> bool {
+        self.hold.as_ref().is_some_and(|hold| !hold.has_lease)
     }
 
     pub(crate) fn is_held_back(&self) -> bool {
