@@ -70,6 +70,7 @@ pub(super) struct Side<'a> {
     pub(super) changed_at: Time,
     /// Whether the readiness timeout has passed since the side or its parent last changed.
     is_overdue: bool,
+    ledger: Ledger<DeploymentSpec>,
 }
 
 impl<'a> Side<'a> {
@@ -92,7 +93,7 @@ impl<'a> Side<'a> {
         let changed_at = ledger.changed_at();
         let since = changed_at.max(pass.unsettled_since());
         let is_overdue = pass.now >= since + pass.options.get(&options::READINESS_TIMEOUT);
-        Ok(Some(Self { colour, resource, spec, deployed, config, job, changed_at, is_overdue }))
+        Ok(Some(Self { colour, resource, spec, deployed, config, job, changed_at, is_overdue, ledger }))
     }
 
     pub(super) fn name(&self) -> &str {
@@ -163,14 +164,13 @@ impl<'a> Side<'a> {
     /// Whether the side has an edit that it may apply by itself at any moment.
     pub(super) fn is_about_to_restart(&self, options: &Config) -> bool {
         match (self.lifecycle(), self.error_reason()) {
-            // The status is out of date, so only the specs can tell.
-            (None, _) | (_, Some(Reason::StatusRefused)) => {
-                self.deployed.as_ref().is_some_and(|run| class_of_edit(run, self.spec, options) > Class::Ignore)
-            }
-            (Some(LifecycleState::Upgrading), _) | (_, Some(Reason::PreflightInconclusive)) => true,
+            (Some(LifecycleState::Upgrading), _) => true,
             // The Secret or the quota that it lacks is often there soon.
-            (_, Some(Reason::PreflightFailed)) => !self.is_overdue,
-            _ => false,
+            (Some(_), Some(Reason::PreflightFailed)) => !self.is_overdue,
+            (Some(_), None | Some(Reason::ImagePullFailed | Reason::ReleaseRefused | Reason::ValidationError)) => false,
+            // A status that is out of date or stalled does not show a pending edit, so only the specs can tell.
+            // They are not compared otherwise, since memory tuning makes them differ for good.
+            _ => self.ledger.recorded().is_some_and(|it| class_of_edit(it, self.spec, options) > Class::Ignore),
         }
     }
 

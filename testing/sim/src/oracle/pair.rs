@@ -429,7 +429,7 @@ impl Simulation {
             (JobState::Failing, _) if says(Reason::TransitionAborted) => {
                 could_not_come_up(other(routed?)).then_some(Ending::BadSpec)
             }
-            (_, Some((_, Reason::ImagePullFailed))) => {
+            (_, Some((_, Reason::ImagePullFailed | Reason::ReleaseRefused))) => {
                 (alone.is_some() && essence.flaw.is_some() && !is_down).then_some(Ending::KeptRunning)
             }
             (_, Some((_, Reason::RolledBack))) => could_not_come_up(alone?).then_some(Ending::RolledBack),
