@@ -180,8 +180,9 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
     }
 
     fn will_stay_unlisted(&mut self, run: &Run<Spec>) -> Flow<bool> {
-        let Some(job) = self.job_id() else { return Ok(false) };
-        if knows_job(self.pass, &run.endpoint, job)?? {
+        let Some((cluster, job)) = self.placement.own().zip(self.job_id()) else { return Ok(false) };
+        // A standby that has just become the leader is old enough, and has yet to recover the job from its plan.
+        if knows_job(self.pass, &run.endpoint, job)?? || cluster.has_plan_in_ha(self.pass, &run.config)? {
             return Ok(false);
         }
         // If somebody else has deleted the HA metadata, `main` starts the job again.

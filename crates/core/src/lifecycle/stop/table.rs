@@ -99,7 +99,7 @@ pub(super) enum Fact {
     CanSearch,
     /// The job was in the HA metadata, and is no longer. So no JobManager will recover its state.
     HasLeftHa,
-    /// Flink does not know the job, and its JobManagers have had the time to run `main`.
+    /// Flink does not know the job, has no plan to recover it from, and has had the time to run `main`.
     WillStayUnlisted,
 }
 
