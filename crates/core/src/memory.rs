@@ -96,6 +96,8 @@ pub(crate) struct RunMemory {
     pub(crate) seen_checkpoint: Option<Box<KnownCheckpoint>>,
     /// When to read the job's parallelism again, because a request to change it may still arrive.
     pub(crate) recheck_scale_at: Option<Time>,
+    /// The job's failure in the log of a JobManager that has exited.
+    pub(crate) logged_failure: Option<Box<str>>,
     pub(crate) health: Option<Health>,
     pub(crate) cluster_info_read: Option<Time>,
     pub(crate) preflight: Option<Box<Check>>,

@@ -2,7 +2,7 @@
 
 use drey_api::record::{Intents, Recency};
 use drey_api::spec::DesiredState;
-use drey_api::status::{CommonStatus, JobState, LifecycleState, StatusError};
+use drey_api::status::{CommonStatus, ErrorType, JobState, LifecycleState, ReconciliationState, StatusError};
 use drey_core::{AnyResource, Reason, Remedy};
 
 use crate::flink::MISSING_STATE;
@@ -40,6 +40,13 @@ impl Ending {
     pub(crate) fn of_blocked_search(essence: &Essence, is_lost: bool) -> Option<Self> {
         (essence.flaw == Some(Flaw::BadImage)).then_some(if is_lost { Self::ManualRestore } else { Self::BadSpec })
     }
+}
+
+/// Whether the error says, beside the job's failure, that the failure is not the current spec's.
+fn blames_the_stable_spec(status: &CommonStatus) -> bool {
+    let others = status.error.as_deref().and_then(|error| StatusError::parse(error).throwable_list);
+    status.reconciliation_status.state == ReconciliationState::RolledBack
+        && others.into_iter().flatten().any(|it| it.error_type == ErrorType::UpgradeFailure.as_str())
 }
 
 impl Simulation {
@@ -111,6 +118,10 @@ impl Simulation {
             _ if says(Reason::Missing) && is_stalled && live.is_none() && self.history().has_ended_by_itself() => {
                 Some(Ending::Failed)
             }
+            // It has failed to start there, and the status has the cause from that JobManager's log.
+            _ if says(Reason::Missing) && is_stalled && live.is_none() && self.misses_its_restore_path() => {
+                Some(Ending::Failed)
+            }
             _ if says(Reason::SearchBlocked) && is_stalled => Ending::of_blocked_search(essence, is_lost),
             _ if says(Reason::UpgradeWaiting)
                 && is_stalled
@@ -131,6 +142,10 @@ impl Simulation {
             }
             Some(JobState::Running | JobState::Finished) if status.lifecycle_state == LifecycleState::RolledBack => {
                 says(Reason::RolledBack).then_some(Ending::RolledBack)
+            }
+            // The stable spec cannot take the state of the release that replaced it.
+            Some(JobState::Failed) if blames_the_stable_spec(status) && self.history().last_launch_is_flawed() => {
+                (reason.is_some() && live.is_none()).then_some(Ending::RolledBack)
             }
             _ if essence.flaw.is_some() && !runs_in_spite_of_its_flaw => {
                 (reason.is_some() && (is_stalled || self.traits.has(RESTART_FAILED)) && live.is_none())

@@ -174,6 +174,7 @@ scenarios! {
     cause_of_failure_is_lost: NoHa, Savepoint, [NO_LOGS], [(20, ResultsAreLost(Duration::from_secs(30))), (0, Edit(Break(BrokenMain))), (15, JobManagerRestarts), (20, Edit(Mend))] => Running;
     rollback: Ha, Savepoint, [ROLLBACK, NO_PULL], [(20, Edit(Break(BadImage))), (70, Weather(CALM))] => RolledBack;
     failed_release_is_rolled_back: Ha, Savepoint, [ROLLBACK], [(20, Edit(Break(BrokenMain))), (30, Weather(CALM))] => RolledBack;
+    stable_spec_fails_after_its_rollback: Ha, LastState, [ROLLBACK, RESTART_FAILED], [(0, Edit(Break(LacksOperator))), (0, Create), (20, AtTheNextBoot(&SHORT_LIST)), (0, Edit(Mend)), (60, Weather(CALM))] => RolledBack;
     rollback_by_cancel: Ha, LastState, [ROLLBACK, BY_CANCEL], [(20, Edit(Code)), (6, NO_SLOTS), (60, Weather(CALM))] => RolledBack;
     failing_savepoints: Ha, Savepoint, [], [(20, NO_SAVEPOINTS), (0, Edit(Code)), (30, Weather(CALM))] => Running;
     stop_fails_after_its_savepoint: NoHa, Savepoint, [], [(20, STOP_FAILS), (0, Edit(Code)), (10, Weather(CALM))] => Running;
@@ -190,6 +191,8 @@ scenarios! {
     config_map_is_deleted: Ha, LastState, [], [(20, Edit(Code)), (20, ConfigMapIsDeleted), (1, JobManagerPodDies), (60, Weather(CALM))] => Running;
     job_manager_is_killed: Ha, Savepoint, [], [(20, JobManagerPodDies), (20, Edit(Code))] => Running;
     standby_lists_a_job_that_failed_unseen: Ha, Savepoint, [STANDBY], [(0, AtTheNextBoot(&AWAY_FOR_A_START)), (14, JobFails), (0, NO_NEW_PODS), (0, JobManagerPodDies), (20, Weather(CALM)), (0, Edit(Code)), (30, Weather(CALM))] => Running;
+    standby_hides_a_failed_restore: Ha, Savepoint, [STANDBY], [(20, RequestSavepoint), (10, REFUSALS), (0, Edit(Redeploy)), (1, DeleteSnapshots), (3, AtTheNextBoot(&AWAY)), (0, Weather(CALM)), (30, Weather(CALM))] => Failed;
+    standby_has_yet_to_recover_a_stopping_job: Ha, Savepoint, [STANDBY, NO_CHECKPOINTS], [(70, NO_SAVEPOINTS), (0, Edit(Code)), (6, JobManagerIsEvicted), (0, Weather(CALM)), (30, Weather(CALM))] => Running;
     standby_takes_over: Ha, LastState, [STANDBY], [(20, JobManagerPodDies), (20, Edit(Code))] => Running;
     node_is_lost: Ha, Savepoint, [], [(20, NodeIsLost), (10, Edit(Code)), (30, Weather(CALM))] => Running;
     job_fails_under_a_job_manager_that_was_never_seen: Ha, LastState, [], [(20, AtTheNextBoot(&NodeIsLost)), (4, Edit(Code)), (4, AWAY_FOR_A_START), (8, JobFails), (0, Weather(CALM)), (20, Weather(CALM))] => Failed;
@@ -314,6 +317,8 @@ scenarios! {
     blue_green_serving_side_fails: PairWithHa, Savepoint, [], [(20, JobFails), (70, Edit(Code))] => Running;
     blue_green_only_side_runs_behind_its_status: Pair, Savepoint, [], [(20, JobFails), (70, Edit(Code)), (1, REFUSALS), (8, Edit(Code)), (10, Weather(CALM))] => Running;
     blue_green_side_holds_an_edit_behind_its_status: Pair, Savepoint, [NO_FALLBACK], [(0, NO_DRY_RUNS), (3, Edit(Code)), (3, Edit(Code)), (7, REFUSALS), (0, Edit(Undo)), (0, Edit(Ignorable)), (5, Weather(CALM))] => Running;
+    blue_green_side_holds_an_edit_behind_another_error: Pair, Savepoint, [NO_FALLBACK], [(0, NO_DRY_RUNS), (3, Edit(Code)), (3, Edit(Code)), (7, ParentWaits(Duration::from_secs(80))), (0, Edit(Undo)), (0, SILENCE), (80, Weather(CALM))] => Running;
+    blue_green_only_side_has_refused_its_edit: Pair, LastState, [WARM], [(20, JobFails), (70, NO_SLOTS), (0, Edit(Code)), (10, JobManagerRestarts), (0, Edit(Break(BrokenMain))), (1, SILENCE), (10, Weather(CALM)), (70, Weather(CALM))] => KeptRunning or BadSpec;
     blue_green_first_side_is_rescaled_as_it_starts: PairWithHa, Savepoint, [ADAPTIVE], [(3, REFUSALS), (0, Edit(Rescale)), (1, SHORT_LIST), (10, Weather(CALM))] => Running;
     blue_green_only_side_does_not_answer: Pair, Savepoint, [], [(20, JobFails), (70, Edit(Code)), (1, SILENCE), (8, Edit(Code)), (20, Weather(CALM))] => Running;
     blue_green_only_side_is_edited_past_the_deadline: Pair, Savepoint, [], [(20, JobFails), (70, Edit(Code)), (1, LONG_AWAY), (0, Edit(Code))] => Running;

@@ -63,6 +63,15 @@ pub(super) fn event() -> Event {
     Event::normal(Component::JobManager, Reason::Rollback, "The upgrade did not become stable, so it is rolled back.")
 }
 
+/// Goes beside a trouble of the last stable spec, which would otherwise read as one of the current spec.
+pub(super) fn beside_another_trouble() -> Trouble {
+    Trouble::upgrade(
+        Reason::RolledBack,
+        "This spec did not become stable, so Drey has gone back to the last stable one, and the other error is \
+         that spec's. To try this spec again, change `restartNonce`.",
+    )
+}
+
 /// The last stable spec runs, and so this generation does not.
 pub(super) fn trouble() -> Trouble {
     Trouble::upgrade(

@@ -78,6 +78,9 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         }
         let failure = self.failure_in_log(pod, Process::Previous, job)?;
         self.pass.memory.job.log_read = Some((occasion, self.pass.now));
+        if let Some(failure) = &failure {
+            self.pass.memory.run.logged_failure = Some(failure.summary().into());
+        }
         Ok(failure.filter(|it| it.is_incompatible_state() || (is_last_word && it.is_of_initialization())))
     }
 

@@ -41,6 +41,19 @@ fn unreachable(pass: &Pass<'_>, error: &RestError) -> Progress {
     wait(pass, Reason::JobManagerUnreachable, format!("The JobManager is up, but {error}.").into(), advice)
 }
 
+fn unlisted(pass: &Pass<'_>) -> Progress {
+    let Some(failure) = &pass.memory.run.logged_failure else {
+        let advice = "Job Not Found: its `main` may hang, or the job ended under an earlier JobManager. See \
+                      `kubectl logs`, also with `--previous`. Then edit the spec, or change `restartNonce`.";
+        return wait(pass, Reason::Missing, "The JobManager does not list the job.".into(), advice);
+    };
+    let message = format!(
+        "The JobManager does not list the job. An earlier one has logged that it failed: {}.",
+        failure.trim_end_matches('.')
+    );
+    wait(pass, Reason::Missing, message.into(), "Job Not Found: fix that cause, and then change `restartNonce`.")
+}
+
 pub(crate) fn waiting_for_former_job_manager(pass: &Pass<'_>) -> Progress {
     let message = "The session cluster's old JobManager has not ended yet, and may still run the job.";
     let advice = "If the old pod's node is lost for good, delete the node, or force-delete the pod.";
@@ -147,14 +160,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             if let Some(waiting) = self.wait_for_former_job_manager()? {
                 return Ok(Observed::Silent(waiting));
             }
-            let advice = "Job Not Found: its `main` may hang, or the job ended under an earlier JobManager. See \
-                          `kubectl logs`, also with `--previous`. Then edit the spec, or change `restartNonce`.";
-            return Ok(Observed::Unlisted(wait(
-                self.pass,
-                Reason::Missing,
-                "The JobManager does not list the job.".into(),
-                advice,
-            )));
+            return Ok(Observed::Unlisted(unlisted(self.pass)));
         };
         if job.state().is_terminal() {
             return self.record_end(run, &job);

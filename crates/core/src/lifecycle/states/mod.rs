@@ -97,10 +97,13 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             (observed, _) => self.reconcile_stopping(run, &observed)?,
         };
         Ok(match progress {
-            Progress::Ready | Progress::Idle(_) if self.ledger.uses_stable_spec() => {
-                Progress::Stalled(rollback::trouble())
+            _ if !self.ledger.uses_stable_spec() => progress,
+            Progress::Ready | Progress::Idle(_) => Progress::Stalled(rollback::trouble()),
+            Progress::Troubled(_) | Progress::Stalled(_) => {
+                self.pass.report_also(rollback::beside_another_trouble());
+                progress
             }
-            other => other,
+            Progress::Working(_) => progress,
         })
     }
 }
