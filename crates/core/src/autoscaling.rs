@@ -5,7 +5,7 @@ use drey_api::config::Config;
 use drey_api::spec::{DeploymentSpec, FlinkSpec, SessionJobSpec};
 use drey_api::status::JobState;
 use drey_api::{Digest, options};
-use drey_autoscaler::{MemoryOverrides, Overrides};
+use drey_autoscaler::{Changes, MemoryOverrides, Overrides};
 use drey_flink::keys;
 use drey_flink::rest::Endpoint;
 
@@ -60,6 +60,19 @@ pub(crate) fn scaled<Spec: Scalable>(
     let changes = pass.overrides()?.unwrap_or(&running_with).changes(&pass.options, &deployed);
     pass.memory.autoscaler.deployed_overrides = Some(Box::new(running_with));
 
+    let mut spec = with_changes(desired, changes);
+    // An edit must not record the nonce before the reset is done.
+    let consumed = ledger.recorded().and_then(nonce);
+    set_reset_nonce(&mut spec, consumed);
+    Ok(Some(spec))
+}
+
+/// `desired` with the overrides that the `deployed` settings have. It differs from the deployed spec only by an edit.
+pub(crate) fn as_deployed<Spec: Scalable>(desired: &Spec, wants: &Config, deployed: &Config) -> Spec {
+    with_changes(desired, Overrides::deployed(deployed, wants).changes(wants, deployed))
+}
+
+fn with_changes<Spec: Scalable>(desired: &Spec, changes: Changes) -> Spec {
     let (mut spec, mut config) = (desired.clone(), desired.flink_configuration().flatten());
     if let Some(overrides) = changes.parallelism {
         config.put(&keys::PARALLELISM_OVERRIDES, overrides);
@@ -68,10 +81,7 @@ pub(crate) fn scaled<Spec: Scalable>(
     if config != desired.flink_configuration().flatten() {
         *spec.flink_configuration_mut() = (&config).into();
     }
-    // An edit must not record the nonce before the reset is done.
-    let consumed = ledger.recorded().and_then(nonce);
-    set_reset_nonce(&mut spec, consumed);
-    Ok(Some(spec))
+    spec
 }
 
 fn set_reset_nonce(spec: &mut impl FlinkSpec, nonce: Option<i64>) {
@@ -109,4 +119,38 @@ pub(crate) fn take_turn<Spec: FlinkSpec>(
     let job = ledger.job().job_id.filter(|_| ledger.job().state == Some(JobState::Running));
     let (endpoint, config) = settings(pass);
     pass.perform(Effect::Autoscale(Box::new(Assignment { job, endpoint, config, deployed: *deployed })));
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::diff::Comparable;
+
+    #[test]
+    fn tuned_memory_is_no_edit() {
+        let spec = |image: &str, memory: &str, settings: &[(&str, &str)]| -> DeploymentSpec {
+            let switches = [(options::AUTOSCALER.key(), "true"), (options::MEMORY_TUNING.key(), "true")];
+            let settings: std::collections::BTreeMap<_, _> = switches.iter().chain(settings).copied().collect();
+            let spec = json!({"image": image, "flinkConfiguration": settings, "taskManager": {"resource": {"memory": memory}}});
+            serde_json::from_value(spec).unwrap()
+        };
+        let tuned = [
+            (keys::TM_PROCESS_MEMORY.key(), "1073741824"),
+            (keys::TM_FRAMEWORK_HEAP.key(), "0"),
+            (keys::TM_NETWORK_MIN.key(), "64m"),
+            (keys::TM_NETWORK_MAX.key(), "64m"),
+            (keys::TM_METASPACE.key(), "100m"),
+            (keys::TM_MANAGED_FRACTION.key(), "0.1"),
+            (keys::TM_OVERHEAD_FRACTION.key(), "0.2"),
+        ];
+        let deployed = spec("a", "1073741824", &tuned);
+        let is_edit = |desired: DeploymentSpec| {
+            let (wants, runs) = (desired.flink_configuration.flatten(), deployed.flink_configuration.flatten());
+            !deployed.diff(&as_deployed(&desired, &wants, &runs)).is_empty()
+        };
+        assert!(!is_edit(spec("a", "4g", &[])));
+        assert!(is_edit(spec("b", "4g", &[])));
+    }
 }

@@ -169,11 +169,14 @@ impl Trouble {
         };
         let chain = self.failure.as_ref().map(Failure::causes).unwrap_or_default();
         let (message, causes) = chain.split_first().map_or((&*self.message, &[][..]), |(first, rest)| (first, rest));
-        // Where not all causes fit, the root cause takes the last place.
+        // Where not all causes fit, the root cause and the other troubles take the last places.
         let limit = options.get(&ERROR_CAUSE_COUNT);
         let (root, outer) = causes.split_last().map_or((None, causes), |(root, outer)| (Some(root), outer));
-        let causes =
-            outer.iter().take(limit.saturating_sub(1)).chain(root).map(|cause| entry(ErrorType::JobFailure, cause));
+        let causes = outer
+            .iter()
+            .take(limit.saturating_sub(1 + others.len()))
+            .chain(root)
+            .map(|cause| entry(ErrorType::JobFailure, cause));
         let causes = causes.chain(others.iter().map(|other| entry(other.error_type, &other.message)));
 
         let mut error = entry(self.error_type, message);
@@ -200,5 +203,21 @@ impl Trouble {
         let entries = [&error].into_iter().chain(error.throwable_list.iter().flatten()).filter(is_failure);
         let chain: Vec<_> = entries.map(|entry| entry.message.as_str()).collect();
         (!chain.is_empty()).then(|| Failure::new(&chain.join("\nCaused by: ")))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_chain_of_causes_leaves_room_for_another_trouble() {
+        let failure = Failure::new("outer\nCaused by: middle\nCaused by: inner\nCaused by: root");
+        let trouble = Trouble { failure: Some(failure), ..Trouble::new(ErrorType::JobFailure, Reason::JobFailure, "") };
+        let messages = |others: &[Trouble]| {
+            StatusError::parse(&trouble.to_error(others, &Config::default(), &Redactor::default())).messages()
+        };
+        assert_eq!(messages(&[]), ["outer", "middle", "root"]);
+        assert_eq!(messages(&[Trouble::upgrade(Reason::RolledBack, "other")]), ["outer", "root", "other"]);
     }
 }

@@ -6,6 +6,7 @@ use drey_api::{FlinkVersion, Problem, Problems, Time, options};
 
 use crate::diff::Comparable;
 use crate::ledger::{Ending, Ledger, Lifecycle, Release, Rollout};
+use crate::lifecycle::trouble_of_the_stable_spec;
 use crate::observation::Memo;
 use crate::pass::{Need, Pass};
 use crate::progress::{Progress, Trouble};
@@ -71,10 +72,17 @@ pub(crate) fn summarize<Spec: Comparable>(
         if let Some(trouble) = std::mem::replace(&mut progress, invalid).trouble() {
             pass.report_also(trouble.clone());
         }
+    } else if ledger.uses_stable_spec()
+        && progress.trouble().is_some_and(|it| it.reason != Reason::RolledBack)
+        && !has_pending_edit(ledger, spec)
+        && !pass.metadata.is_deleting()
+    {
+        pass.report_also(trouble_of_the_stable_spec());
     }
     spec.inspect(|spec| warn_once(pass, ledger, *spec));
     if pass.has_words(&progress) {
-        spec.into_iter().chain(ledger.recorded()).for_each(|spec| pass.keep_secrets_of(spec));
+        let rolled_back_to = ledger.uses_stable_spec().then(|| ledger.stable_spec()).flatten();
+        spec.into_iter().chain(ledger.recorded()).chain(&rolled_back_to).for_each(|spec| pass.keep_secrets_of(spec));
     }
     let report = pass.report(progress, ledger.status().error.as_deref());
     ledger.set_error(report.error);

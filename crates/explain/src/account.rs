@@ -174,8 +174,13 @@ impl Account {
 }
 
 /// A job's failure is told by its root cause.
-fn error_text(error: StatusError) -> String {
+fn error_text(mut error: StatusError) -> String {
     let is_failure = error.error_type == ErrorType::JobFailure.as_str();
+    // Drey lists its other troubles after the failure's causes.
+    let is_another_trouble = |entry: &StatusError| {
+        ErrorType::ALL.iter().any(|it| *it != ErrorType::JobFailure && it.as_str() == entry.error_type)
+    };
+    error.throwable_list.iter_mut().for_each(|entries| entries.retain(|entry| !is_another_trouble(entry)));
     let mut messages = error.messages();
     if is_failure { format!("The job failed: {}", messages.pop().unwrap_or_default()) } else { messages.swap_remove(0) }
 }
@@ -197,4 +202,21 @@ pub(crate) fn serialize_standing<S: Serializer>(standing: &Standing, to: S) -> R
         Standing::Troubled => "troubled",
         Standing::Stalled => "stalled",
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failure_is_told_by_its_root_cause_and_not_by_another_trouble() {
+        let entry = |error_type: ErrorType, message: &str| StatusError {
+            error_type: error_type.to_string(),
+            message: message.into(),
+            ..StatusError::default()
+        };
+        let listed = vec![entry(ErrorType::JobFailure, "root"), entry(ErrorType::UpgradeFailure, "rolled back")];
+        let error = StatusError { throwable_list: Some(listed), ..entry(ErrorType::JobFailure, "outer") };
+        assert_eq!(error_text(error), "The job failed: root");
+    }
 }

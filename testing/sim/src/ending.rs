@@ -114,12 +114,7 @@ impl Simulation {
                 Some(Ending::ManualRestore)
             }
             _ if says(Reason::Missing) && is_stalled && live.is_none() && is_unnamed => Some(Ending::MustRestart),
-            // The job has ended under an earlier JobManager, which left its HA metadata.
-            _ if says(Reason::Missing) && is_stalled && live.is_none() && self.history().has_ended_by_itself() => {
-                Some(Ending::Failed)
-            }
-            // It has failed to start there, and the status has the cause from that JobManager's log.
-            _ if says(Reason::Missing) && is_stalled && live.is_none() && self.misses_its_restore_path() => {
+            _ if says(Reason::Missing) && is_stalled && live.is_none() && self.has_failed_unseen() => {
                 Some(Ending::Failed)
             }
             _ if says(Reason::SearchBlocked) && is_stalled => Ending::of_blocked_search(essence, is_lost),
@@ -174,6 +169,12 @@ impl Simulation {
             }
             _ => None,
         }
+    }
+
+    /// Whether the job has ended under an earlier JobManager. Either that one has left the HA metadata, or the
+    /// job could not start and the status has the cause from that one's log.
+    fn has_failed_unseen(&self) -> bool {
+        self.history().has_ended_by_itself() || self.misses_its_restore_path()
     }
 
     fn is_scaled(&self, parallelism: i64) -> bool {

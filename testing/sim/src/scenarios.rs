@@ -174,7 +174,7 @@ scenarios! {
     cause_of_failure_is_lost: NoHa, Savepoint, [NO_LOGS], [(20, ResultsAreLost(Duration::from_secs(30))), (0, Edit(Break(BrokenMain))), (15, JobManagerRestarts), (20, Edit(Mend))] => Running;
     rollback: Ha, Savepoint, [ROLLBACK, NO_PULL], [(20, Edit(Break(BadImage))), (70, Weather(CALM))] => RolledBack;
     failed_release_is_rolled_back: Ha, Savepoint, [ROLLBACK], [(20, Edit(Break(BrokenMain))), (30, Weather(CALM))] => RolledBack;
-    stable_spec_fails_after_its_rollback: Ha, LastState, [ROLLBACK, RESTART_FAILED], [(0, Edit(Break(LacksOperator))), (0, Create), (20, AtTheNextBoot(&SHORT_LIST)), (0, Edit(Mend)), (60, Weather(CALM))] => RolledBack;
+    stable_spec_fails_after_its_rollback: Ha, LastState, [ROLLBACK, RESTART_FAILED], [(0, Edit(Break(LacksOperator))), (0, Create), (20, AtTheNextBoot(&SHORT_LIST)), (0, Edit(Mend)), (90, Weather(CALM))] => RolledBack;
     rollback_by_cancel: Ha, LastState, [ROLLBACK, BY_CANCEL], [(20, Edit(Code)), (6, NO_SLOTS), (60, Weather(CALM))] => RolledBack;
     failing_savepoints: Ha, Savepoint, [], [(20, NO_SAVEPOINTS), (0, Edit(Code)), (30, Weather(CALM))] => Running;
     stop_fails_after_its_savepoint: NoHa, Savepoint, [], [(20, STOP_FAILS), (0, Edit(Code)), (10, Weather(CALM))] => Running;

@@ -49,7 +49,7 @@ impl Pair<'_, '_> {
             if is_needed && !is_running && side.is_down() && other.may_serve() && !side.may_run(self.pass)? {
                 return Ok(self.adopt(other));
             }
-            if is_needed && !(is_running && is_routed && !side.is_about_to_restart(&self.pass.options)) {
+            if is_needed && !(is_running && is_routed && !side.is_about_to_restart(self.pass)) {
                 self.pass.poll_soon();
             } else {
                 other.delete(self.pass);

@@ -12,6 +12,7 @@ use serde_json::json;
 
 use super::template::{child_spec, class_of_edit, is_suspended, with_state};
 use crate::Change;
+use crate::autoscaling::as_deployed;
 use crate::deployment::{config_at_launch, config_of};
 use crate::diff::{Class, Comparable};
 use crate::ledger::Ledger;
@@ -162,15 +163,17 @@ impl<'a> Side<'a> {
     }
 
     /// Whether the side has an edit that it may apply by itself at any moment.
-    pub(super) fn is_about_to_restart(&self, options: &Config) -> bool {
+    pub(super) fn is_about_to_restart(&self, pass: &Pass<'_>) -> bool {
         match (self.lifecycle(), self.error_reason()) {
             (Some(LifecycleState::Upgrading), _) => true,
             // The Secret or the quota that it lacks is often there soon.
             (Some(_), Some(Reason::PreflightFailed)) => !self.is_overdue,
             (Some(_), None | Some(Reason::ImagePullFailed | Reason::ReleaseRefused | Reason::ValidationError)) => false,
             // A status that is out of date or stalled does not show a pending edit, so only the specs can tell.
-            // They are not compared otherwise, since memory tuning makes them differ for good.
-            _ => self.ledger.recorded().is_some_and(|it| class_of_edit(it, self.spec, options) > Class::Ignore),
+            _ => self.ledger.recorded().is_some_and(|recorded| {
+                let wanted = as_deployed(self.spec, &config_of(pass, self.spec), &config_of(pass, recorded));
+                class_of_edit(recorded, &wanted, &pass.options) > Class::Ignore
+            }),
         }
     }
 

@@ -1,4 +1,5 @@
-//! Every change of the lifecycle's state, as a change of the status.
+//! The transitions of the lifecycle, as changes of the status. `lifecycle/mod.rs` lists them, along with the
+//! few repairs of a damaged status that do not pass through here.
 
 use std::sync::Arc;
 
@@ -66,7 +67,7 @@ impl<Spec: FlinkSpec> Ledger<Spec> {
         self.enter(&after, first.unwrap_or(now));
     }
 
-    /// From `Starting` to `Running`. The run may start once this is stored.
+    /// From `Starting` or `Suspending` to `Running`. The run may start once this is stored.
     pub(crate) fn mark_started(&mut self, now: Time) {
         let running = Lifecycle::Running { release: self.lifecycle().release(), origin: self.origin() };
         if self.has_job() {
@@ -90,7 +91,7 @@ impl<Spec: FlinkSpec> Ledger<Spec> {
         self.update(&Lifecycle::Ended { rollout: java_status::rollout(&self.status), ending, state });
     }
 
-    /// From `Ended` back to `Running`, for an end that was not true. Returns the state that was stored.
+    /// From `Ended` back to `Running` or `Stopping`, for an end that was not true. Returns the state that was stored.
     pub(crate) fn take_back_end(&mut self) -> Option<JobState> {
         self.set_job_state(JobState::Reconciling)
     }

@@ -16,29 +16,32 @@
 //! | From | To | When | Decided in |
 //! | --- | --- | --- | --- |
 //! | `New` | `Starting` | The spec is valid, and not suspended | `states/new.rs` |
-//! | `Starting` | `Running` | The new cluster is provisioned | `deployment/workload/launch.rs`, called from `states/starting.rs` |
+//! | `Starting` | `Running` | The new cluster is provisioned | `deployment/workload/launch.rs`, called from `states/starting.rs`, or from `deletion.rs` for its savepoint |
 //! | `Starting` | `Running` | Held pods are ready, and no old pod can run the old job | `deployment/warm/start.rs` |
 //! | `Starting`, `Suspending` | `Running` | Flink lists the submitted job or may have run it, or a cluster exists already | `states/starting.rs` |
-//! | `Starting`, `Suspending` | Either | An edit comes before the next run has started, or the state has left the HA metadata | `states/starting.rs` |
+//! | `Starting`, `Suspending` | Either | An edit comes before the next run has started, or nothing names the state any more | `states/starting.rs` |
 //! | `Running` | `Stopping` | A goal needs a savepoint, a cancel or a halt | `stop/requests.rs` |
 //! | `Running` | `Stopping` | An earlier operator process may have sent a deletion's stop, and could not store that | `deletion.rs` |
-//! | `Stopping` | `Running` | The stop's savepoint has failed | `states/stopping.rs` |
+//! | `Stopping` | `Running` | The stop's savepoint has failed, and the Java operator had not begun that stop | `states/stopping.rs` |
+//! | `Stopping` | The same | Drey adds its request to a stop that the Java operator began, or changes its request | `stop/requests.rs` |
 //! | `Stopping` | `Ended` | The stop's savepoint has completed | `states/stopping.rs` |
 //! | `Running`, `Stopping` | `Ended` | Flink reports that the job is over | `observe/end.rs` |
 //! | `Running`, `Stopping` | `Ended` | A JobManager's log shows that the job failed to start | `observe/mod.rs` |
 //! | `Ended` | `Running`, `Stopping` | Flink contradicts an end that Drey found in the status | `observe/stored_end.rs` |
+//! | `Ended` | `Running` | Somebody else has written an end during a warm start | `deployment/warm/adoption.rs` |
 //! | `Running`, `Stopping`, `Ended` | `Starting`, `Suspending` | There is a goal, and nothing can change the job's state any more | `stop/mod.rs`, `deletion.rs` |
 //! | `Running`, `Stopping`, `Ended` | The same | An edit needs no restart. If only the Java operator had begun a stop, `Stopping` becomes `Running` | `edit.rs` |
 //! | `Suspending` | `Suspended` | The cluster is gone | `states/suspending.rs` |
 //! | `Suspending` | `New` | The same, if the job never ran | `states/suspending.rs` |
 //! | `Suspended` | The same | An edit leaves the job suspended | `states/suspended.rs` |
 //! | `Suspended` | `Starting` | The user resumes the job | `states/suspended.rs` |
-//! | Any | `Lost` | Somebody else removes the record, or a FlinkDeployment's status is older than its cluster | `ledger/java_status.rs`, `deployment/survivor.rs` |
+//! | Any | `Lost` | Somebody else removes the record, or a FlinkDeployment's status is older than its cluster. With no sign of an earlier run, the state is `New` | `ledger/java_status.rs`, `deployment/survivor.rs` |
 //! | `New` | `Lost` | The status is blank after an edit or a deletion, or a run is found whose spec is not known | `ledger/transitions.rs`, `lost_status.rs` |
-//! | `Lost`, `New`, `Starting`, `Suspending` | `Running` | A run is found that the status does not record | `lost_status.rs` |
+//! | `Lost`, `New`, `Starting`, `Suspending` | `Running` | A run is found that the status does not record, or a `Lost` resource is deleted | `lost_status.rs` |
 //! | Any | The state before | The status has been emptied, and this process remembers it | `recall.rs` |
 //! | `Lost` | `Starting` | Nothing runs, and the resource has no job or the user has said what to start from | `lost_status.rs`, `states/new.rs` |
-//! | `Starting`, `Suspending`, `Ended` | `Running` | A session job's id is lost, and its job is found or the user says to go on | `session_job/survivor.rs` |
+//! | `Ended` | `Running`, `Stopping` | A session job's id is lost, and its job is found | `session_job/survivor.rs` |
+//! | `Starting`, `Suspending` | `Running` | A session job's id is lost, and the user says to go on | `session_job/survivor.rs` |
 //!
 //! A *goal* is a reason to replace the current run. A deletion, an edit and the rollback of a cluster are
 //! goals in every state that has a run, in that order (`states/mod.rs`), and each state adds its own.
@@ -81,3 +84,4 @@ pub(crate) use placement::{
     Scaling, SharedCluster, waiting_for_pods,
 };
 pub(crate) use reconciler::Reconciler;
+pub(crate) use rollback::trouble_of_the_stable_spec;

@@ -64,7 +64,7 @@ pub(super) fn event() -> Event {
 }
 
 /// Goes beside a trouble of the last stable spec, which would otherwise read as one of the current spec.
-pub(super) fn beside_another_trouble() -> Trouble {
+pub(crate) fn trouble_of_the_stable_spec() -> Trouble {
     Trouble::upgrade(
         Reason::RolledBack,
         "This spec did not become stable, so Drey has gone back to the last stable one, and the other error is \

@@ -166,7 +166,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             return self.record_end(run, &job);
         }
         // Flink may have run it again after an end that was seen and never recorded.
-        self.pass.memory.run.end_seen = None;
+        (self.pass.memory.run.end_seen, self.pass.memory.run.logged_failure) = (None, None);
         self.note_job(run, &job);
         // A stop cannot be taken back, so a job that comes up after the request will not serve.
         if job.state() == JobState::Running && self.ledger.stop_request().is_none() {

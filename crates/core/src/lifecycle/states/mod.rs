@@ -97,13 +97,10 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             (observed, _) => self.reconcile_stopping(run, &observed)?,
         };
         Ok(match progress {
-            _ if !self.ledger.uses_stable_spec() => progress,
-            Progress::Ready | Progress::Idle(_) => Progress::Stalled(rollback::trouble()),
-            Progress::Troubled(_) | Progress::Stalled(_) => {
-                self.pass.report_also(rollback::beside_another_trouble());
-                progress
+            Progress::Ready | Progress::Idle(_) if self.ledger.uses_stable_spec() => {
+                Progress::Stalled(rollback::trouble())
             }
-            Progress::Working(_) => progress,
+            other => other,
         })
     }
 }
