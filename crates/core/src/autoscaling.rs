@@ -9,7 +9,7 @@ use drey_autoscaler::{Changes, MemoryOverrides, Overrides};
 use drey_flink::keys;
 use drey_flink::rest::Endpoint;
 
-use crate::ledger::Ledger;
+use crate::ledger::{Ending, Ledger, Lifecycle};
 use crate::observation::Memo;
 use crate::pass::{Need, Pass, Receipt};
 use crate::{Assignment, Effect};
@@ -56,8 +56,10 @@ pub(crate) fn scaled<Spec: Scalable>(
     {
         ledger.amend_spec(|spec| set_reset_nonce(spec, Some(new)));
     }
-    // If the autoscaler's state is lost, or not read yet, the overrides stay as they are.
-    let changes = pass.overrides()?.unwrap_or(&running_with).changes(&pass.options, &deployed);
+    // The overrides stay as they are if the autoscaler's state is lost or not read yet, and once the job has finished.
+    let has_finished = matches!(ledger.lifecycle(), Lifecycle::Ended { ending: Ending::Finished, .. });
+    let decided = pass.overrides()?.filter(|_| !has_finished);
+    let changes = decided.unwrap_or(&running_with).changes(&pass.options, &deployed);
     pass.memory.autoscaler.deployed_overrides = Some(Box::new(running_with));
 
     let mut spec = with_changes(desired, changes);

@@ -12,6 +12,7 @@ mod kube;
 mod oracle;
 mod plan;
 mod scenarios;
+mod schedule;
 mod settle;
 mod simulation;
 mod trial;

@@ -19,7 +19,8 @@ struct Arguments {
     /// How many random schedules to run
     #[arg(long, default_value_t = 1_000_000)]
     schedules: usize,
-    /// The seed of the first. From 1000000000 on, schedules are longer and harsher
+    /// The seed of the first. From 1000000000 on, schedules are longer and harsher. From 2000000000 on, they
+    /// have more options on, and repeat a few incidents
     #[arg(long, default_value_t = 0)]
     first_seed: u64,
     /// Leave out the scenarios

@@ -2,20 +2,14 @@
 
 use std::fmt;
 use std::str::FromStr;
-use std::time::Duration;
 
 use fastrand::Rng;
 
 use crate::calls::Luck;
 use crate::ending::Ending;
-use crate::faults::{Incident, Mishap};
+use crate::faults::Mishap;
 use crate::simulation::Simulation;
-use crate::user::{Host, NO_ROOM, Traits, WARM};
-use crate::{SCENARIOS, Scenario, Violation};
-
-/// From this seed on, a schedule has about three times as many incidents, and any of them may destroy
-/// state. Such schedules find in minutes what the ordinary ones find in an hour.
-const FIRST_DENSE_SEED: u64 = 1_000_000_000;
+use crate::{SCENARIOS, Scenario, Violation, schedule};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Plan {
@@ -93,29 +87,7 @@ impl Plan {
                     Luck { chosen: mishap.map(|(change, mishap)| (change, Mishap::ALL[mishap])), ..Luck::default() };
                 Simulation::new(scenario.traits(), &scenario.script(), luck, Rng::with_seed(0))
             }
-            Self::Random { seed } => {
-                let mut rng = Rng::with_seed(seed);
-                let is_dense = seed >= FIRST_DENSE_SEED;
-                let (mut traits, is_harsh) = (Traits::random(&mut rng), rng.bool() || is_dense);
-                // A source of its own, so that the other schedules do not depend on it.
-                let mut warm = Rng::with_seed(!seed);
-                let is_warm = traits.host == Host::Application && warm.u8(..3) == 0;
-                if is_warm {
-                    traits.options.extend([WARM].into_iter().chain((warm.u8(..10) == 0).then_some(NO_ROOM)));
-                }
-                let mut script = vec![(Duration::ZERO, Incident::Create)];
-                for _ in 0..rng.u8(if is_dense { 10..20 } else { 2..10 }) {
-                    // Often in the middle of what the last incident set off.
-                    let longest = [300, 3000, 12_000, 25_000][rng.usize(..4)];
-                    script.push((Duration::from_millis(rng.u64(..longest)), Incident::random(&mut rng, is_harsh)));
-                    if is_warm && is_harsh && warm.u8(..4) == 0 {
-                        script.push((Duration::from_millis(warm.u64(..longest)), Incident::of_held_pods(&mut warm)));
-                    }
-                }
-                script.push((Duration::from_secs(8), Incident::Weather(crate::kube::Weather::default())));
-                let luck = Luck { odds: Some([8, 25, 100][rng.usize(..3)]), ..Luck::default() };
-                Simulation::new(traits, &script, luck, rng)
-            }
+            Self::Random { seed } => schedule::random(seed),
         }
     }
 }

@@ -159,6 +159,7 @@ scenarios! {
     standalone_upgrade: Ha, LastState, [STANDALONE, REACTIVE], [(20, Edit(Rescale)), (10, Edit(Code))] => Running;
     standalone_start_is_cut_short: Ha, Savepoint, [STANDALONE, NO_FALLBACK], [(1, Edit(Code))] => Running;
     zookeeper_upgrade: Ha, LastState, [ZOOKEEPER], [(20, Edit(Code)), (20, DeploymentIsDeleted), (20, Edit(Suspend))] => Suspended;
+    autoscaler_leaves_a_finished_job_alone: Ha, Stateless, [AUTOSCALER], [(20, NO_DRY_RUNS), (0, LoadChanges), (25, JobFinishes), (20, Weather(CALM))] => Finished;
     autoscaling_in_place: Ha, Savepoint, [ADAPTIVE, AUTOSCALER], [(20, LoadChanges), (70, AutoscalerStateIsLost), (10, Edit(Code))] => Running;
     autoscaling_by_redeployment: Session, Savepoint, [AUTOSCALER], [(20, LoadChanges), (70, AutoscalerStateIsLost)] => Running;
     bad_image: NoHa, Savepoint, [NO_PULL], [(20, Edit(Break(BadImage)))] => BadSpec;
@@ -292,6 +293,8 @@ scenarios! {
 
     savepoint_nonce: Ha, Savepoint, [], [(20, Edit(SavepointNonce)), (10, Edit(SavepointNonce))] => Running;
     savepoint_nonce_in_status: Ha, Savepoint, [IN_STATUS, SHORT_HISTORY], [(20, Edit(SavepointNonce)), (0, Edit(Code)), (20, Edit(SavepointNonce))] => Running;
+    history_spares_the_savepoint_in_the_ha_metadata: Ha, Savepoint, [IN_STATUS, SHORT_HISTORY], [(20, Edit(Code)), (5, Edit(SavepointNonce)), (4, DeploymentIsDeleted), (30, Weather(CALM))] => Running;
+    history_spares_the_savepoint_of_a_job_with_no_checkpoints: Ha, Savepoint, [IN_STATUS, SHORT_HISTORY, NO_CHECKPOINTS], [(20, Edit(Code)), (20, DeploymentIsDeleted), (20, Edit(SavepointNonce)), (20, Weather(CALM))] => Running;
     periodic_savepoints: Ha, Savepoint, [PERIODIC, SHORT_HISTORY, DISPOSE], [(20, Edit(Code)), (100, Weather(CALM))] => Running;
     restore_path_is_deleted_by_hand: Ha, Savepoint, [DISPOSE], [(20, Edit(Code)), (2, NO_SLOTS), (8, DeleteSnapshots), (30, Weather(CALM))] => Running;
     snapshot_is_deleted_in_flight: Ha, Savepoint, [], [(20, NO_SAVEPOINTS), (0, RequestSavepoint), (11, Weather(CALM)), (0, DeleteSnapshots)] => Running;

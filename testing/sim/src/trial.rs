@@ -49,7 +49,7 @@ pub struct Aftermath {
 impl Trial {
     pub fn new(seed: u64) -> Self {
         let mut rng = Rng::with_seed(seed);
-        let mut traits = Traits::random(&mut rng);
+        let mut traits = Traits::random(&mut rng, false);
         // Automatic restarts would look like an edit's doing.
         traits.options.retain(|option| ![RESTART_FAILED, NO_PULL].contains(option));
         // Nobody can foresee whether a pull will fail.

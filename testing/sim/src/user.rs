@@ -80,7 +80,9 @@ pub(crate) const NO_CHECKPOINTS: (&str, &str) = (NO_CHECKPOINTS_KEY, "true");
 pub(crate) const NO_CHECKPOINT_DIRECTORY: (&str, &str) = ("no-checkpoint-directory", "");
 
 impl Traits {
-    pub(crate) fn random(rng: &mut Rng) -> Self {
+    /// With `has_many_options`, each option is as likely on as off.
+    pub(crate) fn random(rng: &mut Rng, has_many_options: bool) -> Self {
+        let one_in = |rng: &mut Rng, odds: u8| rng.u8(..if has_many_options { 2 } else { odds }) == 0;
         let host = match rng.u8(..10) {
             0 | 1 => Host::Session,
             2 => Host::Pair,
@@ -109,14 +111,14 @@ impl Traits {
             IGNORE_UNKNOWN,
             EARLY,
         ];
-        let mut options: Vec<_> = common.into_iter().filter(|_| rng.u8(..3) == 0).collect();
-        options.extend(rare.into_iter().filter(|_| rng.u8(..7) == 0));
-        options.extend((has_ha && host != Host::Session && rng.u8(..3) == 0).then_some(ROLLBACK));
+        let mut options: Vec<_> = common.into_iter().filter(|_| one_in(rng, 3)).collect();
+        options.extend(rare.into_iter().filter(|_| one_in(rng, 7)));
+        options.extend((has_ha && host != Host::Session && one_in(rng, 3)).then_some(ROLLBACK));
         // Blue/green came long after the oldest CRDs.
         options.extend([OLD_CRDS, if host == Host::Pair { OLD_CRDS } else { OLDEST_CRDS }].get(rng.usize(..10)));
-        options.extend((rng.u8(..5) == 0).then_some(FLINK_2_3));
+        options.extend(one_in(rng, 5).then_some(FLINK_2_3));
         options.extend((has_ha && rng.u8(..5) == 0).then_some(ZOOKEEPER));
-        options.extend((has_ha && rng.u8(..5) == 0).then_some(STANDBY));
+        options.extend((has_ha && one_in(rng, 5)).then_some(STANDBY));
         if host == Host::Application && rng.u8(..5) == 0 {
             options.retain(|option| ![ADAPTIVE, AUTOSCALER].contains(option));
             options.extend([STANDALONE].into_iter().chain(rng.bool().then_some(REACTIVE)));

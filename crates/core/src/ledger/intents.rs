@@ -2,7 +2,7 @@
 
 use drey_api::record::{Intents, KnownCheckpoint, Launched, OwedSnapshot, Recency, Stop, WarmStart};
 use drey_api::spec::{FlinkSpec, JobKind};
-use drey_api::status::JobState;
+use drey_api::status::{JobState, JobStatus};
 use drey_api::{JobId, Time};
 
 use super::{Ledger, SavedState};
@@ -93,6 +93,13 @@ impl<Spec: FlinkSpec> Ledger<Spec> {
         } else {
             self.set_known_checkpoint(Some(KnownCheckpoint { recency: Recency::Unknown, ..checkpoint }));
         }
+    }
+
+    /// The savepoint or foreign checkpoint that the job was restored from, or will be. HA metadata goes on
+    /// pointing to it, through any number of runs, until the job completes a checkpoint.
+    pub(crate) fn restored_path(&self) -> Option<&str> {
+        let in_ha = || Some(self.known_checkpoint()?.path.as_str()).filter(|path| !self.is_own_checkpoint(path));
+        self.job().restore_path().filter(|path| *path != JobStatus::LAST_STATE_MARKER).or_else(in_ha)
     }
 
     /// Whether the recorded job has completed that checkpoint itself.

@@ -114,7 +114,7 @@ impl ReferencedJob {
                 .flatten()
                 .get(&keys::SAVEPOINT_DIR)
                 .or_else(|| config.get(&keys::SAVEPOINT_DIR)),
-            restore_path: ledger.and_then(|ledger| ledger.job().restore_path()).map(str::to_owned),
+            restore_path: ledger.and_then(Ledger::restored_path).map(str::to_owned),
             sibling: None,
             endpoint,
             config,

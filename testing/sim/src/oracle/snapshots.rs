@@ -15,8 +15,10 @@ impl Job<'_> {
     pub(crate) fn check_disposal(&mut self, path: &str) {
         let is_stored = self.stored_path().as_deref() == Some(path);
         let is_newest = self.storage.files.get(path).is_some_and(|it| self.history.lineage.newest() == Some(it.id));
+        let ha_entry = self.history.launch.as_ref().and_then(|launch| self.site.ha.jobs.get(&launch.job));
+        let is_in_ha = ha_entry.and_then(|it| it.checkpoint.as_ref()?.path.as_deref()) == Some(path);
         // A user who asks for a redeploy from a savepoint and for its deletion has a race of their own.
-        let holds = !(is_stored && is_newest) || self.history.user_named(path);
+        let holds = !(is_stored && is_newest || is_in_ha) || self.history.user_named(path);
         self.require(holds, Rule::RestorePathIsKept, || format!("{path} is erased while the job needs it"));
     }
 

@@ -7,13 +7,14 @@ use drey_api::config::Config;
 use drey_api::options::{self, Propagation};
 use drey_api::spec::SnapshotType;
 use drey_api::status::{SnapshotState, TriggerType};
-use drey_api::{Digest, Kind, Time};
-use drey_flink::rest::Command;
+use drey_api::{Digest, JobId, Kind, Time};
+use drey_flink::rest::{Command, read};
 use drey_flink::{ObjectKind, keys};
 
 use super::triggers::snapshot_resources_enabled;
 use crate::diff::Comparable;
 use crate::facts::SnapshotSummary;
+use crate::ledger::SavedState;
 use crate::lifecycle::placement::Run;
 use crate::lifecycle::reconciler::Reconciler;
 use crate::pass::{Flow, Receipt};
@@ -29,7 +30,7 @@ struct Limits {
 }
 
 impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
-    pub(crate) fn trim_history(&mut self, run: &Run<Spec>) -> Flow<()> {
+    pub(crate) fn trim_history(&mut self, run: &Run<Spec>, job: JobId) -> Flow<()> {
         let options = &self.pass.options;
         let cleans_up = options.get(&options::HISTORY_CLEANUP);
         let count = options
@@ -50,7 +51,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         let savepoints = managed(SnapshotType::Savepoint);
         let kept_as_resources = savepoints.iter().filter(|s| s.state == SnapshotState::Completed).count();
         if cleans_up {
-            let in_use = self.ledger.job().restore_path();
+            let in_use = self.ledger.restored_path();
             let mut old = expired(savepoints, savepoint_limits, in_use, self.pass.now);
             old.extend(expired(managed(SnapshotType::Checkpoint), checkpoint_limits, None, self.pass.now));
             for snapshot in old.into_iter().take(DELETIONS_PER_STEP) {
@@ -61,24 +62,29 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
                 });
             }
         }
-        self.trim_status_history(run, savepoint_limits, kept_as_resources, cleans_up);
-        Ok(())
+        self.trim_status_history((run, job), savepoint_limits, kept_as_resources, cleans_up)
     }
 
-    fn trim_status_history(&mut self, run: &Run<Spec>, limits: Limits, kept_as_resources: usize, erases: bool) {
-        let job = self.ledger.job();
-        let history = &job.savepoint_info.savepoint_history;
+    fn trim_status_history(
+        &mut self,
+        (run, job): (&Run<Spec>, JobId),
+        limits: Limits,
+        kept_as_resources: usize,
+        erases: bool,
+    ) -> Flow<()> {
+        let history = &self.ledger.job().savepoint_info.savepoint_history;
         let candidates = history.len().saturating_sub(usize::from(kept_as_resources == 0));
-        let in_use = job.restore_path();
+        let in_use = self.ledger.restored_path();
         let is_old = |time_stamp| self.pass.now.since(Time::from_millis(time_stamp)) > limits.age;
         let mut oldest_first = history.iter().take(candidates).enumerate();
         let found = oldest_first.find(|(index, entry)| {
             let too_many = history.len() - index + kept_as_resources > limits.count;
             (too_many || is_old(entry.time_stamp)) && entry.location.as_deref() != in_use
         });
-        let Some((index, entry)) = found else { return };
+        let Some((index, entry)) = found else { return Ok(()) };
         let is_claimed = entry.trigger_type == Some(TriggerType::Upgrade) && claims_savepoints(&run.config);
         let is_gone = match entry.location.clone().filter(|_| erases && !is_claimed) {
+            Some(_) if self.may_rest_on_any_savepoint(run, job)? => false,
             Some(path) => {
                 self.pass.attempt(Digest::derive(&[&"erase", &path]), || run.send(Command::Dispose { path }))
                     == Receipt::Done
@@ -89,6 +95,16 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             self.ledger.savepoint_info_mut().savepoint_history.remove(index);
             self.pass.poll_soon();
         }
+        Ok(())
+    }
+
+    /// Whether the run has restored from HA metadata that may point to a savepoint, and nothing says to which.
+    fn may_rest_on_any_savepoint(&self, run: &Run<Spec>, job: JobId) -> Flow<bool> {
+        if self.ledger.origin() != SavedState::Unlocated || self.ledger.restored_path().is_some() {
+            return Ok(false);
+        }
+        let statistics = self.pass.flink(&run.endpoint, read::checkpoints(job))?;
+        Ok(!statistics.is_ok_and(|statistics| statistics.newest_checkpoint().is_some()))
     }
 }
 

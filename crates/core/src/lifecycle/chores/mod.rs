@@ -23,7 +23,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         self.note_figures(run, job)?;
         // In an invalid spec, a limit that is mistyped would read as its default.
         if self.desired.is_some() {
-            self.trim_history(run)?;
+            self.trim_history(run, job.jid)?;
         }
         self.record_restored_snapshot(run, job)?;
         if job.state() != JobState::Running {

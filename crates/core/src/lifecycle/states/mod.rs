@@ -8,17 +8,20 @@ mod stopping;
 mod suspended;
 mod suspending;
 
+use drey_api::options;
+
 use super::goal::Cause;
 use super::observe::end::keep_failure;
-use super::observed::Observed;
+use super::observed::{JobEnd, Observed};
 use super::placement::Run;
 use super::reconciler::Reconciler;
 use super::rollback;
+use crate::Reason;
 use crate::diff::Comparable;
 use crate::ledger::Lifecycle;
 use crate::observation::Memo;
 use crate::pass::Flow;
-use crate::progress::Progress;
+use crate::progress::{Activity, Pace, Progress};
 
 const SUSPENDED: Progress = Progress::Idle("The job is suspended.");
 
@@ -65,6 +68,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         self.recall_unstored_stop(&run);
         let reachability = self.placement.reachability(self.pass, self.ledger)?;
         self.collect_savepoint(&run, &reachability)?;
+        let had_ended = self.ledger.job_has_ended();
         let observed = self.observe(&run, reachability)?;
 
         self.follow_pending_snapshots(&run, &observed)?;
@@ -73,6 +77,13 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         }
         if self.is_deleting() {
             return self.stop(&run, &observed, self.deletion_goal(&run));
+        }
+        // This step's spec may have a decision of the autoscaler, which must not run the job again.
+        if !had_ended
+            && matches!(observed, Observed::Ended(JobEnd::Finished))
+            && self.pass.options.get(&options::AUTOSCALER)
+        {
+            return Ok(Activity::new(Pace::GoOn, Reason::JobEnding, "The job has finished.").into());
         }
         if let Some(edit) = self.edit_goal(&run, &observed) {
             self.apply_edit(&run, observed, edit)
