@@ -103,8 +103,17 @@ pub(crate) struct RunMemory {
     pub(crate) preflight: Option<Box<Check>>,
     /// The pod that pulls the images of that generation.
     pub(crate) puller: Option<Box<(i64, Target)>>,
+    /// A halt that says that the job has not run, and that may yet have to be corrected.
+    pub(crate) early_halt: Option<Box<EarlyHalt>>,
     /// The held launch that Drey has given up.
     pub(crate) goes_cold: Option<Box<Digest>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct EarlyHalt {
+    pub(crate) sent_at: Time,
+    /// The halt applies only to this version of the Deployment.
+    pub(crate) resource_version: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

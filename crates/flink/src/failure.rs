@@ -39,6 +39,11 @@ impl Failure {
         ["ProgramInvocationException", "Job recovery is not needed."].iter().any(|text| self.stack_trace.contains(text))
     }
 
+    /// The job's restore path does not exist. Flink looks at that path only if the HA metadata has no checkpoint.
+    pub fn is_of_missing_restore_path(&self) -> bool {
+        self.stack_trace.contains("Cannot find checkpoint or savepoint file")
+    }
+
     /// The snapshot has state for an operator that the job no longer has.
     pub fn is_unclaimed_state(&self) -> bool {
         ["Cannot map checkpoint/savepoint state", "There is no operator for the state"]

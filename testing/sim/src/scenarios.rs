@@ -194,6 +194,7 @@ scenarios! {
     standby_lists_a_job_that_failed_unseen: Ha, Savepoint, [STANDBY], [(0, AtTheNextBoot(&AWAY_FOR_A_START)), (14, JobFails), (0, NO_NEW_PODS), (0, JobManagerPodDies), (20, Weather(CALM)), (0, Edit(Code)), (30, Weather(CALM))] => Running;
     standby_hides_a_failed_restore: Ha, Savepoint, [STANDBY], [(20, RequestSavepoint), (10, REFUSALS), (0, Edit(Redeploy)), (1, DeleteSnapshots), (3, AtTheNextBoot(&AWAY)), (0, Weather(CALM)), (30, Weather(CALM))] => Failed;
     standby_has_yet_to_recover_a_stopping_job: Ha, Savepoint, [STANDBY, NO_CHECKPOINTS], [(70, NO_SAVEPOINTS), (0, Edit(Code)), (6, JobManagerIsEvicted), (0, Weather(CALM)), (30, Weather(CALM))] => Running;
+    restore_path_is_missing_after_a_restart: Ha, Savepoint, [FLINK_2_3, EARLY], [(20, RequestSavepoint), (10, REFUSALS), (0, Edit(Redeploy)), (1, DeleteSnapshots), (3, Weather(CALM)), (10, JobManagerRestarts), (30, Edit(Code))] => Failed;
     standby_takes_over: Ha, LastState, [STANDBY], [(20, JobManagerPodDies), (20, Edit(Code))] => Running;
     node_is_lost: Ha, Savepoint, [], [(20, NodeIsLost), (10, Edit(Code)), (30, Weather(CALM))] => Running;
     job_fails_under_a_job_manager_that_was_never_seen: Ha, LastState, [], [(20, AtTheNextBoot(&NodeIsLost)), (4, Edit(Code)), (4, AWAY_FOR_A_START), (8, JobFails), (0, Weather(CALM)), (20, Weather(CALM))] => Failed;
@@ -295,6 +296,7 @@ scenarios! {
     savepoint_nonce_in_status: Ha, Savepoint, [IN_STATUS, SHORT_HISTORY], [(20, Edit(SavepointNonce)), (0, Edit(Code)), (20, Edit(SavepointNonce))] => Running;
     history_spares_the_savepoint_in_the_ha_metadata: Ha, Savepoint, [IN_STATUS, SHORT_HISTORY], [(20, Edit(Code)), (5, Edit(SavepointNonce)), (4, DeploymentIsDeleted), (30, Weather(CALM))] => Running;
     history_spares_the_savepoint_of_a_job_with_no_checkpoints: Ha, Savepoint, [IN_STATUS, SHORT_HISTORY, NO_CHECKPOINTS], [(20, Edit(Code)), (20, DeploymentIsDeleted), (20, Edit(SavepointNonce)), (20, Weather(CALM))] => Running;
+    history_spares_the_savepoint_of_a_held_redeploy: Ha, LastState, [IN_STATUS, SHORT_HISTORY], [(20, Edit(SavepointNonce)), (10, NO_DRY_RUNS), (0, Edit(Redeploy)), (5, Edit(SavepointNonce)), (20, Weather(CALM))] => Running;
     periodic_savepoints: Ha, Savepoint, [PERIODIC, SHORT_HISTORY, DISPOSE], [(20, Edit(Code)), (100, Weather(CALM))] => Running;
     restore_path_is_deleted_by_hand: Ha, Savepoint, [DISPOSE], [(20, Edit(Code)), (2, NO_SLOTS), (8, DeleteSnapshots), (30, Weather(CALM))] => Running;
     snapshot_is_deleted_in_flight: Ha, Savepoint, [], [(20, NO_SAVEPOINTS), (0, RequestSavepoint), (11, Weather(CALM)), (0, DeleteSnapshots)] => Running;
@@ -322,6 +324,7 @@ scenarios! {
     blue_green_side_holds_an_edit_behind_its_status: Pair, Savepoint, [NO_FALLBACK], [(0, NO_DRY_RUNS), (3, Edit(Code)), (3, Edit(Code)), (7, REFUSALS), (0, Edit(Undo)), (0, Edit(Ignorable)), (5, Weather(CALM))] => Running;
     blue_green_side_holds_an_edit_behind_another_error: Pair, Savepoint, [NO_FALLBACK], [(0, NO_DRY_RUNS), (3, Edit(Code)), (3, Edit(Code)), (7, ParentWaits(Duration::from_secs(80))), (0, Edit(Undo)), (0, SILENCE), (80, Weather(CALM))] => Running;
     blue_green_only_side_has_refused_its_edit: Pair, LastState, [WARM], [(20, JobFails), (70, NO_SLOTS), (0, Edit(Code)), (10, JobManagerRestarts), (0, Edit(Break(BrokenMain))), (1, SILENCE), (10, Weather(CALM)), (70, Weather(CALM))] => KeptRunning or BadSpec;
+    blue_green_new_side_is_launched_at_the_last_moment: Pair, Stateless, [], [(20, NEW_POLICY), (0, Edit(Code)), (46, Weather(CALM)), (0, DefaultsTurnHaOn), (40, Weather(CALM))] => Running;
     blue_green_first_side_is_rescaled_as_it_starts: PairWithHa, Savepoint, [ADAPTIVE], [(3, REFUSALS), (0, Edit(Rescale)), (1, SHORT_LIST), (10, Weather(CALM))] => Running;
     blue_green_only_side_does_not_answer: Pair, Savepoint, [], [(20, JobFails), (70, Edit(Code)), (1, SILENCE), (8, Edit(Code)), (20, Weather(CALM))] => Running;
     blue_green_only_side_is_edited_past_the_deadline: Pair, Savepoint, [], [(20, JobFails), (70, Edit(Code)), (1, LONG_AWAY), (0, Edit(Code))] => Running;
@@ -665,6 +668,26 @@ mod tests {
         let has_a_late_halt = |plan: &Plan| plan.trace().iter().any(|line| line.contains("Late(2s): halt"));
         let plan = Plan::every_mishap(&SCENARIO).into_iter().find(has_a_late_halt).unwrap();
         assert_eq!(plan.run().unwrap().ending, ManualRestore);
+    }
+
+    #[test]
+    fn an_overtaken_halt_is_corrected_although_the_cache_does_not_show_it() {
+        static SCENARIO: Scenario = Scenario {
+            name: "hidden_halt",
+            setting: Setting::NoHa,
+            mode: LastState,
+            options: &[STANDALONE],
+            story: &[
+                (0, AtTheNextBoot(&NodeIsLost)),
+                (2, OperatorIsDown(Duration::from_millis(640))),
+                (0, Edit(Code)),
+                (0, ClusterWatchLags(Duration::from_secs(30))),
+                (20, Weather(CALM)),
+            ],
+            ending: ManualRestore,
+            after_a_crash: ManualRestore,
+        };
+        trace_of(&SCENARIO);
     }
 
     #[test]

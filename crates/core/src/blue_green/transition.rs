@@ -17,7 +17,7 @@ use crate::pass::{Flow, Pass, Receipt};
 use crate::progress::{Activity, Pace, Progress, Trouble};
 use crate::{Component, Event, Reason};
 
-/// How long past the deletion delay, or past the abort deadline, Drey waits for the new side's Flink to answer.
+/// How long past the deletion delay, or past the abort deadline, Drey waits for a new side that may yet be proved.
 const PROOF_GRACE: Duration = Duration::from_secs(30);
 
 /// How much of its proof the new side has, the Ingress aside.
@@ -274,7 +274,7 @@ impl Pair<'_, '_> {
         let is_moving_ingress = is_complete && !self.pass.any_action_keeps_failing();
         if !is_moving_ingress {
             self.status.deployment_ready_timestamp = None;
-            if self.is_past_deadline() && can_abort && self.has_had_grace_period(new) && !self.may_answer_yet(new) {
+            if self.is_past_deadline() && can_abort && self.has_had_grace_period(new) && !self.may_be_proved_yet(new) {
                 if new.job.start_time.is_none() && self.has_outrun_its_fallback(old)? {
                     let why = format!("it has not started, and the serving side has a newer state to hand over. {why}");
                     return Ok(self.abandon(old, &why));
@@ -315,9 +315,12 @@ impl Pair<'_, '_> {
         !self.pass.timer_expired(grace_begins + PROOF_GRACE)
     }
 
-    /// Whether an abort should wait, since the new side's own planner may have met just one failed call to Flink.
-    fn may_answer_yet(&mut self, new: &Side<'_>) -> bool {
-        new.is_alive() && new.is_unreachable() && !self.pass.timer_expired(self.last_deadline() + PROOF_GRACE)
+    /// Whether an abort should wait. The new side's own planner may have met just one failed call to Flink,
+    /// or failed requests may have put its launch off until the last moment.
+    fn may_be_proved_yet(&mut self, new: &Side<'_>) -> bool {
+        let is_late = new.error().is_none() && !self.pass.timer_expired(new.changed_at + PROOF_GRACE);
+        (is_late || new.is_alive() && new.is_unreachable())
+            && !self.pass.timer_expired(self.last_deadline() + PROOF_GRACE)
     }
 
     fn last_deadline(&self) -> Time {

@@ -13,7 +13,7 @@ use drey_flink::ha::HaMode;
 
 use crate::deployment::config::config_at_launch;
 use crate::deployment::ha;
-use crate::facts::{Cluster, Deployment, Halt};
+use crate::facts::{Activity, Cluster, Deployment, Halt};
 use crate::ledger::Ledger;
 use crate::lifecycle::HaState;
 use crate::pass::{Flow, Pass};
@@ -32,8 +32,9 @@ pub(super) fn recheck(
     let is_overtaken = match reason {
         // The halt makes sidecars unready, and a pod in a crash loop then looks as if it might have served.
         Halt::NeverStarted => {
+            let sent_at = pass.memory.run.early_halt.as_ref().map(|halt| halt.sent_at);
             cluster.pods_of(Role::JobManager).any(|pod| pod.may_have_served && pod.restarts == 0)
-                && pass.timer_expired(pass.waiting_since(Reason::Terminating) + HARMLESS)
+                && pass.timer_expired(sent_at.unwrap_or(pass.waiting_since(Reason::Terminating)) + HARMLESS)
         }
         Halt::BeforeItsJob => shows_its_job(pass, ledger, cluster)?,
         Halt::MayHaveRun => false,
@@ -46,6 +47,16 @@ pub(super) fn recheck(
         change: Change::Halt(Halt::MayHaveRun),
     });
     Ok(Halt::MayHaveRun)
+}
+
+/// Forgets a halt that has not taken effect, and no longer can. `cluster` is from a fresh read.
+pub(super) fn forget_if_void(pass: &mut Pass<'_>, cluster: &Cluster) {
+    pass.memory.run.early_halt.take_if(|halt| {
+        cluster.job_manager.as_ref().is_none_or(|deployment| {
+            !matches!(deployment.activity, Activity::Halted { .. })
+                && deployment.resource_version != halt.resource_version
+        })
+    });
 }
 
 fn shows_its_job(pass: &mut Pass<'_>, ledger: &Ledger<DeploymentSpec>, cluster: &Cluster) -> Flow<bool> {

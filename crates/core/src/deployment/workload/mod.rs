@@ -68,8 +68,10 @@ impl<'s> Workload<'s> {
             Some(_) => cluster.deployments().all(|d| d.activity == DeploymentState::Active && is_ours(pass, ledger, d)),
             None => self.state() == Some(JobManagerState::Missing) && ledger.job_has_ended(),
         };
-        if !is_as_expected {
+        // A cache that does not show such a halt would also hide the pod that overtakes it.
+        if !is_as_expected || pass.memory.run.early_halt.is_some() {
             cluster = self.read(pass, Freshness::Fresh)?;
+            halt::forget_if_void(pass, cluster);
         }
         let Some(job_manager) = cluster
             .job_manager

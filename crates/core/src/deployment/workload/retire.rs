@@ -10,6 +10,7 @@ use super::{Workload, is_ours, never_started};
 use crate::facts::{Activity as DeploymentState, Cluster, Deployment, Halt, Owner};
 use crate::ledger::Ledger;
 use crate::lifecycle::waiting_for_pods;
+use crate::memory::EarlyHalt;
 use crate::pass::{Flow, Pass};
 use crate::progress::{Progress, Trouble};
 use crate::{Change, Effect, Freshness, Reason, Target};
@@ -35,6 +36,8 @@ impl Workload<'_> {
             .filter(|d| matches!(d.activity, DeploymentState::Active | DeploymentState::Staged))
         {
             let reason = if never_started(cluster) { Halt::NeverStarted } else { reason };
+            let sent = EarlyHalt { sent_at: pass.now, resource_version: deployment.resource_version.clone() };
+            pass.memory.run.early_halt = (reason != Halt::MayHaveRun).then(|| Box::new(sent));
             pass.perform(Effect::Patch {
                 target: Target::deployment(deployment).at(&deployment.resource_version),
                 change: Change::Halt(reason),

@@ -1,11 +1,11 @@
-//! Removes a job's old snapshots. It spares the newest completed one, those under way, and the one
-//! that the job was restored from.
+//! Removes a job's old snapshots. It spares the newest completed one, those under way, the one
+//! that the job was restored from, and the one that the spec names.
 
 use std::time::Duration;
 
 use drey_api::config::Config;
 use drey_api::options::{self, Propagation};
-use drey_api::spec::SnapshotType;
+use drey_api::spec::{JobSpec, SnapshotType};
 use drey_api::status::{SnapshotState, TriggerType};
 use drey_api::{Digest, JobId, Kind, Time};
 use drey_flink::rest::{Command, read};
@@ -51,9 +51,8 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         let savepoints = managed(SnapshotType::Savepoint);
         let kept_as_resources = savepoints.iter().filter(|s| s.state == SnapshotState::Completed).count();
         if cleans_up {
-            let in_use = self.ledger.restored_path();
-            let mut old = expired(savepoints, savepoint_limits, in_use, self.pass.now);
-            old.extend(expired(managed(SnapshotType::Checkpoint), checkpoint_limits, None, self.pass.now));
+            let mut old = expired(savepoints, savepoint_limits, &self.paths_in_use(), self.pass.now);
+            old.extend(expired(managed(SnapshotType::Checkpoint), checkpoint_limits, &[], self.pass.now));
             for snapshot in old.into_iter().take(DELETIONS_PER_STEP) {
                 let target = Target::new(ObjectKind::Flink(Kind::Snapshot), &snapshot.name, &snapshot.uid);
                 self.pass.attempt(Digest::derive(&[&snapshot.uid]), || Effect::Delete {
@@ -74,12 +73,13 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
     ) -> Flow<()> {
         let history = &self.ledger.job().savepoint_info.savepoint_history;
         let candidates = history.len().saturating_sub(usize::from(kept_as_resources == 0));
-        let in_use = self.ledger.restored_path();
+        let in_use = self.paths_in_use();
         let is_old = |time_stamp| self.pass.now.since(Time::from_millis(time_stamp)) > limits.age;
         let mut oldest_first = history.iter().take(candidates).enumerate();
         let found = oldest_first.find(|(index, entry)| {
             let too_many = history.len() - index + kept_as_resources > limits.count;
-            (too_many || is_old(entry.time_stamp)) && entry.location.as_deref() != in_use
+            (too_many || is_old(entry.time_stamp))
+                && !entry.location.as_deref().is_some_and(|path| in_use.contains(&path))
         });
         let Some((index, entry)) = found else { return Ok(()) };
         let is_claimed = entry.trigger_type == Some(TriggerType::Upgrade) && claims_savepoints(&run.config);
@@ -96,6 +96,11 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             self.pass.poll_soon();
         }
         Ok(())
+    }
+
+    /// A redeploy from the spec's savepoint may be held, or may be the user's next edit.
+    fn paths_in_use(&self) -> Vec<&str> {
+        self.ledger.restored_path().into_iter().chain(self.desired_job().and_then(JobSpec::initial_savepoint)).collect()
     }
 
     /// Whether the run has restored from HA metadata that may point to a savepoint, and nothing says to which.
@@ -116,7 +121,7 @@ pub(crate) fn claims_savepoints(config: &Config) -> bool {
 fn expired<'s>(
     mut snapshots: Vec<&'s SnapshotSummary>,
     limits: Limits,
-    in_use: Option<&str>,
+    in_use: &[&str],
     now: Time,
 ) -> Vec<&'s SnapshotSummary> {
     snapshots.sort_by_key(|snapshot| (snapshot.created, &snapshot.name));
@@ -126,7 +131,7 @@ fn expired<'s>(
         Some(index) == newest_completed
             || index + 1 == total
             || !snapshot.state.is_final()
-            || (in_use.is_some() && snapshot.path.as_deref() == in_use)
+            || snapshot.path.as_deref().is_some_and(|path| in_use.contains(&path))
     };
     let is_expired = |index: usize, snapshot: &SnapshotSummary| {
         total - index > limits.count || now.since(snapshot.created) > limits.age
@@ -155,7 +160,7 @@ mod tests {
         };
         let all: Vec<_> = (0..).zip(states).map(snapshot).collect();
         let limits = Limits { count, age: Duration::from_secs(age) };
-        let old = expired(all.iter().rev().collect(), limits, in_use, Time::from_millis(100_000));
+        let old = expired(all.iter().rev().collect(), limits, in_use.as_slice(), Time::from_millis(100_000));
         old.into_iter().map(|snapshot| snapshot.name.clone()).collect()
     }
 

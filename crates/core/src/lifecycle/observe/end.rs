@@ -61,7 +61,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         if self.may_be_rerun(run, job, first_seen)? {
             return Ok(Observed::Ending(waiting_for_statistics(Pace::Poll)));
         }
-        let could_not_restore = failure.as_ref().map_or(Ok(false), |it| self.shows_that_nothing_ran(it, job))?;
+        let could_not_restore = failure.as_ref().map_or(Ok(false), |it| self.shows_that_nothing_ran(it, run, job))?;
         let is_of_main = failure.as_ref().is_some_and(Failure::is_of_main);
         // The adaptive scheduler restores the state after the job's initialization, so any cause may be of its start.
         let cause_says_nothing = lacks_cause || has_failed && Scheduler::of(&run.config) != Scheduler::Default;

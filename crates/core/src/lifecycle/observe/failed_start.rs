@@ -15,6 +15,7 @@ use drey_flink::{Failure, Role};
 use super::knows_job;
 use crate::diff::Comparable;
 use crate::facts::{Cluster, Deployment, History, Pod};
+use crate::ledger::SavedState;
 use crate::lifecycle::observed::Observed;
 use crate::lifecycle::placement::Run;
 use crate::lifecycle::reconciler::Reconciler;
@@ -85,12 +86,17 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
     }
 
     /// Whether the failure of `job` shows that no JobManager of this run has had its tasks.
-    pub(super) fn shows_that_nothing_ran(&self, failure: &Failure, job: &JobOverview) -> Flow<bool> {
+    pub(super) fn shows_that_nothing_ran(&self, failure: &Failure, run: &Run<Spec>, job: &JobOverview) -> Flow<bool> {
         if self.ledger.job().start_time.is_some() {
             return Ok(false);
         }
         // Every JobManager of this run has had the same code and the same state.
         if failure.is_incompatible_state() {
+            return Ok(true);
+        }
+        // A JobManager that had restored the path would have left a checkpoint in the HA metadata.
+        let starts_from_a_path = matches!(self.ledger.origin(), SavedState::At(_));
+        if failure.is_of_missing_restore_path() && starts_from_a_path && HaMode::of(&run.config).is_on() {
             return Ok(true);
         }
         // Any other failure to initialise counts only from the first JobManager, which may have exited since.
