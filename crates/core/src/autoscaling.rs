@@ -56,9 +56,8 @@ pub(crate) fn scaled<Spec: Scalable>(
     {
         ledger.amend_spec(|spec| set_reset_nonce(spec, Some(new)));
     }
-    // The overrides stay as they are if the autoscaler's state is lost or not read yet, and once the job has finished.
-    let has_finished = matches!(ledger.lifecycle(), Lifecycle::Ended { ending: Ending::Finished, .. });
-    let decided = pass.overrides()?.filter(|_| !has_finished);
+    // If the autoscaler's state is lost, or not read yet, the overrides stay as they are.
+    let decided = pass.overrides()?.filter(|_| !may_have_finished(pass, ledger));
     let changes = decided.unwrap_or(&running_with).changes(&pass.options, &deployed);
     pass.memory.autoscaler.deployed_overrides = Some(Box::new(running_with));
 
@@ -67,6 +66,15 @@ pub(crate) fn scaled<Spec: Scalable>(
     let consumed = ledger.recorded().and_then(nonce);
     set_reset_nonce(&mut spec, consumed);
     Ok(Some(spec))
+}
+
+/// Whether the job has finished, or has ended unasked and Drey has yet to record how. New overrides would run it again.
+pub(crate) fn may_have_finished(pass: &Pass<'_>, ledger: &Ledger<impl FlinkSpec>) -> bool {
+    match ledger.lifecycle() {
+        Lifecycle::Ended { ending, .. } => ending == Ending::Finished,
+        Lifecycle::Running { .. } => pass.memory.run.end_seen.is_some(),
+        _ => false,
+    }
 }
 
 /// `desired` with the overrides that the `deployed` settings have. It differs from the deployed spec only by an edit.

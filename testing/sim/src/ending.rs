@@ -114,7 +114,8 @@ impl Simulation {
                 Some(Ending::ManualRestore)
             }
             _ if says(Reason::Missing) && is_stalled && live.is_none() && is_unnamed => Some(Ending::MustRestart),
-            _ if says(Reason::Missing) && is_stalled && live.is_none() && self.has_failed_unseen() => {
+            // The job has ended under an earlier JobManager, which left its HA metadata.
+            _ if says(Reason::Missing) && is_stalled && live.is_none() && self.history().has_ended_by_itself() => {
                 Some(Ending::Failed)
             }
             _ if says(Reason::SearchBlocked) && is_stalled => Ending::of_blocked_search(essence, is_lost),
@@ -169,12 +170,6 @@ impl Simulation {
             }
             _ => None,
         }
-    }
-
-    /// Whether the job has ended under an earlier JobManager. Either that one has left the HA metadata, or the
-    /// job could not start and the status has the cause from that one's log.
-    fn has_failed_unseen(&self) -> bool {
-        self.history().has_ended_by_itself() || self.misses_its_restore_path()
     }
 
     fn is_scaled(&self, parallelism: i64) -> bool {

@@ -691,6 +691,26 @@ mod tests {
     }
 
     #[test]
+    fn a_job_that_is_not_listed_has_the_cause_from_an_earlier_log() {
+        static SCENARIO: Scenario = Scenario {
+            name: "logged_cause",
+            setting: Setting::Ha,
+            mode: LastState,
+            options: &[STANDBY, NO_SEARCH],
+            story: &[
+                (20, AtTheNextBoot(&HaMetadataIsDeleted)),
+                (0, AtTheNextBoot(&AWAY)),
+                (0, Edit(Code)),
+                (90, Weather(CALM)),
+            ],
+            ending: ManualRestore,
+            after_a_crash: ManualRestore,
+        };
+        let trace = trace_of(&SCENARIO);
+        assert!(trace.iter().any(|line| line.contains("logged that it failed: Cannot find checkpoint")), "{trace:#?}");
+    }
+
+    #[test]
     fn the_storage_is_not_searched_for_an_earlier_run_of_a_session_job() {
         static SCENARIO: Scenario = Scenario {
             name: "outdated_status",

@@ -82,7 +82,15 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         if let Some(failure) = &failure {
             self.pass.memory.run.logged_failure = Some(failure.summary().into());
         }
-        Ok(failure.filter(|it| it.is_incompatible_state() || (is_last_word && it.is_of_initialization())))
+        Ok(failure.filter(|it| self.rules_out_an_earlier_start(it, run) || (is_last_word && it.is_of_initialization())))
+    }
+
+    /// Whether the failure shows that no JobManager of this run has restored the job, whichever of them has met it.
+    fn rules_out_an_earlier_start(&self, failure: &Failure, run: &Run<Spec>) -> bool {
+        // A JobManager that had restored the path would have left a checkpoint in the HA metadata.
+        let would_be_in_ha = matches!(self.ledger.origin(), SavedState::At(_)) && HaMode::of(&run.config).is_on();
+        // Every JobManager of this run has had the same code and the same state.
+        failure.is_incompatible_state() || failure.is_of_missing_restore_path() && would_be_in_ha
     }
 
     /// Whether the failure of `job` shows that no JobManager of this run has had its tasks.
@@ -90,13 +98,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         if self.ledger.job().start_time.is_some() {
             return Ok(false);
         }
-        // Every JobManager of this run has had the same code and the same state.
-        if failure.is_incompatible_state() {
-            return Ok(true);
-        }
-        // A JobManager that had restored the path would have left a checkpoint in the HA metadata.
-        let starts_from_a_path = matches!(self.ledger.origin(), SavedState::At(_));
-        if failure.is_of_missing_restore_path() && starts_from_a_path && HaMode::of(&run.config).is_on() {
+        if self.rules_out_an_earlier_start(failure, run) {
             return Ok(true);
         }
         // Any other failure to initialise counts only from the first JobManager, which may have exited since.

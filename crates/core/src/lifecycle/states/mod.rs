@@ -12,11 +12,12 @@ use drey_api::options;
 
 use super::goal::Cause;
 use super::observe::end::keep_failure;
-use super::observed::{JobEnd, Observed};
+use super::observed::Observed;
 use super::placement::Run;
 use super::reconciler::Reconciler;
 use super::rollback;
 use crate::Reason;
+use crate::autoscaling::may_have_finished;
 use crate::diff::Comparable;
 use crate::ledger::Lifecycle;
 use crate::observation::Memo;
@@ -68,7 +69,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         self.recall_unstored_stop(&run);
         let reachability = self.placement.reachability(self.pass, self.ledger)?;
         self.collect_savepoint(&run, &reachability)?;
-        let had_ended = self.ledger.job_has_ended();
+        let took_overrides = self.pass.options.get(&options::AUTOSCALER) && !may_have_finished(self.pass, self.ledger);
         let observed = self.observe(&run, reachability)?;
 
         self.follow_pending_snapshots(&run, &observed)?;
@@ -78,12 +79,9 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         if self.is_deleting() {
             return self.stop(&run, &observed, self.deletion_goal(&run));
         }
-        // This step's spec may have a decision of the autoscaler, which must not run the job again.
-        if !had_ended
-            && matches!(observed, Observed::Ended(JobEnd::Finished))
-            && self.pass.options.get(&options::AUTOSCALER)
-        {
-            return Ok(Activity::new(Pace::GoOn, Reason::JobEnding, "The job has finished.").into());
+        // The next step's spec will be without the autoscaler's new overrides.
+        if took_overrides && may_have_finished(self.pass, self.ledger) {
+            return Ok(Activity::new(Pace::GoOn, Reason::JobEnding, "The job has ended.").into());
         }
         if let Some(edit) = self.edit_goal(&run, &observed) {
             self.apply_edit(&run, observed, edit)
