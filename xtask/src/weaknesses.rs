@@ -209,6 +209,22 @@ const WEAKNESSES: &[Weakness] = &[
         edits: &[["deployment/host.rs", "deployment.replicas <= pods.max(1)", "deployment.replicas <= pods.max(9)"]],
     },
     Weakness {
+        name: "D10 The history erases the savepoint that HA metadata points to",
+        edits: &[[
+            "lifecycle/chores/history.rs",
+            "self.ledger.restored_path().into_iter()",
+            "self.ledger.job().restore_path().into_iter()",
+        ]],
+    },
+    Weakness {
+        name: "D11 The autoscaler runs a finished job again",
+        edits: &[["autoscaling.rs", "!may_have_finished(pass, ledger)", "true"]],
+    },
+    Weakness {
+        name: "D12 A new leader that has yet to recover the job is taken to have lost it",
+        edits: &[["lifecycle/stop/facts.rs", " || cluster.has_plan_in_ha(", " || false && cluster.has_plan_in_ha("]],
+    },
+    Weakness {
         name: "G1 A gate opens while a JobManager without HA could run the old job again",
         edits: &[["lifecycle/warm.rs", "(&run.config)? => OldPods::JobManagers,", "(&run.config)? => OldPods::None,"]],
     },

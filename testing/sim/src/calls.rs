@@ -39,6 +39,7 @@ pub(crate) struct Luck {
     pub(crate) life: u32,
     /// How long a jar's download takes, and then its `main`.
     pub(crate) submission_stage: Option<Duration>,
+    pub(crate) slow_latency: Option<Duration>,
 }
 
 impl Luck {
@@ -57,7 +58,7 @@ impl Luck {
     }
 
     fn latency(&self, rng: &mut Rng) -> Duration {
-        Duration::from_millis(if self.strikes(rng) { rng.u64(..3000) } else { 5 })
+        self.slow_latency.unwrap_or_else(|| Duration::from_millis(if self.strikes(rng) { rng.u64(..3000) } else { 5 }))
     }
 }
 

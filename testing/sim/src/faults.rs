@@ -50,6 +50,8 @@ pub(crate) enum Incident {
     ParentWaits(Duration),
     /// From now on, a session job's jar takes this long to download, and its `main` takes as long again.
     SubmissionsAreSlow(Duration),
+    /// Until faults stop, each request takes this long to arrive, and so does each reply to a read.
+    RequestsAreSlow(Duration),
     /// `kubectl replace --force`: the Deployment is deleted and created again, and its ConfigMaps go.
     DeploymentIsReplaced,
     /// The Deployment is deleted, and its pod is killed at once.
@@ -286,6 +288,7 @@ impl Simulation {
             Incident::ClusterWatchLags(span) => self.cluster_watch_resumes_at = now + span,
             Incident::ParentWaits(span) => self.parent_resumes_at = now + span,
             Incident::SubmissionsAreSlow(span) => self.luck.submission_stage = Some(span),
+            Incident::RequestsAreSlow(span) => self.luck.slow_latency = Some(span),
             Incident::ConfigMapIsDeleted => self.sites.victim(&mut self.rng).config = None,
             Incident::TaskFails => _ = self.with_running_job(Job::stumble),
             Incident::JobFails => _ = self.with_running_job(Job::fail),

@@ -195,6 +195,7 @@ scenarios! {
     standby_hides_a_failed_restore: Ha, Savepoint, [STANDBY], [(20, RequestSavepoint), (10, REFUSALS), (0, Edit(Redeploy)), (1, DeleteSnapshots), (3, AtTheNextBoot(&AWAY)), (0, Weather(CALM)), (30, Weather(CALM))] => Failed;
     standby_has_yet_to_recover_a_stopping_job: Ha, Savepoint, [STANDBY, NO_CHECKPOINTS], [(70, NO_SAVEPOINTS), (0, Edit(Code)), (6, JobManagerIsEvicted), (0, Weather(CALM)), (30, Weather(CALM))] => Running;
     restore_path_is_missing_after_a_restart: Ha, Savepoint, [FLINK_2_3, EARLY], [(20, RequestSavepoint), (10, REFUSALS), (0, Edit(Redeploy)), (1, DeleteSnapshots), (3, Weather(CALM)), (10, JobManagerRestarts), (30, Edit(Code))] => Failed;
+    leader_changes_between_the_list_and_the_statistics: Ha, LastState, [STANDBY, WARM], [(20, AWAY), (0, OUTAGE), (0, JobIsCancelled), (0, RequestsAreSlow(Duration::from_secs(1))), (10, JobManagerPodDies), (10, Weather(CALM))] => Running;
     standby_takes_over: Ha, LastState, [STANDBY], [(20, JobManagerPodDies), (20, Edit(Code))] => Running;
     node_is_lost: Ha, Savepoint, [], [(20, NodeIsLost), (10, Edit(Code)), (30, Weather(CALM))] => Running;
     job_fails_under_a_job_manager_that_was_never_seen: Ha, LastState, [], [(20, AtTheNextBoot(&NodeIsLost)), (4, Edit(Code)), (4, AWAY_FOR_A_START), (8, JobFails), (0, Weather(CALM)), (20, Weather(CALM))] => Failed;

@@ -63,5 +63,7 @@ pub(crate) fn random(seed: u64) -> Simulation {
 
 fn a_few_incidents(rng: &mut Rng) -> Vec<Incident> {
     let always = [Incident::Edit(Edit::Code), Incident::Weather(Weather::default())];
-    (0..5).map(|_| Incident::random(rng, true)).chain(always).collect()
+    // The world then often changes between two reads of one step.
+    let slowness = rng.bool().then(|| Incident::RequestsAreSlow(Duration::from_millis(rng.u64(50..1000))));
+    (0..5).map(|_| Incident::random(rng, true)).chain(always).chain(slowness).collect()
 }

@@ -25,6 +25,7 @@ impl Simulation {
             self.run_until(*last + Duration::from_millis(1));
         }
         (self.luck.odds, self.weather, self.ambushes) = (None, Weather::default(), Vec::new());
+        self.luck.slow_latency = None;
         self.stir();
         self.note(format_args!("faults stop"));
         let ending = self.settle(|_| true)?;

@@ -29,10 +29,18 @@ pub struct Jobs {
     pub jobs: Vec<JobOverview>,
 }
 
-/// Of all that Flink says about one job, only its state.
+/// Of all that Flink says about one job, only its state and whether it has tasks.
 #[derive(Debug, Deserialize)]
 pub struct JobStanding {
     pub state: JobState,
+    vertices: Option<Vec<serde::de::IgnoredAny>>,
+}
+
+impl JobStanding {
+    /// See [`JobOverview::is_stub`].
+    pub fn is_stub(&self) -> bool {
+        self.vertices.as_ref().is_some_and(Vec::is_empty)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]

@@ -193,7 +193,9 @@ fn statistics(job: &Job) -> String {
 fn describe(job: &Job, path: &[&str]) -> Option<Value> {
     let directory = job.program.checkpoint_directory.as_deref();
     Some(match path {
-        [] => json!({"jid": job.program.id, "state": job.state}),
+        [] => {
+            json!({"jid": job.program.id, "state": job.state, "vertices": vec![json!({"id": VERTEX}); usize::from(!job.is_stub)]})
+        }
         ["execution-result"] if job.state.is_terminal() => {
             let cause =
                 job.trace().filter(|_| job.state == JobState::Failed).map(|trace| json!({"stack-trace": trace}));

@@ -58,7 +58,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             }
             Ok(statistics) => statistics.newest(),
         };
-        if self.may_be_rerun(run, job, first_seen)? {
+        if self.may_be_of_a_later_job_manager(newest.as_ref(), run, job, first_seen)? {
             return Ok(Observed::Ending(waiting_for_statistics(Pace::Poll)));
         }
         let could_not_restore = failure.as_ref().map_or(Ok(false), |it| self.shows_that_nothing_ran(it, run, job))?;
@@ -107,13 +107,21 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         }))
     }
 
-    /// Whether the statistics may have come from a later JobManager. Without HA, that one runs the job again.
-    fn may_be_rerun(&self, run: &Run<Spec>, job: &JobOverview, end_seen: Time) -> Flow<bool> {
-        if !self.placement.is_own() || job.is_stub() || HaMode::of(&run.config).is_on() {
+    /// Whether the statistics that gave `newest` may have come from another JobManager than `job` did. Without HA,
+    /// a later one runs an application's job again. With HA, it has a stub, whose statistics are empty.
+    fn may_be_of_a_later_job_manager(
+        &self,
+        newest: Option<&Completed>,
+        run: &Run<Spec>,
+        job: &JobOverview,
+        end_seen: Time,
+    ) -> Flow<bool> {
+        let would_mislead = if HaMode::of(&run.config).is_on() { newest.is_none() } else { self.placement.is_own() };
+        if job.is_stub() || !would_mislead {
             return Ok(false);
         }
         let reply = self.pass.flink(&run.endpoint, read::job(job.jid))?;
-        Ok(reply.map_or(self.pass.now < end_seen + CAUSE_PATIENCE, |job| !job.state.is_terminal()))
+        Ok(reply.map_or(self.pass.now < end_seen + CAUSE_PATIENCE, |job| !job.state.is_terminal() || job.is_stub()))
     }
 
     /// For a job whose `main` has failed. Before Flink 2.3, that leaves the HA metadata as it was.
