@@ -1,7 +1,7 @@
 //! The rules for starting a job: which id it gets, what it restores, and that it runs once.
 
-use drey_api::Time;
 use drey_api::status::{JobState, JobStatus};
+use drey_api::{JobId, Time};
 use drey_core::facts::Activity;
 use drey_core::{Change, Target};
 
@@ -208,9 +208,14 @@ impl Job<'_> {
             site.pods.iter().all(is_stray) && site.task_managers.as_ref().is_none_or(|it| owners.contains(&Some(it)));
         self.require(is_alone, Rule::OneRun, || "a cluster is started beside pods of the last".into());
         // A JobManager that takes the place of a lost held one is no new launch, just as a replaced pod is none.
-        let is_warm = self.record().is_some_and(|record| record.intents.warm.is_some());
-        let replaces_held =
-            |it: &Program| is_warm && self.history.launch.as_ref().is_some_and(|last| last.job == it.id);
+        // Somebody may have removed the record while the request was on its way. A restore from HA metadata
+        // keeps the job's id too, and only in a warm start does that id come from the Deployment's launch.
+        let warm_job = site.deployment.as_ref().and_then(|it| it.facts.launch).map(|launch| JobId::derive(&[&launch]));
+        let is_warm =
+            self.record().map_or(self.history.status_lost_at >= Some(decided_at), |it| it.intents.warm.is_some());
+        let replaces_held = |it: &Program| {
+            is_warm && Some(it.id) == warm_job && self.history.launch.as_ref().is_some_and(|last| last.job == it.id)
+        };
         let program = site.config.as_ref().and_then(|(_, setup)| setup.application.as_ref());
         if let Some(program) = program.filter(|it| !replaces_held(it)) {
             self.check_launch(program);
