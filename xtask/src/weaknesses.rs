@@ -218,7 +218,7 @@ const WEAKNESSES: &[Weakness] = &[
     },
     Weakness {
         name: "D11 The autoscaler runs a finished job again",
-        edits: &[["autoscaling.rs", "!may_have_finished(pass, ledger)", "true"]],
+        edits: &[["autoscaling.rs", "if may_have_finished(pass, ledger)", "if false"]],
     },
     Weakness {
         name: "D12 A new leader that has yet to recover the job is taken to have lost it",

@@ -57,8 +57,12 @@ pub(crate) fn scaled<Spec: Scalable>(
         ledger.amend_spec(|spec| set_reset_nonce(spec, Some(new)));
     }
     // If the autoscaler's state is lost, or not read yet, the overrides stay as they are.
-    let decided = pass.overrides()?.filter(|_| !may_have_finished(pass, ledger));
-    let changes = decided.unwrap_or(&running_with).changes(&pass.options, &deployed);
+    let changes = match pass.overrides()? {
+        Some(decided) if may_have_finished(pass, ledger) => {
+            applied_part(decided, &running_with).changes(&pass.options, &deployed)
+        }
+        decided => decided.unwrap_or(&running_with).changes(&pass.options, &deployed),
+    };
     pass.memory.autoscaler.deployed_overrides = Some(Box::new(running_with));
 
     let mut spec = with_changes(desired, changes);
@@ -75,6 +79,14 @@ pub(crate) fn may_have_finished(pass: &Pass<'_>, ledger: &Ledger<impl FlinkSpec>
         Lifecycle::Running { .. } => pass.memory.run.end_seen.is_some(),
         _ => false,
     }
+}
+
+/// The autoscaler's overrides as the job has them. Any other parallelism in `running_with` is the user's own, from
+/// before an edit.
+fn applied_part(decided: &Overrides, running_with: &Overrides) -> Overrides {
+    let mut applied = running_with.clone();
+    applied.parallelism.retain(|vertex, _| decided.parallelism.contains_key(vertex));
+    applied
 }
 
 /// `desired` with the overrides that the `deployed` settings have. It differs from the deployed spec only by an edit.
@@ -137,6 +149,16 @@ mod tests {
 
     use super::*;
     use crate::diff::Comparable;
+
+    #[test]
+    fn a_finished_job_keeps_the_autoscalers_old_parallelism_and_not_the_users() {
+        let overrides = |entries: &[(&str, u32)]| Overrides {
+            parallelism: entries.iter().map(|(digit, count)| (digit.repeat(32).parse().unwrap(), *count)).collect(),
+            ..Overrides::default()
+        };
+        let (decided, running_with) = (overrides(&[("a", 8), ("b", 8)]), overrides(&[("a", 4), ("c", 2)]));
+        assert_eq!(applied_part(&decided, &running_with), overrides(&[("a", 4)]));
+    }
 
     #[test]
     fn tuned_memory_is_no_edit() {

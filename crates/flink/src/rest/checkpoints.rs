@@ -76,6 +76,10 @@ impl CheckpointStatistics {
         newest.path.filter(|_| older.any(|entry| entry.external_path.as_deref() == Some(path)))
     }
 
+    pub fn restored(&self) -> Option<Completed> {
+        Some(self.latest.restored.as_ref()?.completed(true))
+    }
+
     /// The newest checkpoint that this run completed itself.
     pub fn newest_checkpoint(&self) -> Option<Completed> {
         Some(self.latest.completed.as_ref()?.completed(false))

@@ -8,7 +8,7 @@
 use std::time::Duration;
 
 use drey_api::{Digest, JobId, Time};
-use drey_flink::ha::HaMode;
+use drey_flink::ha::{self, HaMode};
 use drey_flink::rest::JobOverview;
 use drey_flink::{Failure, Role};
 
@@ -16,6 +16,7 @@ use super::knows_job;
 use crate::diff::Comparable;
 use crate::facts::{Cluster, Deployment, History, Pod};
 use crate::ledger::SavedState;
+use crate::lifecycle::chores::history::claims_savepoints;
 use crate::lifecycle::observed::Observed;
 use crate::lifecycle::placement::Run;
 use crate::lifecycle::reconciler::Reconciler;
@@ -87,8 +88,11 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
 
     /// Whether the failure shows that no JobManager of this run has restored the job, whichever of them has met it.
     fn rules_out_an_earlier_start(&self, failure: &Failure, run: &Run<Spec>) -> bool {
-        // A JobManager that had restored the path would have left a checkpoint in the HA metadata.
-        let would_be_in_ha = matches!(self.ledger.origin(), SavedState::At(_)) && HaMode::of(&run.config).is_on();
+        // A JobManager that had restored the path would have left a checkpoint in the HA metadata, or a result
+        // that keeps the next one from trying. A job that claims its savepoint deletes that path itself.
+        let would_be_in_ha = matches!(self.ledger.origin(), SavedState::At(_))
+            && ha::remembers_ended_jobs(&run.config)
+            && !claims_savepoints(&run.config);
         // Every JobManager of this run has had the same code and the same state.
         failure.is_incompatible_state() || failure.is_of_missing_restore_path() && would_be_in_ha
     }

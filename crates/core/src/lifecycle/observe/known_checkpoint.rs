@@ -32,9 +32,9 @@ fn directory_of(checkpoint: &KnownCheckpoint) -> Option<&str> {
     checkpoint.path.strip_suffix(&format!("/chk-{}", checkpoint.id))
 }
 
-/// The job's newest checkpoint, or else what it restored.
+/// The job's newest checkpoint, or else what it restored. Flink puts no later savepoint into the HA metadata.
 pub(crate) fn named_checkpoint(statistics: &CheckpointStatistics) -> Option<KnownCheckpoint> {
-    let newest = statistics.newest_checkpoint().or_else(|| statistics.newest())?;
+    let newest = statistics.newest_checkpoint().or_else(|| statistics.restored())?;
     Some(KnownCheckpoint { id: newest.id, path: newest.path?, recency: Recency::Unknown })
 }
 
@@ -161,6 +161,13 @@ mod tests {
     #[test]
     fn a_job_with_no_checkpoint_of_its_own_is_still_at_what_it_restored() {
         assert_eq!(located(Some((7, "s3://s/savepoint-1")), 7), "s3://s/savepoint-1");
+    }
+
+    #[test]
+    fn a_later_savepoint_does_not_replace_what_the_job_restored() {
+        let entry = |id: u64, path: &str| serde_json::json!({"id": id, "is_savepoint": true, "external_path": path});
+        let latest = serde_json::json!({"latest": {"restored": entry(7, "first"), "savepoint": entry(8, "second")}});
+        assert_eq!(named_checkpoint(&serde_json::from_value(latest).unwrap()).unwrap().path, "first");
     }
 
     #[test]

@@ -65,11 +65,11 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         if let Some(progress) = self.finish_warm_start(&run)? {
             return Ok(progress);
         }
+        let took_overrides = self.pass.options.get(&options::AUTOSCALER) && !may_have_finished(self.pass, self.ledger);
         keep_failure(self.pass, self.ledger);
         self.recall_unstored_stop(&run);
         let reachability = self.placement.reachability(self.pass, self.ledger)?;
         self.collect_savepoint(&run, &reachability)?;
-        let took_overrides = self.pass.options.get(&options::AUTOSCALER) && !may_have_finished(self.pass, self.ledger);
         let observed = self.observe(&run, reachability)?;
 
         self.follow_pending_snapshots(&run, &observed)?;
