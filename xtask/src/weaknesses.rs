@@ -225,6 +225,18 @@ const WEAKNESSES: &[Weakness] = &[
         edits: &[["lifecycle/stop/facts.rs", " || cluster.has_plan_in_ha(", " || false && cluster.has_plan_in_ha("]],
     },
     Weakness {
+        name: "D13 A job that has ended unseen, and has left only its result, is taken for one that never ran",
+        edits: &[["lifecycle/search/verdict.rs", "report.lacks_result && ", ""]],
+    },
+    Weakness {
+        name: "D14 A savepoint is erased while a job whose origin is not known has no checkpoint",
+        edits: &[["snapshot/disposal.rs", " && !target.has_unnamed_origin", ""]],
+    },
+    Weakness {
+        name: "D15 An old status of a release that never ran is trusted beside the HA metadata of a later job",
+        edits: &[["lifecycle/search/verdict.rs", "!self.has_any_job_in_ha(config)?", "true"]],
+    },
+    Weakness {
         name: "G1 A gate opens while a JobManager without HA could run the old job again",
         edits: &[["lifecycle/warm.rs", "(&run.config)? => OldPods::JobManagers,", "(&run.config)? => OldPods::None,"]],
     },

@@ -105,6 +105,8 @@ pub(crate) struct RunMemory {
     pub(crate) puller: Option<Box<(i64, Target)>>,
     /// A halt that says that the job has not run, and that may yet have to be corrected.
     pub(crate) early_halt: Option<Box<EarlyHalt>>,
+    /// Whether this process has started the run, and has yet to create its first TaskManagers.
+    pub(crate) owes_task_managers: bool,
     /// The held launch that Drey has given up.
     pub(crate) goes_cold: Option<Box<Digest>>,
 }

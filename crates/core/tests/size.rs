@@ -2,9 +2,9 @@
 #![cfg(test)]
 
 use drey_api::config::Defaults;
-use drey_api::{Digest, FlinkDeployment, Kind};
+use drey_api::{FlinkDeployment, Kind};
 use drey_core::{AnyResource, validate};
-use drey_flink::cluster::{Blueprint, Launch};
+use drey_flink::cluster::Blueprint;
 use serde_json::{Map, Value, json};
 
 fn application(changes: Value) -> Value {
@@ -100,9 +100,7 @@ fn fewer_of_a_very_large_pod_start_early() {
         spec["flinkConfiguration"] =
             json!({"high-availability.type": "kubernetes", drey_api::options::EARLY_TASK_MANAGERS.key(): true});
         let FlinkDeployment { metadata, spec, .. } = FlinkDeployment::from_json(&resource(&spec)).unwrap();
-        let owner = metadata.as_owner(Kind::Deployment);
-        let launch = Launch { generation: 1, owner, id: Digest::derive(&[]), job: None, start: <_>::default() };
-        Blueprint::new(&metadata, &spec.unwrap(), &Defaults::default()).early_pods(&launch).len()
+        Blueprint::new(&metadata, &spec.unwrap(), &Defaults::default()).early_pods().len()
     };
     assert_eq!([100, 3_900].map(early_pods), [32, 2]);
 }

@@ -66,6 +66,17 @@ pub fn remembers_ended_jobs(config: &Config) -> bool {
     HaMode::of(config).is_on() && !config.get(&keys::FORGET_JOB_RESULTS)
 }
 
+/// Whether a job that has run is either in HA metadata that Drey can read, or in a store of results. Flink enters a
+/// job in the metadata before it runs, and stores its result before it deletes that entry.
+pub fn keeps_a_trace_of_each_job(config: &Config) -> bool {
+    remembers_ended_jobs(config) && HaMode::of(config) != HaMode::Custom
+}
+
+/// The directory under which each launch of that cluster has a store for its job's result.
+pub fn result_stores(cluster: &str, config: &Config) -> Option<String> {
+    config.get(&keys::HA_STORAGE_DIR).map(|directory| format!("{directory}/job-result-store/{cluster}"))
+}
+
 /// Whether a cluster with the second configuration can read the job's metadata that the first left.
 pub fn carries_over(old: (&Config, FlinkVersion), new: (&Config, FlinkVersion)) -> bool {
     let traits = |(config, version): (&Config, FlinkVersion)| (version, HaMode::of(config), config.get(&keys::JOB_ID));

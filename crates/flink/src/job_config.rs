@@ -49,6 +49,11 @@ pub fn arguments(job: &JobSpec, version: FlinkVersion) -> Vec<String> {
     args
 }
 
+/// `false` for a job that is, or may turn out to be, a batch job.
+pub fn is_streaming(config: &Config) -> bool {
+    config.raw("execution.runtime-mode").is_none_or(|mode| mode.eq_ignore_ascii_case("streaming"))
+}
+
 /// The default parallelism of an application's job.
 pub fn parallelism(spec: &DeploymentSpec, job: &JobSpec, config: &Config) -> i64 {
     let by_replicas = spec.task_manager_replicas().map(|n| n.saturating_mul(config.get(&keys::SLOTS).0));

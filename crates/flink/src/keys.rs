@@ -56,6 +56,7 @@ declare_options! {
     Flink TM_TEMPLATE_FILE: Option<String> = "kubernetes.pod-template-file.taskmanager"
         | "kubernetes.pod-template-file" | "kubernetes.pod-template-file.default";
     Flink TM_CPU: Option<f64> = "kubernetes.taskmanager.cpu.amount" | "kubernetes.taskmanager.cpu";
+    Flink TM_CORES: Option<f64> = "taskmanager.cpu.cores";
     Flink TM_CPU_FACTOR: f64 = "kubernetes.taskmanager.cpu.limit-factor", "1";
     Flink TM_MEMORY_FACTOR: f64 = "kubernetes.taskmanager.memory.limit-factor", "1";
     Flink WORKER_RECOVERY_TIMEOUT: Duration = "resourcemanager.previous-worker.recovery.timeout", "0 s";

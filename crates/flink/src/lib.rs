@@ -17,7 +17,7 @@ mod scheduler;
 mod syntax;
 
 pub use failure::Failure;
-pub use job_config::{apply_job, arguments, layered, parallelism};
+pub use job_config::{apply_job, arguments, is_streaming, layered, parallelism};
 pub use object::{Object, ObjectKind};
 pub use program::{Language, Program};
 pub use role::Role;

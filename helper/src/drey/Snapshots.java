@@ -24,18 +24,21 @@ final class Snapshots {
         return EntropyInjector.removeEntropyMarkerIfPresent(path.getFileSystem(), path);
     }
 
+    /** A directory that does not exist has none. */
+    static FileStatus[] entries(Path directory) throws IOException {
+        FileSystem fileSystem = directory.getFileSystem();
+        FileStatus[] entries = fileSystem.exists(directory) ? fileSystem.listStatus(directory) : new FileStatus[0];
+        if (entries == null) {
+            throw new IOException("Cannot list " + directory);
+        }
+        return entries;
+    }
+
     /** Of the complete snapshots in {@code parent} whose names have that prefix, newest first. */
     static List<FileStatus> metadataFiles(Path parent, String prefix) throws IOException {
         FileSystem fileSystem = parent.getFileSystem();
         List<FileStatus> files = new ArrayList<>();
-        if (!fileSystem.exists(parent)) {
-            return files;
-        }
-        FileStatus[] children = fileSystem.listStatus(parent);
-        if (children == null) {
-            throw new IOException("Cannot list " + parent);
-        }
-        for (FileStatus child : children) {
+        for (FileStatus child : entries(parent)) {
             Path metadata = new Path(child.getPath(), METADATA);
             if (child.getPath().getName().startsWith(prefix) && fileSystem.exists(metadata)) {
                 files.add(fileSystem.getFileStatus(metadata));

@@ -23,8 +23,9 @@ import org.apache.flink.util.ExceptionUtils;
  * It only reads, with the file systems and the credentials of a JobManager.
  *
  * <p>The arguments are the file to report to, the job's checkpoint directory, the start of its
- * savepoints' names, and the savepoint directory if there is one. The report is the JSON of {@code
- * SearchReport} in Drey, or the cause of a failure.
+ * savepoints' names, the directory of its cluster's result stores or an empty text, and the savepoint
+ * directory if there is one. The report is the JSON of {@code SearchReport} in Drey, or the cause of
+ * a failure.
  */
 public final class StateSearch {
     private StateSearch() {}
@@ -50,13 +51,17 @@ public final class StateSearch {
     private static ObjectNode search(String[] arguments) throws IOException {
         ObjectNode report = JsonNodeFactory.instance.objectNode();
         Path checkpoints = Snapshots.directory(arguments[1]);
-        report.put("hasDirectory", checkpoints.getFileSystem().exists(checkpoints));
+        boolean hasDirectory = checkpoints.getFileSystem().exists(checkpoints);
+        report.put("hasDirectory", hasDirectory);
+        if (!hasDirectory && !arguments[3].isEmpty()) {
+            report.put("lacksResult", lacksResult(new Path(arguments[3]), checkpoints.getName()));
+        }
         Optional<FileStatus> checkpoint = Snapshots.metadataFiles(checkpoints, "chk-").stream().findFirst();
         if (checkpoint.isPresent()) {
             report.set("checkpoint", describe(checkpoint.get(), Snapshots.load(checkpoint.get().getPath())));
         }
-        if (arguments.length > 3) {
-            for (FileStatus savepoint : Snapshots.metadataFiles(Snapshots.directory(arguments[3]), arguments[2])) {
+        if (arguments.length > 4) {
+            for (FileStatus savepoint : Snapshots.metadataFiles(Snapshots.directory(arguments[4]), arguments[2])) {
                 CheckpointMetadata metadata = Snapshots.load(savepoint.getPath());
                 if (metadata.getCheckpointProperties().isSynchronous()) {
                     report.set("stopSavepoint", describe(savepoint, metadata));
@@ -65,6 +70,23 @@ public final class StateSearch {
             }
         }
         return report;
+    }
+
+    /**
+     * Each launch has a directory there. Flink names a result by its job's id, and a suffix. Only the
+     * result of another job shows that this is the storage which the cluster has used.
+     */
+    static boolean lacksResult(Path stores, String job) throws IOException {
+        boolean hasOthers = false;
+        for (FileStatus store : Snapshots.entries(stores)) {
+            for (FileStatus result : Snapshots.entries(store.getPath())) {
+                if (result.getPath().getName().startsWith(job)) {
+                    return false;
+                }
+                hasOthers = true;
+            }
+        }
+        return hasOthers;
     }
 
     private static ObjectNode describe(FileStatus file, CheckpointMetadata metadata) {

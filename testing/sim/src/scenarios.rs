@@ -19,7 +19,7 @@ use crate::user::Edit::{
     AllowNonRestoredState, Break, Code, FlinkVersion, Ignorable, Invalidate, Mend, Mode, Redeploy, Rescale, Restart,
     Resume, SavepointNonce, Suspend, Undo,
 };
-use crate::user::Flaw::{BadImage, BrokenMain, LacksOperator, UnreadySidecar};
+use crate::user::Flaw::{BadImage, BrokenMain, LacksOperator, MainExits, UnreadySidecar};
 use crate::user::*;
 
 #[derive(Debug)]
@@ -164,13 +164,21 @@ scenarios! {
     autoscaling_by_redeployment: Session, Savepoint, [AUTOSCALER], [(20, LoadChanges), (70, AutoscalerStateIsLost)] => Running;
     bad_image: NoHa, Savepoint, [NO_PULL], [(20, Edit(Break(BadImage)))] => BadSpec;
     bad_image_is_pulled_first: Ha, LastState, [], [(20, Edit(Break(BadImage))), (10, Edit(Code))] => KeptRunning;
-    task_managers_start_early: Ha, LastState, [EARLY, FRAGILE], [(20, Edit(Code)), (3, Edit(Code))] => Running;
+    task_managers_start_early: Ha, LastState, [FRAGILE], [(20, Edit(Code)), (3, Edit(Code))] => Running;
     old_crds: Ha, Savepoint, [OLD_CRDS], [(20, Edit(Code))] => Running;
     halt_gives_way_to_a_savepoint: Ha, LastState, [], [(20, Edit(Code)), (1, Edit(Mode(Savepoint)))] => Running;
     job_manager_restarts_after_the_savepoint: Ha, Savepoint, [NO_SEARCH], [(20, AfterTheNextStop(&JobManagerRestarts)), (0, Edit(Code)), (20, Edit(Undo))] => ManualRestore;
     cluster_is_deleted_after_the_savepoint: Ha, Savepoint, [NO_SEARCH], [(20, AfterTheNextStop(&DeploymentIsDeleted)), (0, Edit(Code)), (20, Weather(CALM))] => ManualRestore;
     unknown_savepoint_is_ignored: Ha, Savepoint, [IGNORE_UNKNOWN], [(20, AfterTheNextStop(&ClusterIsDestroyed)), (0, Edit(Code)), (20, Weather(CALM))] => Running;
     first_cluster_is_deleted_early: Session, Stateless, [], [(2, DeploymentIsDeleted), (20, Weather(CALM))] => Running;
+    main_exits: Ha, Savepoint, [], [(20, Edit(Break(MainExits))), (100, Edit(Mend))] => Running;
+    main_exits_before_flink_asks_for_task_managers: Ha, Savepoint, [ON_DEMAND], [(20, Edit(Break(MainExits))), (100, Edit(Mend))] => Running;
+    main_exits_and_the_operator_restarts: Ha, Savepoint, [ZOOKEEPER], [(20, Edit(Break(MainExits))), (80, RESTART), (20, Edit(Mend))] => Running;
+    job_with_no_checkpoints_finishes_unseen: Ha, Savepoint, [NO_CHECKPOINTS], [(20, AtTheNextBoot(&LONG_AWAY)), (0, Edit(Code)), (20, JobFinishes), (10, ClusterIsDestroyed), (400, Weather(CALM))] => ManualRestore;
+    old_status_of_a_release_that_never_ran: Ha, Savepoint, [], [(20, Edit(Break(MainExits))), (20, StatusIsBackedUp), (0, Edit(Mend)), (70, AWAY), (0, ClusterIsDestroyed), (1, StatusIsRestored), (30, Weather(CALM))] => ManualRestore;
+    main_exits_in_standalone_mode: Ha, Savepoint, [STANDALONE], [(20, Edit(Break(MainExits))), (100, Edit(Mend))] => Running;
+    main_exits_and_is_rolled_back: Ha, Savepoint, [ROLLBACK], [(20, Edit(Break(MainExits))), (100, Weather(CALM))] => RolledBack;
+    main_exits_in_a_last_state_upgrade: Ha, LastState, [], [(20, Edit(Break(MainExits))), (100, Edit(Mend))] => Running;
     broken_main: Ha, LastState, [], [(20, Edit(Break(BrokenMain))), (20, Edit(Mend))] => Running;
     cause_of_failure_is_lost: NoHa, Savepoint, [NO_LOGS], [(20, ResultsAreLost(Duration::from_secs(30))), (0, Edit(Break(BrokenMain))), (15, JobManagerRestarts), (20, Edit(Mend))] => Running;
     rollback: Ha, Savepoint, [ROLLBACK, NO_PULL], [(20, Edit(Break(BadImage))), (70, Weather(CALM))] => RolledBack;
@@ -194,7 +202,7 @@ scenarios! {
     standby_lists_a_job_that_failed_unseen: Ha, Savepoint, [STANDBY], [(0, AtTheNextBoot(&AWAY_FOR_A_START)), (14, JobFails), (0, NO_NEW_PODS), (0, JobManagerPodDies), (20, Weather(CALM)), (0, Edit(Code)), (30, Weather(CALM))] => Running;
     standby_hides_a_failed_restore: Ha, Savepoint, [STANDBY], [(20, RequestSavepoint), (10, REFUSALS), (0, Edit(Redeploy)), (1, DeleteSnapshots), (3, AtTheNextBoot(&AWAY)), (0, Weather(CALM)), (30, Weather(CALM))] => Failed;
     standby_has_yet_to_recover_a_stopping_job: Ha, Savepoint, [STANDBY, NO_CHECKPOINTS], [(70, NO_SAVEPOINTS), (0, Edit(Code)), (6, JobManagerIsEvicted), (0, Weather(CALM)), (30, Weather(CALM))] => Running;
-    restore_path_is_missing_after_a_restart: Ha, Savepoint, [FLINK_2_3, EARLY], [(20, RequestSavepoint), (10, REFUSALS), (0, Edit(Redeploy)), (1, DeleteSnapshots), (3, Weather(CALM)), (10, JobManagerRestarts), (30, Edit(Code))] => Failed;
+    restore_path_is_missing_after_a_restart: Ha, Savepoint, [FLINK_2_3], [(20, RequestSavepoint), (10, REFUSALS), (0, Edit(Redeploy)), (1, DeleteSnapshots), (3, Weather(CALM)), (10, JobManagerRestarts), (30, Edit(Code))] => Failed;
     leader_changes_between_the_list_and_the_statistics: Ha, LastState, [STANDBY, WARM], [(20, AWAY), (0, OUTAGE), (0, JobIsCancelled), (0, RequestsAreSlow(Duration::from_secs(1))), (10, JobManagerPodDies), (10, Weather(CALM))] => Running;
     standby_takes_over: Ha, LastState, [STANDBY], [(20, JobManagerPodDies), (20, Edit(Code))] => Running;
     node_is_lost: Ha, Savepoint, [], [(20, NodeIsLost), (10, Edit(Code)), (30, Weather(CALM))] => Running;
@@ -297,6 +305,7 @@ scenarios! {
     savepoint_nonce_in_status: Ha, Savepoint, [IN_STATUS, SHORT_HISTORY], [(20, Edit(SavepointNonce)), (0, Edit(Code)), (20, Edit(SavepointNonce))] => Running;
     history_spares_the_savepoint_in_the_ha_metadata: Ha, Savepoint, [IN_STATUS, SHORT_HISTORY], [(20, Edit(Code)), (5, Edit(SavepointNonce)), (4, DeploymentIsDeleted), (30, Weather(CALM))] => Running;
     history_spares_the_savepoint_of_a_job_with_no_checkpoints: Ha, Savepoint, [IN_STATUS, SHORT_HISTORY, NO_CHECKPOINTS], [(20, Edit(Code)), (20, DeploymentIsDeleted), (20, Edit(SavepointNonce)), (20, Weather(CALM))] => Running;
+    deleted_snapshot_may_be_what_a_rebuilt_status_rests_on: Ha, Savepoint, [DISPOSE, NO_CHECKPOINTS], [(20, Edit(Code)), (20, DeploymentIsDeleted), (20, RESTART), (0, StatusIsLost), (20, DeleteSnapshots), (20, Weather(CALM))] => Running;
     history_spares_the_savepoint_of_a_held_redeploy: Ha, LastState, [IN_STATUS, SHORT_HISTORY], [(20, Edit(SavepointNonce)), (10, NO_DRY_RUNS), (0, Edit(Redeploy)), (5, Edit(SavepointNonce)), (20, Weather(CALM))] => Running;
     periodic_savepoints: Ha, Savepoint, [PERIODIC, SHORT_HISTORY, DISPOSE], [(20, Edit(Code)), (100, Weather(CALM))] => Running;
     restore_path_is_deleted_by_hand: Ha, Savepoint, [DISPOSE], [(20, Edit(Code)), (2, NO_SLOTS), (8, DeleteSnapshots), (30, Weather(CALM))] => Running;

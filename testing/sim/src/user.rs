@@ -10,7 +10,7 @@ use drey_core::AnyResource;
 use drey_flink::keys;
 use fastrand::Rng;
 
-use crate::flink::{BROKEN_CLASS, CODE_KEY, LACKS_OPERATOR_KEY, NO_CHECKPOINTS_KEY, VERTEX};
+use crate::flink::{BROKEN_CLASS, CODE_KEY, EXITING_CLASS, LACKS_OPERATOR_KEY, NO_CHECKPOINTS_KEY, VERTEX};
 use crate::kube::{BAD_IMAGE, Crds, Key, UNREADY_IMAGE};
 
 pub(crate) const JOB: &str = "job";
@@ -50,7 +50,8 @@ pub(crate) const SHORT_HISTORY: (&str, &str) = (options::HISTORY_MAX_COUNT.key()
 pub(crate) const DISPOSE: (&str, &str) = (options::DISPOSE_ON_DELETE.key(), "true");
 pub(crate) const SHORT_TTL: (&str, &str) = (options::ENDED_JOB_MANAGER_TTL.key(), "10 s");
 pub(crate) const HEALTH_CHECK: (&str, &str) = (options::HEALTH_CHECK.key(), "true");
-pub(crate) const EARLY: (&str, &str) = (options::EARLY_TASK_MANAGERS.key(), "true");
+/// Drey leaves it to Flink to start the TaskManagers.
+pub(crate) const ON_DEMAND: (&str, &str) = (options::EARLY_TASK_MANAGERS.key(), "false");
 pub(crate) const WARM: (&str, &str) = (options::WARM.key(), "true");
 /// A quota has no room for held TaskManagers.
 pub(crate) const NO_ROOM: (&str, &str) = ("no-room", "");
@@ -80,7 +81,7 @@ pub(crate) const NO_CHECKPOINTS: (&str, &str) = (NO_CHECKPOINTS_KEY, "true");
 pub(crate) const NO_CHECKPOINT_DIRECTORY: (&str, &str) = ("no-checkpoint-directory", "");
 
 impl Traits {
-    /// With `has_many_options`, each option is as likely on as off.
+    /// With `has_many_options`, most options are as likely on as off.
     pub(crate) fn random(rng: &mut Rng, has_many_options: bool) -> Self {
         let one_in = |rng: &mut Rng, odds: u8| rng.u8(..if has_many_options { 2 } else { odds }) == 0;
         let host = match rng.u8(..10) {
@@ -109,7 +110,7 @@ impl Traits {
             ADAPTIVE,
             AUTOSCALER,
             IGNORE_UNKNOWN,
-            EARLY,
+            ON_DEMAND,
         ];
         let mut options: Vec<_> = common.into_iter().filter(|_| one_in(rng, 3)).collect();
         options.extend(rare.into_iter().filter(|_| one_in(rng, 7)));
@@ -213,6 +214,8 @@ pub(crate) struct Essence {
 pub(crate) enum Flaw {
     BadImage,
     BrokenMain,
+    /// `main` ends the JobManager's process before it gets to the job.
+    MainExits,
     /// The job cannot restore what a sound release has stored, unless it may drop a part of it.
     LacksOperator,
     /// The JobManager's pod never gets ready.
@@ -325,7 +328,11 @@ impl Wish {
             } else {
                 self.parallelism_override.filter(|_| traits.has(REACTIVE)).unwrap_or(1)
             },
-            entry_class: (essence.flaw == Some(Flaw::BrokenMain)).then(|| BROKEN_CLASS.into()),
+            entry_class: match essence.flaw {
+                Some(Flaw::BrokenMain) => Some(BROKEN_CLASS.into()),
+                Some(Flaw::MainExits) => Some(EXITING_CLASS.into()),
+                _ => None,
+            },
             state: essence.state,
             upgrade_mode: self.mode,
             initial_savepoint_path: self.initial_savepoint.clone(),

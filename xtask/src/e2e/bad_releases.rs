@@ -113,6 +113,18 @@ pub(super) async fn unmapped_state_of_a_session_job(stage: &mut Stage) -> Result
     stage.upgrade_session_job(json!({"job": {"allowNonRestoredState": true}}), Everything).await
 }
 
+/// The cluster has had TaskManagers, so only a search of the storage shows that the job never ran.
+pub(super) async fn main_exits(stage: &mut Stage) -> Result<()> {
+    stage.deploy("savepoint", json!({})).await?;
+    stage.edit(JOB, release(&["exit"])).await?;
+    stage.with_error(JOB, "CrashLoopBackOff").await?;
+    // A search that begins within a minute of the launch has another proof.
+    stage.job_manager("has restarted again", |container| container["restartCount"].as_u64() > Some(2)).await?;
+    stage.kill_operator();
+    stage.start_operator(&[]).await?;
+    stage.upgrade(release(&[]), Everything).await.map(drop)
+}
+
 /// That scheduler reads the savepoint only once it has TaskManagers, and Flink does not call that a failed start.
 pub(super) async fn savepoint_is_unreadable_for_the_adaptive_scheduler(stage: &mut Stage) -> Result<()> {
     stage.deploy("savepoint", json!({"flinkConfiguration": {"jobmanager.scheduler": "adaptive"}})).await?;

@@ -53,6 +53,7 @@ pub(crate) fn scenarios(releases: &[String]) -> Vec<Scenario> {
             warm_setups::warm_upgrade_with_internal_tls,
             warm_setups::warm_rehearsal_starts_no_metric_reporter,
             bad_releases::unmapped_state_is_undone_or_dropped,
+            bad_releases::main_exits,
             bad_releases::unmapped_state_in_a_last_state_upgrade,
             bad_releases::unmapped_state_fails_unseen_and_is_rolled_back,
             bad_releases::unmapped_state_fails_unseen_without_ha,

@@ -127,7 +127,7 @@ pub(super) async fn new_image_is_pulled_first(stage: &mut Stage) -> Result<()> {
 pub(super) async fn task_managers_start_early(stage: &mut Stage) -> Result<()> {
     let task_managers =
         async |stage: &Stage| stage.cluster.kubectl(&["get", "pods", "-l", "component=taskmanager", "-o", "name"]);
-    stage.deploy("last-state", json!({"flinkConfiguration": {"drey.task-managers.start-early": true}})).await?;
+    stage.deploy("last-state", json!({})).await?;
     stage.upgrade(json!({"restartNonce": 1}), LastCheckpoint).await?;
     let early = task_managers(stage).await?;
     ensure!(early.trim() == format!("pod/{JOB}-taskmanager-0-1"), "Flink did not make do with Drey's pod: {early}");
@@ -136,6 +136,11 @@ pub(super) async fn task_managers_start_early(stage: &mut Stage) -> Result<()> {
     stage.next_run(2, LastCheckpoint).await?;
     let replaced = task_managers(stage).await?;
     ensure!(replaced.trim() == format!("pod/{JOB}-taskmanager-1-1"), "Flink did not replace the pod: {replaced}");
+
+    // This entrypoint runs Flink's own commands, and has none that is named `taskmanager`.
+    stage.upgrade(json!({"flinkConfiguration": {"kubernetes.entry.path": "/usr/bin/env"}}), LastCheckpoint).await?;
+    let own = task_managers(stage).await?;
+    ensure!(own.trim() == format!("pod/{JOB}-taskmanager-1-1"), "Flink did not replace a pod that failed: {own}");
     Ok(())
 }
 

@@ -24,8 +24,9 @@ declare_options! {
     Resource WARM_TIMEOUT: Duration = "drey.upgrade.warm-timeout", "5 min";
     /// How long a `last-state` upgrade waits for a fresh checkpoint. `0 s` asks for none.
     Resource LAST_CHECKPOINT_TIMEOUT: Duration = "drey.upgrade.checkpoint.timeout", "1 min";
-    /// Start the TaskManagers of a native application together with its JobManager. Needs high availability.
-    Resource EARLY_TASK_MANAGERS: bool = "drey.task-managers.start-early", "false";
+    /// Start the TaskManagers of a native application while its JobManager boots. Needs high availability.
+    /// Unless it is set, Drey does so for a streaming job whose storage it can search.
+    Resource EARLY_TASK_MANAGERS: Option<bool> = "drey.task-managers.start-early";
     /// If the JobManager is lost while it stops the job with a savepoint, go on from the last
     /// checkpoint. Should that savepoint have completed, the output between the two is repeated.
     Resource IGNORE_UNKNOWN_SAVEPOINT: bool = "drey.upgrade.ignore-unknown-savepoint", "false";

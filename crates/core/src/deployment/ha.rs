@@ -21,13 +21,21 @@ pub(super) fn newest_checkpoint(pass: &Pass<'_>, config: &Config, job: JobId) ->
     Ok(entries_of(pass, config, Some(job))?.into_iter().filter_map(|entry| entry.newest_checkpoint).max())
 }
 
+pub(super) fn holds_any_job(pass: &Pass<'_>, config: &Config) -> Flow<bool> {
+    Ok(!entries_of_jobs(pass, config)?.is_empty())
+}
+
 fn entries_of<'a>(pass: &Pass<'a>, config: &Config, job: Option<JobId>) -> Flow<Vec<&'a HaEntry>> {
+    Ok(entries_of_jobs(pass, config)?.into_iter().filter(|entry| entry.job == job).collect())
+}
+
+fn entries_of_jobs<'a>(pass: &Pass<'a>, config: &Config) -> Flow<Vec<&'a HaEntry>> {
     let metadata = match ZooKeeper::of(&pass.metadata.name, config) {
         Some(zookeeper) => pass.zookeeper(zookeeper)?,
         None if HaMode::of(config) == HaMode::Kubernetes => pass.ha_metadata(&pass.metadata.name)?,
         None => return Ok(Vec::new()),
     };
-    Ok(in_use(metadata).filter(|entry| entry.job.is_some() && entry.job == job).collect())
+    Ok(in_use(metadata).filter(|entry| entry.job.is_some()).collect())
 }
 
 fn in_use(metadata: &HaMetadata) -> impl Iterator<Item = &HaEntry> {

@@ -199,6 +199,10 @@ impl OwnCluster<DeploymentSpec> for OwnHost<'_> {
         warm::adoption::advance(&mut self.workload, pass, ledger, run, patience)
     }
 
+    fn has_any_job_in_ha(&self, pass: &Pass<'_>, config: &Config) -> Flow<bool> {
+        ha::holds_any_job(pass, config)
+    }
+
     fn has_plan_in_ha(&self, pass: &Pass<'_>, config: &Config) -> Flow<bool> {
         Ok(HaStore::read(pass, config)?.has_plan())
     }

@@ -19,6 +19,14 @@ pub struct Pod {
     pub problem: Option<Box<PodProblem>>,
 }
 
+impl Pod {
+    /// Whether a kubelet has taken the pod up, and has met no trouble.
+    pub(crate) fn is_booting(&self) -> bool {
+        let is_being_set_up = |problem: &PodProblem| PodProblem::OF_A_SET_UP.contains(&&*problem.reason);
+        self.problem.as_deref().map_or(self.started_at.is_some(), is_being_set_up)
+    }
+}
+
 /// In Kubernetes' own words.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PodProblem {
@@ -29,10 +37,11 @@ pub struct PodProblem {
 impl PodProblem {
     /// Flink is up, and something else keeps the pod from being ready.
     pub const NOT_READY: &str = "ContainersNotReady";
+    const OF_A_SET_UP: [&str; 2] = ["ContainerCreating", "PodInitializing"];
 
     /// Every pod passes through these on its way up.
     pub fn is_ordinary_wait(&self) -> bool {
-        ["Unschedulable", "ContainerCreating", "PodInitializing", Self::NOT_READY].contains(&&*self.reason)
+        ["Unschedulable", Self::NOT_READY].iter().chain(&Self::OF_A_SET_UP).any(|reason| *reason == self.reason)
     }
 
     pub fn is_about_the_image(&self) -> bool {

@@ -102,6 +102,12 @@ impl<Spec: FlinkSpec> Ledger<Spec> {
         self.job().restore_path().filter(|path| *path != JobStatus::LAST_STATE_MARKER).or_else(in_ha)
     }
 
+    /// Whether the run has restored from HA metadata, and nothing says what that pointed to. Until the job completes
+    /// a checkpoint, any savepoint may be the one that it needs.
+    pub(crate) fn has_unnamed_origin(&self) -> bool {
+        self.origin() == SavedState::Unlocated && self.restored_path().is_none()
+    }
+
     /// Whether the recorded job has completed that checkpoint itself.
     pub(crate) fn is_own_checkpoint(&self, path: &str) -> bool {
         self.job().job_id.is_some_and(|id| path.contains(&id.to_string()))

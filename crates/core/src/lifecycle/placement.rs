@@ -198,6 +198,9 @@ pub(crate) trait OwnCluster<Spec>: Host<Spec> {
         patience: Patience,
     ) -> Flow<Progress>;
 
+    /// Whether the HA metadata has an entry of this job, or of one that the status does not know.
+    fn has_any_job_in_ha(&self, pass: &Pass<'_>, config: &Config) -> Flow<bool>;
+
     /// Whether the HA metadata has a job that a JobManager would recover.
     fn has_plan_in_ha(&self, pass: &Pass<'_>, config: &Config) -> Flow<bool>;
 

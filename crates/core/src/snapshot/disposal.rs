@@ -94,7 +94,7 @@ impl Snapshot<'_, '_> {
         }
         Ok(match self.is_newest_state(target, job, path) {
             Ok(Some(false)) => Safety::Safe,
-            Ok(None) if !is_origin => Safety::Safe,
+            Ok(None) if !is_origin && !target.has_unnamed_origin => Safety::Safe,
             Ok(_) => Safety::NotYet("the job has no newer checkpoint"),
             Err(Interruption::Unknown(_)) => Safety::NotYet("Flink does not answer"),
             Err(need) => return Err(need),

@@ -22,6 +22,8 @@ pub(super) struct ReferencedJob {
     pub(super) savepoint_directory: Option<String>,
     /// The path that the job was restored from, or will be restored from.
     pub(super) restore_path: Option<String>,
+    /// See [`Ledger::has_unnamed_origin`].
+    pub(super) has_unnamed_origin: bool,
     /// Of a blue/green side: the name of the other side, which may not exist.
     pub(super) sibling: Option<String>,
 }
@@ -115,6 +117,7 @@ impl ReferencedJob {
                 .get(&keys::SAVEPOINT_DIR)
                 .or_else(|| config.get(&keys::SAVEPOINT_DIR)),
             restore_path: ledger.and_then(Ledger::restored_path).map(str::to_owned),
+            has_unnamed_origin: ledger.is_some_and(Ledger::has_unnamed_origin),
             sibling: None,
             endpoint,
             config,

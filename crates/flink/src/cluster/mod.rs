@@ -26,11 +26,12 @@ use drey_api::options::bad_values;
 use drey_api::record::Start;
 use drey_api::spec::{DeploymentSpec, Mode};
 use drey_api::{Digest, FlinkVersion, JobId, Metadata, OwnerReference, Problem, Problems};
+pub use early::starts_task_managers_early;
 pub use ingress::ingress;
 pub use mounts::FILE_OPTIONS;
 pub use objects::{ClusterObjects, Reference};
 pub use resources::{Size, Totals};
-pub use search::{FoundSnapshot, SEARCH_ANNOTATION, Search, SearchReport};
+pub use search::{FoundSnapshot, SEARCH_ANNOTATION, Search, SearchReport, can_be_searched};
 use serde_json::Value;
 
 use crate::{Role, keys, layered, names};
@@ -89,6 +90,7 @@ impl<'a> Blueprint<'a> {
         settings::apply(&mut config, metadata, spec, version, &mut problems);
         let [job_manager, task_manager] =
             Role::ALL.map(|role| resources::apply(&mut config, spec, role, version, &mut problems));
+        let task_manager = task_manager.as_started_in(spec.mode(), &config);
         mounts::check(&config, spec, &files, &mut problems);
         let untranslated = config.clone();
         dialect::translate(&mut config, version);

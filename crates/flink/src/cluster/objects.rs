@@ -66,15 +66,6 @@ impl Blueprint<'_> {
         services.chain(mounts.into_iter().filter_map(|mount| mount.source)).collect()
     }
 
-    /// Pods to create once the JobManager is let loose. They are to be owned by its Deployment.
-    pub fn early_pods(&self, launch: &Launch) -> Vec<Object> {
-        if !self.starts_task_managers() {
-            return Vec::new();
-        }
-        let config = self.launch_config(launch);
-        self.early_task_managers(&self.pod(Role::TaskManager, &config, &self.mounts(&config)), &config)
-    }
-
     fn deployment(&self, role: Role, pod: Value, config: &Config) -> Object {
         let replicas = match role {
             Role::JobManager => config.get(&keys::JM_REPLICAS).0,

@@ -1,7 +1,7 @@
 //! CPU and memory: from a spec to Flink's keys, and from those to a container's resources.
 
 use drey_api::config::{Config, ConfigValue, MemorySize};
-use drey_api::spec::{DeploymentSpec, PodTemplate, ProcessResource, ResourceRequirements};
+use drey_api::spec::{DeploymentSpec, Mode, PodTemplate, ProcessResource, ResourceRequirements};
 use drey_api::{FlinkVersion, Problem, Problems, Quantity};
 
 use crate::memory::{MemoryError, process_size, scale};
@@ -224,6 +224,12 @@ fn memory_size(text: &str) -> Option<MemorySize> {
 }
 
 impl Size {
+    /// Flink sizes its native TaskManagers by `taskmanager.cpu.cores` if that is set, and not by the spec's `cpu`.
+    pub(super) fn as_started_in(self, mode: Mode, config: &Config) -> Self {
+        let cores = config.get(&keys::TM_CORES).filter(|_| mode == Mode::Native);
+        Self { cpu: cores.or(self.cpu), ..self }
+    }
+
     pub(super) fn cores(&self, role: Role, config: &Config) -> f64 {
         let slots = || f64::from(u32::try_from(config.get(&keys::SLOTS).0).unwrap_or(1));
         self.cpu.unwrap_or_else(|| if role == Role::JobManager { 1.0 } else { slots() })

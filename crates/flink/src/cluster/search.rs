@@ -3,13 +3,14 @@
 //! The pod is a JobManager's pod that runs `helper/src/drey/StateSearch.java` in place of Flink. So it
 //! reaches the storage with the same plugins, volumes and credentials.
 
-use drey_api::{Digest, JobId, Time};
+use drey_api::config::Config;
+use drey_api::{Digest, FlinkVersion, JobId, Time};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Blueprint, helper, template};
 use crate::object::{fields, object, overlay};
-use crate::{Object, ObjectKind, Role};
+use crate::{Object, ObjectKind, Role, keys};
 
 /// On the pod: which search it is for.
 pub const SEARCH_ANNOTATION: &str = "drey.flink.apache.org/search";
@@ -31,6 +32,8 @@ pub struct Search {
     pub job: JobId,
     pub checkpoint_directory: String,
     pub savepoint_directory: Option<String>,
+    /// Where to look for the job's result, if the job has no checkpoint directory.
+    pub result_stores: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -39,6 +42,9 @@ pub struct SearchReport {
     /// If a job takes periodic checkpoints, Flink makes its directory before it has tasks, and never removes it.
     /// Some object stores keep no empty directory.
     pub has_directory: bool,
+    /// The cluster's stores have results of other jobs, and not the one that Flink would store at this job's end.
+    #[serde(default)]
+    pub lacks_result: bool,
     pub checkpoint: Option<FoundSnapshot>,
     /// The newest savepoint that stopped a job whose id begins as this one's does.
     pub stop_savepoint: Option<FoundSnapshot>,
@@ -64,10 +70,19 @@ impl Search {
     fn arguments(&self) -> impl Iterator<Item = String> {
         let job = self.job.to_string();
         let checkpoints = format!("{}/{job}", self.checkpoint_directory.trim_end_matches('/'));
-        [REPORT_FILE.into(), checkpoints, format!("savepoint-{job:.6}-")]
+        let result_stores = self.result_stores.clone().unwrap_or_default();
+        [REPORT_FILE.into(), checkpoints, format!("savepoint-{job:.6}-"), result_stores]
             .into_iter()
             .chain(self.savepoint_directory.clone())
     }
+}
+
+/// Whether a search could find the checkpoints of a run with that configuration.
+pub fn can_be_searched(config: &Config, version: FlinkVersion) -> bool {
+    version >= FlinkVersion::V1_18
+        && config.has(&keys::CHECKPOINT_DIR)
+        // The runs of a job with a fixed id share one directory.
+        && !config.has(&keys::JOB_ID)
 }
 
 impl Blueprint<'_> {
@@ -137,7 +152,13 @@ mod tests {
         }));
         let (metadata, defaults) = (Metadata { name: "orders".into(), ..Metadata::default() }, Defaults::default());
         let (id, job) = (Digest::derive(&[]), "e063df19ef5e6be9344359c86a891626".parse().unwrap());
-        let search = Search { id, job, checkpoint_directory: checkpoint_directory.into(), savepoint_directory: None };
+        let search = Search {
+            id,
+            job,
+            checkpoint_directory: checkpoint_directory.into(),
+            savepoint_directory: None,
+            result_stores: None,
+        };
         Blueprint::new(&metadata, &spec.unwrap(), &defaults).search("orders-search", &search)
     }
 
@@ -165,6 +186,6 @@ mod tests {
     fn a_directory_is_an_argument_of_its_own_and_names_no_variable() {
         let pod = search("s3://a b/$(SECRET);/").0.body;
         let arguments = &pod["spec"]["containers"][0]["args"].as_array().unwrap()[5..];
-        assert_eq!(arguments, ["s3://a b/$$(SECRET);/e063df19ef5e6be9344359c86a891626", "savepoint-e063df-"]);
+        assert_eq!(arguments, ["s3://a b/$$(SECRET);/e063df19ef5e6be9344359c86a891626", "savepoint-e063df-", ""]);
     }
 }

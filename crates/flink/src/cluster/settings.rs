@@ -7,7 +7,7 @@ use drey_api::{FlinkVersion, Metadata, Problem, Problems};
 use url::Url;
 
 use super::{Blueprint, Launch};
-use crate::ha::HaMode;
+use crate::ha::{self, HaMode};
 use crate::keys::{self, PullPolicy};
 use crate::syntax::{list_text, map_text};
 use crate::{Language, Program};
@@ -244,9 +244,8 @@ impl Blueprint<'_> {
                 config.set("execution.savepoint.path", path);
             }
             // A restarted JobManager must know that its job has ended, and a new launch must not.
-            if let Some(dir) = config.get(&keys::HA_STORAGE_DIR) {
-                let store = format!("{dir}/job-result-store/{}/{}", self.name, launch.id);
-                config.set("job-result-store.storage-path", store);
+            if let Some((dir, stores)) = config.get(&keys::HA_STORAGE_DIR).zip(ha::result_stores(self.name, &config)) {
+                config.set("job-result-store.storage-path", format!("{stores}/{}", launch.id));
                 config.put_default(&keys::FORGET_JOB_RESULTS, "false");
                 // A result that the last launch left in this store would keep `main` from running.
                 if self.version >= FlinkVersion::V2_3 {

@@ -53,6 +53,11 @@ pub(super) const RULES: &[Rule] = &[
         },
     },
     Rule {
+        name: "wait for early TaskManagers",
+        reason: "Flink would otherwise ask for new pods while those that Drey has made are booting",
+        covers: |found| option(found) == "resourcemanager.previous-worker.recovery.timeout" && found.java.is_null(),
+    },
+    Rule {
         name: "own address by -D",
         reason: "the Java operator's main branch does the same; `--host` is what its release 1.15.0 passed",
         covers: |found| {

@@ -21,6 +21,8 @@ pub use storage::{HaJob, HaStore, Snapshot, Storage};
 
 /// An entry class whose `main` throws.
 pub const BROKEN_CLASS: &str = "Broken";
+/// An entry class whose `main` calls `System.exit`.
+pub(crate) const EXITING_CLASS: &str = "Exiting";
 /// The key whose value stands for a job's code.
 pub const CODE_KEY: &str = "code";
 pub(crate) const NO_CHECKPOINTS_KEY: &str = "no-checkpoints";
@@ -45,6 +47,7 @@ pub struct Program {
     pub code: String,
     pub restore: Option<String>,
     pub main_fails: bool,
+    pub main_exits: bool,
     pub takes_checkpoints: bool,
     pub checkpoint_directory: Option<String>,
     /// It has no restart strategy, so any failure ends it.
@@ -60,6 +63,7 @@ impl Program {
             code: config.raw(CODE_KEY).unwrap_or_default().into(),
             restore,
             main_fails: config.raw("$internal.application.main") == Some(BROKEN_CLASS),
+            main_exits: config.raw("$internal.application.main") == Some(EXITING_CLASS),
             takes_checkpoints: config.raw(NO_CHECKPOINTS_KEY).is_none(),
             checkpoint_directory: config.get(&keys::CHECKPOINT_DIR),
             is_fragile: config.raw("restart-strategy.type") == Some("none"),
@@ -198,7 +202,12 @@ impl JobManager {
 
     /// An application's JobManager exits once it has cleaned up after a job that could not initialise.
     pub(crate) fn has_exited(&self) -> bool {
-        self.setup.application.is_some() && self.jobs.iter().any(|job| job.failed_to_initialise() && job.due.is_none())
+        let has_cleaned_up = self.jobs.iter().any(|job| job.failed_to_initialise() && job.due.is_none());
+        self.setup.application.is_some() && has_cleaned_up || self.was_ended_by_main()
+    }
+
+    pub(crate) fn was_ended_by_main(&self) -> bool {
+        self.boots_at.is_none() && self.setup.application.as_ref().is_some_and(|program| program.main_exits)
     }
 
     pub(crate) fn log(&self) -> String {
@@ -257,7 +266,7 @@ impl JobManager {
             }
             self.jobs.push(job);
         }
-        if let Some(program) = self.setup.application.clone()
+        if let Some(program) = self.setup.application.clone().filter(|program| !program.main_exits)
             && let Err(why) = self.submit(program.clone(), around)
             && program.main_fails
             && self.jobs.is_empty()

@@ -53,6 +53,11 @@ impl Storage {
         self.results.get(&(store.into(), job)).copied()
     }
 
+    /// The jobs that have a result in any store under that directory.
+    pub(crate) fn ended_jobs(&self, stores: &str) -> impl Iterator<Item = JobId> {
+        self.results.keys().filter(move |(store, _)| store.starts_with(stores)).map(|(_, job)| *job)
+    }
+
     pub(super) fn record_result(&mut self, store: &str, job: JobId, state: JobState) {
         self.results.insert((store.into(), job), state);
     }

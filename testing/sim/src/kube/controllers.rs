@@ -59,10 +59,11 @@ impl Site {
         let mut has_leader = self.pods.iter().any(|pod| pod.process().is_some() && !pod.is_provisional());
         for pod in &mut self.pods {
             if round.acts(pod.process().is_some_and(JobManager::has_exited)) {
-                pod.restart();
+                pod.exit(now);
             }
             if let Some((_, setup)) = &self.config
                 && round.acts(pod.hold.is_none() && !pod.is_up() && !pod.terminating && pod.image != BAD_IMAGE)
+                && !pod.is_backing_off(now)
                 && pod.start(now) + BOOT_TIME <= now
             {
                 pod.flink = Flink::Standby(Box::new(setup.clone()));

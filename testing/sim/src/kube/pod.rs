@@ -10,6 +10,7 @@ use drey_flink::Role;
 use crate::flink::{JobManager, Setup, Timing};
 
 pub(super) const BOOT_TIME: Duration = Duration::from_secs(2);
+const BACK_OFF: Duration = Duration::from_secs(20);
 pub(super) const TIMING: Timing = Timing {
     stage: Duration::from_millis(500),
     checkpoint_interval: Duration::from_secs(4),
@@ -61,6 +62,8 @@ pub(crate) struct Pod {
     restarts: u32,
     /// The kubelet counts a restart only when it starts the next process.
     has_exited: bool,
+    /// In a crash loop, the kubelet starts no process before that.
+    backs_off_until: Option<Time>,
     previous_log: String,
 }
 
@@ -96,6 +99,7 @@ impl Pod {
             created: now,
             restarts: 0,
             has_exited: false,
+            backs_off_until: None,
             previous_log,
         }
     }
@@ -134,6 +138,18 @@ impl Pod {
         (self.flink, self.started_at) = (Flink::Down, None);
     }
 
+    /// The process has exited by itself. The kubelet restarts it at once only the first time.
+    pub(super) fn exit(&mut self, now: Time) {
+        let is_in_a_loop = self.restarts > 0 && self.process().is_some_and(JobManager::was_ended_by_main);
+        self.backs_off_until = is_in_a_loop.then(|| now + BACK_OFF);
+        self.restart();
+    }
+
+    pub(super) fn is_backing_off(&mut self, now: Time) -> bool {
+        self.backs_off_until.take_if(|until| *until <= now);
+        self.backs_off_until.is_some()
+    }
+
     /// Starts a process unless one runs, and returns its start time.
     pub(super) fn start(&mut self, now: Time) -> Time {
         self.restarts += u32::from(std::mem::take(&mut self.has_exited));
@@ -150,6 +166,8 @@ impl Pod {
     pub(super) fn facts(&self) -> facts::Pod {
         let not_ready = (self.is_up() && !self.is_ready())
             .then(|| PodProblem { reason: PodProblem::NOT_READY.into(), message: "sidecar".into() });
+        let crash_loop =
+            self.backs_off_until.map(|_| PodProblem { reason: "CrashLoopBackOff".into(), message: "exit 1".into() });
         facts::Pod {
             name: self.name.clone(),
             role: Role::JobManager,
@@ -159,7 +177,7 @@ impl Pod {
             created: self.created.whole_seconds(),
             restarts: self.restarts,
             may_have_served: self.is_up() || self.restarts > 0 && self.image == UNREADY_IMAGE,
-            problem: (self.image == BAD_IMAGE).then(pull_failure).or(not_ready).map(Box::new),
+            problem: (self.image == BAD_IMAGE).then(pull_failure).or(crash_loop).or(not_ready).map(Box::new),
         }
     }
 }

@@ -25,7 +25,7 @@ struct Pod {
     facts: Searcher,
     /// The uid of a resource.
     owner: String,
-    /// The job's checkpoint directory, the start of its savepoints' names, and their directory.
+    /// The job's checkpoint directory, the start of its savepoints' names, the result stores, and the savepoint directory.
     arguments: Vec<String>,
     missing_files: Vec<String>,
     /// Unless its image is bad.
@@ -110,10 +110,13 @@ impl Pod {
         let is_stop = |it: &Snapshot| {
             it.kind == "SYNC_SAVEPOINT" && format!("savepoint-{}", it.job)[..16] == self.arguments[1][..16]
         };
+        let (has_directory, stores) = (storage.directories.contains(&self.arguments[0]), &self.arguments[2]);
+        let ended: Vec<_> = storage.ended_jobs(stores).filter(|_| !has_directory && !stores.is_empty()).collect();
         json!({
-            "hasDirectory": storage.directories.contains(&self.arguments[0]),
+            "hasDirectory": has_directory,
+            "lacksResult": !ended.is_empty() && !ended.iter().any(|job| self.arguments[0].ends_with(&job.to_string())),
             "checkpoint": newest(self.arguments.first(), &|_| true),
-            "stopSavepoint": newest(self.arguments.get(2), &is_stop),
+            "stopSavepoint": newest(self.arguments.get(3), &is_stop),
         })
     }
 }

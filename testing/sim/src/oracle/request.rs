@@ -9,7 +9,7 @@ use drey_api::record::Record;
 use drey_api::spec::{BlueGreenSpec, DeploymentSpec, DesiredState, FlinkSpec, UpgradeMode};
 use drey_core::AnyResource;
 
-use crate::flink::{BROKEN_CLASS, CODE_KEY, LACKS_OPERATOR_KEY};
+use crate::flink::{BROKEN_CLASS, CODE_KEY, EXITING_CLASS, LACKS_OPERATOR_KEY};
 use crate::kube::{BAD_IMAGE, UNREADY_IMAGE};
 use crate::user::{Essence, Flaw};
 
@@ -55,6 +55,7 @@ pub(super) fn essence_of(spec: &impl FlinkSpec) -> Option<Essence> {
             (Some(BAD_IMAGE), _) => Some(Flaw::BadImage),
             (Some(UNREADY_IMAGE), _) => Some(Flaw::UnreadySidecar),
             (_, Some(BROKEN_CLASS)) => Some(Flaw::BrokenMain),
+            (_, Some(EXITING_CLASS)) => Some(Flaw::MainExits),
             _ => config.raw(LACKS_OPERATOR_KEY).map(|_| Flaw::LacksOperator),
         },
         state: DesiredState::Running,

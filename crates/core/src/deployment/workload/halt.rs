@@ -5,10 +5,11 @@
 
 use std::time::Duration;
 
+use drey_api::Digest;
 use drey_api::config::Config;
 use drey_api::spec::{DeploymentSpec, Mode};
-use drey_api::{Digest, options};
 use drey_flink::Role;
+use drey_flink::cluster::starts_task_managers_early;
 use drey_flink::ha::HaMode;
 
 use crate::deployment::config::config_at_launch;
@@ -82,6 +83,6 @@ fn starts_task_managers_on_demand(spec: &DeploymentSpec, config: &Config) -> boo
         "slotmanager.min-total-resource.memory",
     ];
     spec.mode() == Mode::Native
-        && !config.get(&options::EARLY_TASK_MANAGERS)
+        && !starts_task_managers_early(spec, config)
         && MINIMUMS.iter().all(|key| config.raw(key).is_none())
 }

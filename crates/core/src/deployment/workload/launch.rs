@@ -3,12 +3,12 @@
 use drey_api::record::{Launched, Start};
 use drey_api::spec::{DeploymentSpec, Mode};
 use drey_api::status::JobManagerState;
-use drey_api::{Digest, OwnerReference, options};
+use drey_api::{Digest, OwnerReference};
 use drey_flink::cluster::{Blueprint, Launch};
 use drey_flink::ha::HaMode;
 use serde_json::json;
 
-use super::{Workload, is_ours, lacks_its_files, launch_id, staged, starting};
+use super::{Workload, early, is_ours, lacks_its_files, launch_id, staged, starting};
 use crate::deployment::config::{config_at_launch, defaults_to_record};
 use crate::deployment::{health, staging};
 use crate::facts::{Activity as DeploymentState, Cluster, STARTED_ANNOTATION};
@@ -99,12 +99,7 @@ impl Workload<'_> {
             pass.emit(Event::normal(Component::JobManager, Reason::Submit, "Starting deployment"));
         }
         self.unpause(pass);
-        if pass.options.get(&options::EARLY_TASK_MANAGERS) {
-            // Each pod gets one try. Flink asks for any TaskManager that it lacks.
-            for pod in Blueprint::new(pass.metadata, spec, pass.defaults).early_pods(launch) {
-                pass.perform(Effect::Create(pod.owned_by(&cluster.owner)));
-            }
-        }
+        pass.memory.run.owes_task_managers = early::are_wanted(ledger, spec, &config_at_launch(pass, ledger, spec));
         starting(pass).into()
     }
 

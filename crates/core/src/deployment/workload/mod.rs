@@ -8,6 +8,7 @@
 //! that is repeated or arrives late starts nothing, and pods never wait for their ConfigMaps. A running
 //! cluster is never compared with what would be rendered now.
 
+mod early;
 mod halt;
 mod launch;
 mod pods;
@@ -101,6 +102,9 @@ impl<'s> Workload<'s> {
         self.staged = staged(cluster);
         converge_owner(pass, ledger, cluster)?;
         note_unready_start(pass, job_manager, cluster);
+        if !is_unrecorded(ledger, job_manager) {
+            early::start_task_managers(pass, ledger, job_manager, cluster);
+        }
         if cluster.pods_of(Role::JobManager).any(|pod| pod.ready && !pod.terminating) {
             if self.state() != Some(JobManagerState::DeployedNotReady) || ledger.job_has_ended() {
                 self.set_state(JobManagerState::Ready);

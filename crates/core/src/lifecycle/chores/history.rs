@@ -14,7 +14,6 @@ use drey_flink::{ObjectKind, keys};
 use super::triggers::snapshot_resources_enabled;
 use crate::diff::Comparable;
 use crate::facts::SnapshotSummary;
-use crate::ledger::SavedState;
 use crate::lifecycle::placement::Run;
 use crate::lifecycle::reconciler::Reconciler;
 use crate::pass::{Flow, Receipt};
@@ -103,9 +102,8 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         self.ledger.restored_path().into_iter().chain(self.desired_job().and_then(JobSpec::initial_savepoint)).collect()
     }
 
-    /// Whether the run has restored from HA metadata that may point to a savepoint, and nothing says to which.
     fn may_rest_on_any_savepoint(&self, run: &Run<Spec>, job: JobId) -> Flow<bool> {
-        if self.ledger.origin() != SavedState::Unlocated || self.ledger.restored_path().is_some() {
+        if !self.ledger.has_unnamed_origin() {
             return Ok(false);
         }
         let statistics = self.pass.flink(&run.endpoint, read::checkpoints(job))?;

@@ -9,10 +9,10 @@ use std::time::Duration;
 
 use drey_api::config::Config;
 use drey_api::options::{self, Propagation};
-use drey_api::record::Stop;
+use drey_api::record::{Start, Stop};
 use drey_api::{Digest, FlinkVersion, OwnerReference};
-use drey_flink::cluster::{Blueprint, Search};
-use drey_flink::{Object, ObjectKind, keys};
+use drey_flink::cluster::{Blueprint, Search, can_be_searched};
+use drey_flink::{Object, ObjectKind, ha, keys};
 use serde_json::json;
 
 use super::placement::Placement;
@@ -50,17 +50,30 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         let last_seen = self.ledger.job().updated().unwrap_or(changed_at);
         let is_from_a_backup = metadata.creation_timestamp.is_some_and(|created| created > last_seen.min(changed_at));
         let is_possible = self.pass.options.get(&options::STATE_SEARCH)
-            && version >= FlinkVersion::V1_18
+            && can_be_searched(config, version)
             && !self.is_deleting()
-            // The runs of a job with a fixed id share one directory.
-            && !config.has(&keys::JOB_ID)
             && !has_moved_savepoints
             && !is_from_a_backup;
         let checkpoint_directory = config.get(&keys::CHECKPOINT_DIR).filter(|_| is_possible)?;
         // An edit searches again, since it may fix the pod.
         let places = json!([checkpoint_directory, savepoint_directory]);
         let id = Digest::derive(&[&metadata.uid, &metadata.generation, &changed_at, &last_seen, &places]);
-        Some(Search { id, job, checkpoint_directory, savepoint_directory })
+        let result_stores = ha::result_stores(&metadata.name, config).filter(|_| self.is_unseen_with_ha(config));
+        Some(Search { id, job, checkpoint_directory, savepoint_directory, result_stores })
+    }
+
+    /// Whether Drey has never seen the job with tasks, and Flink cannot have run it without a trace. Held
+    /// pods leave none at first.
+    pub(super) fn is_unseen_with_ha(&self, config: &Config) -> bool {
+        self.placement.is_own()
+            && self.ledger.lifecycle().has_run()
+            && self.ledger.launched().is_some_and(|launch| launch.start == Start::Cold)
+            && self.ledger.job().start_time.is_none()
+            && ha::keeps_a_trace_of_each_job(config)
+    }
+
+    pub(super) fn has_any_job_in_ha(&self, config: &Config) -> Flow<bool> {
+        self.placement.own().map_or(Ok(false), |cluster| cluster.has_any_job_in_ha(self.pass, config))
     }
 
     /// Takes the next step of that search. The pod is made from `next`, which has to read that storage anyway.

@@ -12,7 +12,7 @@ use drey_api::record::Stop;
 use drey_api::status::JobState;
 use drey_flink::cluster::{FoundSnapshot, SearchReport};
 use drey_flink::ha::HaMode;
-use drey_flink::keys;
+use drey_flink::{is_streaming, keys};
 
 use super::Finding;
 use crate::diff::Comparable;
@@ -49,7 +49,10 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             return Ok(Finding::Found(SavedState::At(snapshot.path.clone())));
         }
         let origin = self.ledger.initial_state();
-        if !report.has_directory && origin != SavedState::Unlocated && self.had_no_time_to_run(config, search_began)? {
+        if !report.has_directory
+            && origin != SavedState::Unlocated
+            && self.never_had_tasks(report, config, search_began)?
+        {
             return Ok(Finding::Found(origin));
         }
         Ok(Finding::Nothing(Some(match &report.checkpoint {
@@ -88,13 +91,19 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
     }
 
     /// A job's code may choose another checkpoint directory, so a missing one does not show alone that the job never ran.
+    fn never_had_tasks(&self, report: &SearchReport, config: &Config, search_began: Time) -> Flow<bool> {
+        // Another job in the HA metadata would show that the status is out of date.
+        Ok(!self.has_any_job_in_ha(config)?
+            && (report.lacks_result && self.is_unseen_with_ha(config)
+                || self.had_no_time_to_run(config, search_began)?))
+    }
+
     fn had_no_time_to_run(&self, config: &Config, search_began: Time) -> Flow<bool> {
         let is_unseen =
             self.ledger.lifecycle().has_run() && !self.ledger.job_has_ended() && self.ledger.job().start_time.is_none();
         // A batch job may have finished in that time, and makes no directory.
-        let is_streaming =
-            config.raw("execution.runtime-mode").is_none_or(|mode| mode.eq_ignore_ascii_case("streaming"));
-        let takes_checkpoints = is_streaming && config.get(&keys::CHECKPOINT_INTERVAL).is_some_and(|it| !it.is_zero());
+        let takes_checkpoints =
+            is_streaming(config) && config.get(&keys::CHECKPOINT_INTERVAL).is_some_and(|it| !it.is_zero());
         let was_brief = takes_checkpoints && search_began < self.ledger.started_at() + BRIEF_RUN;
         Ok(is_unseen && (was_brief || self.has_had_no_task_managers(Freshness::Fresh)?))
     }

@@ -13,7 +13,7 @@ use drey_flink::{Role, keys};
 use super::table::{Condition, Fact};
 use crate::Freshness;
 use crate::diff::Comparable;
-use crate::facts::Halt;
+use crate::facts::{Halt, PodProblem};
 use crate::ledger::SavedState;
 use crate::lifecycle::goal::{Cause, Goal, Keep};
 use crate::lifecycle::observe::knows_job;
@@ -78,6 +78,13 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
                     && self.ledger.job().start_time.is_none()
             }
             (Fact::NeverRan, _) => self.never_ran(run, observed)?,
+            (Fact::IsUnseenAndNotInHa, _) => {
+                self.is_unseen_with_ha(&run.config) && !self.has_any_job_in_ha(&run.config)?
+            }
+            (Fact::PodIsUnready, _) => self.own_cluster(Freshness::Fresh)?.is_some_and(|cluster| {
+                let mut problems = cluster.pods_of(Role::JobManager).filter_map(|pod| pod.problem.as_deref());
+                problems.any(|problem| problem.reason == PodProblem::NOT_READY)
+            }),
             (Fact::JobManagerLingers, _) => self.has_job_manager_pod()?,
             (Fact::ClusterIsGone, _) => {
                 self.own_cluster(Freshness::Fresh)?.is_some_and(|cluster| cluster.job_manager.is_none())

@@ -57,6 +57,11 @@ pub(super) enum Fact {
     StartedWarmUnseen,
     /// No JobManager of this run has had the job's tasks.
     NeverRan,
+    /// Drey has never seen the job with tasks, and the HA metadata does not have it. So it has either never run,
+    /// or has ended and left a result in the storage.
+    IsUnseenAndNotInHa,
+    /// A JobManager runs, and a sidecar keeps its pod from getting ready.
+    PodIsUnready,
     /// The Deployment is deleted, and a pod of it has yet to end. That pod may still complete a checkpoint, or end the job.
     JobManagerLingers,
     /// The job's own cluster has no JobManager and will get none, so nothing changes its HA metadata any more.
@@ -230,6 +235,9 @@ const TABLE: &[(&[Condition], &[Test], Method)] = {
     (&[Unlisted],   &[Is(StartedWarmUnseen), Is(HaIsUsable), Is(WillStayUnlisted)],      Halt),
     (UNSEEN,        &[Is(StateIsOptional)],                                              Discard),
     (&[Broken],     &[Not(HasOwnCluster)],                                               Wait(Awaited::Observation)),
+    // The release dies before its job, as when `main` exits.
+    (&[Broken],     &[Is(IsUnseenAndNotInHa), Is(CanSearch), Not(PodIsUnready)],         Search(Obstacle::BrokenWithoutHa)),
+    (&[Unlisted],   &[Is(IsUnseenAndNotInHa), Is(CanSearch), Is(WillStayUnlisted)],      Search(Obstacle::GoneWithoutHa)),
     (&[Broken],     &[Not(HaHoldsJob)],                                                  Refuse(Obstacle::BrokenWithoutHa)),
     (&[Unlisted],   &[Is(HaHoldsCheckpoint), Not(HaCarriesOver)],                        Wait(Awaited::OldSpec)),
     (&[Unlisted],   &[Is(HasLeftHa), Is(CanSearch), Is(WillStayUnlisted)],               Search(Obstacle::GoneWithoutHa)),

@@ -15,7 +15,7 @@ use drey_api::{Digest, FlinkVersion, options};
 pub use held::{HELD_ANNOTATION, HELPER_FAILED, HeldObjects, held_role};
 use serde_json::{Value, json};
 
-use super::early::most_copies_of;
+use super::early::{most_copies_of, option_that_only_flink_applies};
 use super::mounts::Mount;
 use super::{Blueprint, Launch};
 use crate::ha::HaMode;
@@ -49,7 +49,7 @@ fn short(launch: Digest) -> String {
 impl Blueprint<'_> {
     /// Why this cluster cannot boot beside another of its name.
     pub fn reason_to_start_cold(&self) -> Option<String> {
-        let native_option = self.option_that_only_flink_applies().filter(|_| self.mode() == Mode::Native);
+        let native_option = option_that_only_flink_applies(&self.config).filter(|_| self.mode() == Mode::Native);
         let pods = Role::ALL.map(|role| self.pod(role, &self.config, &self.mounts(&self.config)));
         let (count, most) = (self.held_task_manager_count(), most_copies_of(&pods[1]));
         Some(if !VERSIONS.contains(&self.version) {
@@ -73,11 +73,8 @@ impl Blueprint<'_> {
 
     /// The autoscaler's overrides may ask for more slots than the job's parallelism does.
     fn held_task_manager_count(&self) -> i64 {
-        let overrides = self.config.get(&keys::PARALLELISM_OVERRIDES);
-        let widest: i64 = overrides.values().filter_map(|count| count.parse().ok()).max().unwrap_or(0);
-        let slots = self.config.get(&keys::SLOTS).0;
         match self.mode() {
-            Mode::Native => self.task_manager_count().max(widest.saturating_add(slots - 1) / slots),
+            Mode::Native => self.task_manager_count().max(self.task_managers_for_overrides().unwrap_or(0)),
             Mode::Standalone => self.task_manager_count(),
         }
     }

@@ -108,6 +108,7 @@ fn what_two_clusters_cannot_share_is_a_reason_to_start_cold() {
         (json!({"podTemplate": {"spec": {"containers": [{"name": "a", "ports": ports}]}}}), "ports of their node"),
         (json!({"podTemplate": {"spec": {"readinessGates": [{"conditionType": "a"}]}}}), "readiness gates"),
         (option("external-resources", "gpu"), "external-resources"),
+        (option("kubernetes.jobmanager.entrypoint.args", "-Ds3.secret-key=$KEY"), "jobmanager.entrypoint.args"),
         (option("pipeline.jobvertex-parallelism-overrides", "a:1000000000"), "1000000000 TaskManagers"),
     ] {
         assert!(reason(changes.clone()).is_some_and(|reason| reason.contains(words)), "{changes}");
