@@ -101,11 +101,11 @@ async fn upgrade(
     let (job, earlier_runs) = (way.name(), usize::try_from(nonce)?);
     // An edit comes at any point between two checkpoints.
     tokio::time::sleep(Duration::from_millis(fastrand::u64(..2000))).await;
-    let audit = Audit::from_now()?;
+    let (audit, before_the_edit) = (Audit::from_now()?, stage.trace_text(job).len());
     let edit = json!({"spec": {"restartNonce": nonce, "job": {"upgradeMode": mode}}});
     stage.cluster.patch(way.kind(), job, &edit).await?;
-    // Asking the API server all the while would slow the JVMs down.
-    let has_started = async || Ok((stage.trace(job)?.runs.len() > earlier_runs).then_some(()));
+    // Asking the API server all the while would slow the JVMs down, and so would parsing the whole trace.
+    let has_started = async || Ok(stage.trace_text(job)[before_the_edit..].contains(" start ").then_some(()));
     eventually("the job starts", stage.patience, has_started).await?;
     stage.until(way.kind(), job, "runs", |job| runs(job, nonce)).await?;
     let shown_at = SystemTime::UNIX_EPOCH.elapsed()?;

@@ -42,7 +42,11 @@ impl Stage {
     }
 
     pub(crate) fn trace(&self, name: &str) -> Result<Trace> {
-        Trace::parse(&std::fs::read_to_string(self.volume().join(format!("{name}.trace"))).unwrap_or_default())
+        Trace::parse(&self.trace_text(name))
+    }
+
+    pub(crate) fn trace_text(&self, name: &str) -> String {
+        std::fs::read_to_string(self.volume().join(format!("{name}.trace"))).unwrap_or_default()
     }
 
     /// Edits the spec, and checks what the next run restores.
