@@ -190,7 +190,7 @@ const WEAKNESSES: &[Weakness] = &[
     },
     Weakness {
         name: "D6 An empty checkpoint directory is taken to show that the job had no state",
-        edits: &[["lifecycle/search/verdict.rs", "!report.has_directory && ", ""]],
+        edits: &[["lifecycle/search/verdict.rs", "!report.has_directory", "true"]],
     },
     Weakness {
         name: "D7 A hand-over's savepoint is erased while the old side has no other state",
