@@ -208,6 +208,7 @@ scenarios! {
     node_is_lost: Ha, Savepoint, [], [(20, NodeIsLost), (10, Edit(Code)), (30, Weather(CALM))] => Running;
     job_fails_under_a_job_manager_that_was_never_seen: Ha, LastState, [], [(20, AtTheNextBoot(&NodeIsLost)), (4, Edit(Code)), (4, AWAY_FOR_A_START), (8, JobFails), (0, Weather(CALM)), (20, Weather(CALM))] => Failed;
     job_from_a_savepoint_fails_under_a_job_manager_that_was_never_seen: Ha, Savepoint, [], [(20, AtTheNextBoot(&NodeIsLost)), (4, Edit(Code)), (4, AWAY_FOR_A_START), (8, JobFails), (0, Weather(CALM)), (20, Weather(CALM))] => Failed;
+    job_starts_on_early_task_managers_after_its_halt: Ha, Savepoint, [FLINK_2_3], [(20, Edit(Restart)), (5, JobManagerRestarts), (5, NODE_LOST), (0, Edit(Code)), (3, Edit(Ignorable)), (17, JobFails), (5, Weather(CALM))] => Running;
     job_starts_and_fails_after_its_halt: Ha, LastState, [FLINK_2_3], [(4, JobManagerRestarts), (5, NODE_LOST), (0, Edit(Code)), (3, Edit(Ignorable)), (17, JobFails), (5, Weather(CALM))] => Running;
     unfit_release_follows_a_job_that_never_got_its_slots: Ha, Savepoint, [], [(20, AtTheNextBoot(&NO_SLOTS)), (0, Edit(Code)), (15, AWAY), (0, DeploymentIsDeleted), (0, Edit(Break(LacksOperator))), (5, Weather(CALM)), (30, Edit(Mend))] => Running;
     unfit_release_follows_a_job_that_named_no_checkpoint_as_it_ran: Ha, Savepoint, [], [(20, AtTheNextBoot(&NO_SLOTS)), (0, Edit(Code)), (14, StatisticsAreLost(Duration::from_secs(8))), (0, Weather(CALM)), (6, DeploymentIsDeleted), (0, Edit(Break(LacksOperator))), (30, Edit(Mend))] => Running;

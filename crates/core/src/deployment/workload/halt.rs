@@ -9,7 +9,6 @@ use drey_api::Digest;
 use drey_api::config::Config;
 use drey_api::spec::{DeploymentSpec, Mode};
 use drey_flink::Role;
-use drey_flink::cluster::starts_task_managers_early;
 use drey_flink::ha::HaMode;
 
 use crate::deployment::config::config_at_launch;
@@ -64,7 +63,8 @@ fn shows_its_job(pass: &mut Pass<'_>, ledger: &Ledger<DeploymentSpec>, cluster: 
     let Some(spec) = ledger.deployed() else { return Ok(false) };
     let config = config_at_launch(pass, ledger, &spec);
     let (has_ha, has_pod_of) = (HaMode::of(&config).is_on(), |role| cluster.pods_of(role).next().is_some());
-    // Without HA, Drey gives that reason only to a cluster that has had no TaskManager.
+    // Without HA, Drey gives that reason only to a cluster that has had no TaskManager. An early TaskManager
+    // counts too: the job may have run on it, and a search of the storage can show that it has not.
     if (!has_ha || starts_task_managers_on_demand(&spec, &config)) && has_pod_of(Role::TaskManager) {
         return Ok(true);
     }
@@ -82,7 +82,5 @@ fn starts_task_managers_on_demand(spec: &DeploymentSpec, config: &Config) -> boo
         "slotmanager.min-total-resource.cpu",
         "slotmanager.min-total-resource.memory",
     ];
-    spec.mode() == Mode::Native
-        && !starts_task_managers_early(spec, config)
-        && MINIMUMS.iter().all(|key| config.raw(key).is_none())
+    spec.mode() == Mode::Native && MINIMUMS.iter().all(|key| config.raw(key).is_none())
 }
