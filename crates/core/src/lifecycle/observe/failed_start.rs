@@ -177,7 +177,10 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
                 let cluster = self.own_cluster(Freshness::Cached)?;
                 let has_restarted = cluster.is_some_and(|it| it.pods_of(Role::JobManager).any(|pod| pod.restarts > 0));
                 let is_overdue = self.pass.now >= self.ledger.changed_at() + super::PATIENCE;
+                // Beside early TaskManagers, no new pod would show that the job has started after the halt.
+                let has_early_pods = cluster.is_some_and(|it| it.task_managers.is_none() && has_task_managers(it));
                 Ok((has_restarted || is_overdue)
+                    && !has_early_pods
                     && knows_job(self.pass, &run.endpoint, job)?.is_ok_and(|is_known| !is_known)
                     && (self.has_had_no_task_managers(Freshness::Fresh)?
                         || self.placement.has_first_job_manager(self.pass, self.ledger)?
