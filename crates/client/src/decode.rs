@@ -140,7 +140,7 @@ impl DeploymentObject {
             launch: metadata.annotation(LAUNCH_ANNOTATION).and_then(|text| text.parse().ok()),
             history,
             rollout_began: progressing.and_then(|condition| condition.last_transition_time),
-            successor: metadata.annotation(SUPERSEDED_ANNOTATION).and_then(|text| text.parse().ok()),
+            superseded_by: metadata.annotation(SUPERSEDED_ANNOTATION).and_then(|text| text.parse().ok()),
             problem: Condition::find(&status.conditions, "ReplicaFailure", "True")
                 .map(Condition::problem)
                 .map(Box::new),

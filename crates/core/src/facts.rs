@@ -23,7 +23,7 @@ pub const LAUNCH_ANNOTATION: &str = "drey.flink.apache.org/launch";
 pub const HALT_ANNOTATION: &str = "drey.flink.apache.org/halted";
 /// On a JobManager Deployment whose Flink has been up in a pod that was not ready: since when.
 pub const STARTED_ANNOTATION: &str = "drey.flink.apache.org/started";
-/// On a JobManager Deployment whose job's successor may have started in held pods: their launch.
+/// On a JobManager Deployment whose job may have gone on in held pods: their launch.
 pub const SUPERSEDED_ANNOTATION: &str = "drey.flink.apache.org/superseded-by";
 /// On a Deployment whose owner reference Drey has removed: the uid of its resource.
 pub const DETACHED_ANNOTATION: &str = "drey.flink.apache.org/detached-from";
@@ -92,7 +92,7 @@ pub struct Deployment {
     /// When its controller was first free to create pods.
     pub rollout_began: Option<Time>,
     /// The held launch that may have started the next run. With one, what its JobManager says of the job does not count.
-    pub successor: Option<Digest>,
+    pub superseded_by: Option<Digest>,
     /// Why its pods cannot be created.
     pub problem: Option<Box<PodProblem>>,
 }

@@ -121,7 +121,7 @@ fn disturbs(effect: &Effect) -> bool {
             change,
             Change::MarkStarted(_)
                 | Change::SetOwner(_)
-                | Change::SetSuccessor(_)
+                | Change::SetSupersededBy(_)
                 | Change::Detach(_)
                 | Change::RetainHa(_)
                 | Change::HandOverHa { .. }

@@ -252,7 +252,7 @@ impl Simulation {
             Moment::Cancel => site.live_jobs().any(|job| job.state == JobState::Cancelling),
             Moment::ClosedGate => {
                 self.job_status().is_some_and(|it| it.job_status.state == Some(JobState::Reconciling))
-                    && site.deployment.as_ref().is_some_and(|it| it.facts.successor.is_some())
+                    && site.deployment.as_ref().is_some_and(|it| it.facts.superseded_by.is_some())
                     && site.gates.values().any(|gate| gate.phase() == Phase::Ready)
             }
             Moment::Gate(lead) => {

@@ -150,9 +150,9 @@ fn an_owner_counts_only_with_flinks_labels_and_the_name_that_they_imply() {
 #[test]
 fn a_deployment_is_superseded_while_it_has_the_mark() {
     let launch = Some(drey_api::Digest::derive(&[]));
-    let [mark, unmark] = [launch, None].map(|it| drey_core::Change::SetSuccessor(it).merge_patch());
-    assert_eq!(deployment(&[mark.clone(), unmark]).successor, None);
-    assert_eq!(deployment(&[mark]).successor, launch);
+    let [mark, unmark] = [launch, None].map(|it| drey_core::Change::SetSupersededBy(it).merge_patch());
+    assert_eq!(deployment(&[mark.clone(), unmark]).superseded_by, None);
+    assert_eq!(deployment(&[mark]).superseded_by, launch);
 }
 
 #[test]

@@ -4,20 +4,20 @@
 //! both lost then, only this mark would show that a later run may have newer state. So it is set before the gate opens.
 
 use drey_api::Digest;
-use drey_flink::cluster::warm::gate::{self, Phase};
+use drey_flink::cluster::warm::gate::Phase;
 
 use crate::facts::{Activity, Cluster, Deployment};
 use crate::pass::{Flow, Pass};
 use crate::{ActionError, Change, Effect, Target};
 
 fn change(old: &Deployment, launch: Option<Digest>) -> Effect {
-    Effect::Patch { target: Target::deployment(old), change: Change::SetSuccessor(launch) }
+    Effect::Patch { target: Target::deployment(old), change: Change::SetSupersededBy(launch) }
 }
 
 /// A failure holds back the effects after it. A refusal does not, since the job would stay down for good.
 pub(super) fn mark(pass: &mut Pass<'_>, cluster: &Cluster, launch: Digest) {
     let is_due =
-        |it: &&Deployment| ![it.launch, it.successor].contains(&Some(launch)) && it.activity == Activity::Active;
+        |it: &&Deployment| ![it.launch, it.superseded_by].contains(&Some(launch)) && it.activity == Activity::Active;
     let Some(old) = cluster.job_manager.as_ref().filter(is_due) else { return };
     let mark = change(old, Some(launch));
     if matches!(pass.last_error(&mark), Some(ActionError::Refused(_))) {
@@ -29,8 +29,8 @@ pub(super) fn mark(pass: &mut Pass<'_>, cluster: &Cluster, launch: Digest) {
 
 /// Takes the mark off if its gate is still closed, and says whether it does. This is for a status that has lost its warm start.
 pub(super) fn take_back(pass: &mut Pass<'_>, cluster: &Cluster) -> Flow<bool> {
-    let Some(old @ Deployment { successor: Some(launch), .. }) = &cluster.job_manager else { return Ok(false) };
-    let is_closed = pass.gate(&gate::name(&pass.metadata.name, *launch))?.is_some_and(|it| it.phase == Phase::Ready);
+    let Some(old @ Deployment { superseded_by: Some(launch), .. }) = &cluster.job_manager else { return Ok(false) };
+    let is_closed = pass.gate(*launch)?.is_some_and(|it| it.phase == Phase::Ready);
     if is_closed {
         pass.perform(change(old, None));
     }

@@ -60,7 +60,7 @@ pub(super) fn find_warm_start(
     let Some(spec) = desired.filter(|_| ledger.lifecycle().is_unrecorded()) else { return Ok(None) };
     let cluster = pass.cluster(&pass.metadata.name, spec.mode(), freshness(pass, desired))?;
     for held in cluster.held.iter().filter(|it| it.pod.role == Role::JobManager) {
-        if let Some(Phase::Open(restore, _)) = warm::read_gate(pass, held.launch)?.map(|gate| gate.phase.clone()) {
+        if let Some(Phase::Open(restore, _)) = pass.gate(held.launch)?.map(|gate| gate.phase.clone()) {
             let (launch, generation) = (held.launch, held.made_from.unwrap_or_default());
             let defaults = defaults_to_record(pass, spec);
             return Ok(Some(WarmStart { launch, generation, defaults, restore, awaits: OldPods::None }));

@@ -20,7 +20,7 @@ pub enum Change {
     /// Notes on a Deployment since when Flink has been up in a pod that was not ready.
     MarkStarted(Time),
     /// Notes on the old Deployment of a warm upgrade the launch whose gate is about to open, or takes that back.
-    SetSuccessor(Option<Digest>),
+    SetSupersededBy(Option<Digest>),
     SetOwner(OwnerReference),
     /// Removes the owner reference of a Deployment or a held pod, and notes the uid of its resource in the same update.
     Detach(String),
@@ -55,7 +55,7 @@ impl Change {
             }
             Self::ScaleTaskManagers(replicas) => json!({"spec": {"replicas": replicas}}),
             Self::MarkStarted(since) => json!({"metadata": {"annotations": {STARTED_ANNOTATION: since}}}),
-            Self::SetSuccessor(launch) => {
+            Self::SetSupersededBy(launch) => {
                 json!({"metadata": {"annotations": {SUPERSEDED_ANNOTATION: launch}}})
             }
             Self::SetOwner(owner) => json!({"metadata": {"ownerReferences": [owner]}}),
@@ -86,7 +86,7 @@ impl Change {
             Self::Start => "start",
             Self::Halt(_) => "halt",
             Self::ScaleTaskManagers(_) => "scale",
-            Self::MarkStarted(_) | Self::SetSuccessor(_) => "annotate",
+            Self::MarkStarted(_) | Self::SetSupersededBy(_) => "annotate",
             Self::SetOwner(_) | Self::Detach(_) => "set the owner of",
             Self::RetainHa(_) => "retain",
             Self::HandOverHa { .. } => "hand over",

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use drey_api::JobId;
 use drey_api::spec::{JobKind, Mode};
+use drey_api::{Digest, JobId};
 use drey_autoscaler::Overrides;
 use drey_flink::Object;
 use drey_flink::cluster::Reference;
+use drey_flink::cluster::warm::gate;
 use drey_flink::ha::ZooKeeper;
 use drey_flink::rest::{Endpoint, Read, RestError};
 use serde::de::DeserializeOwned;
@@ -112,8 +113,9 @@ impl<'a> Pass<'a> {
             .map(Option::as_ref)
     }
 
-    pub(crate) fn gate(&self, name: &str) -> Flow<Option<&'a Gate>> {
-        fact!(self, "the gate of the new pods", Query::Gate { name: name.into() }, Fact::Gate).map(Option::as_ref)
+    pub(crate) fn gate(&self, launch: Digest) -> Flow<Option<&'a Gate>> {
+        let name = gate::name(&self.metadata.name, launch);
+        fact!(self, "the gate of the new pods", Query::Gate { name }, Fact::Gate).map(Option::as_ref)
     }
 
     /// Only a hint, so a failed read gives none.

@@ -203,7 +203,7 @@ impl<'a, W: World + Send> Rehearsal<'a, W> {
             Change::RetainHa(_) => self.removed.push((target.kind, target.name.clone())),
             Change::MarkStarted(_)
             | Change::SetOwner(_)
-            | Change::SetSuccessor(_)
+            | Change::SetSupersededBy(_)
             | Change::Detach(_)
             | Change::HandOverHa { .. }
             | Change::Reveal(..)

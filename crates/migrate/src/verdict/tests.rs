@@ -68,7 +68,7 @@ impl Case {
             launch: None,
             history: History::Unknown,
             rollout_began: None,
-            successor: None,
+            superseded_by: None,
             problem: None,
         };
         let (name, role) = ("job-0".into(), Role::JobManager);

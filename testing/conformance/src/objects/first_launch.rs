@@ -62,7 +62,7 @@ impl Namespace<'_> {
             launch: text(&metadata["annotations"][LAUNCH_ANNOTATION]).parse().ok(),
             history: History::NeverAvailable,
             rollout_began: None,
-            successor: None,
+            superseded_by: None,
             problem: None,
             name,
         })

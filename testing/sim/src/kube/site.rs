@@ -271,7 +271,7 @@ impl Site {
                 .and_then(|it| it.parse().ok())
                 .map_or(History::NeverAvailable, History::FirstAvailableAt),
             rollout_began: None,
-            successor: None,
+            superseded_by: None,
             problem: None,
         };
         if is_workers {
@@ -340,7 +340,7 @@ impl Site {
             return self.change_deployment(|facts| facts.owner = owner_in(&change["metadata"]));
         }
         if let Some(mark) = change["metadata"]["annotations"].get(SUPERSEDED_ANNOTATION) {
-            return self.change_deployment(|facts| facts.successor = mark.as_str().and_then(|it| it.parse().ok()));
+            return self.change_deployment(|facts| facts.superseded_by = mark.as_str().and_then(|it| it.parse().ok()));
         }
         if let Some(start) =
             change["metadata"]["annotations"][STARTED_ANNOTATION].as_str().and_then(|it| it.parse().ok())

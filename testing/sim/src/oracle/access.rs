@@ -157,8 +157,8 @@ impl Job<'_> {
 
     /// Whether the Deployment says that a gate was about to open, and nothing shows that it did not.
     fn is_superseded(&self) -> bool {
-        let successor = self.site.deployment.as_ref().and_then(|it| it.facts.successor);
-        successor.is_some_and(|launch| {
+        let superseded_by = self.site.deployment.as_ref().and_then(|it| it.facts.superseded_by);
+        superseded_by.is_some_and(|launch| {
             self.site.gates.get(&gate::name(&self.site.name, launch)).is_none_or(|gate| gate.phase() != Phase::Ready)
         })
     }

@@ -18,7 +18,7 @@ use drey_flink::Role;
 use drey_flink::cluster::warm::gate::Lead;
 
 use super::start::detach;
-use super::{job_id, launch_of, live_job_manager, read_gate};
+use super::{job_id, launch_of, live_job_manager, open_gate};
 use crate::deployment::config::config_at_launch;
 use crate::deployment::ha::HaStore;
 use crate::deployment::superseded;
@@ -42,7 +42,7 @@ pub(crate) fn advance(
     patience: Patience,
 ) -> Flow<Progress> {
     restate(ledger, warm);
-    let (cluster, gate) = (workload.read(pass, Freshness::Fresh)?, read_gate(pass, warm.launch)?);
+    let (cluster, gate) = (workload.read(pass, Freshness::Fresh)?, pass.gate(warm.launch)?);
     let is_new = |it: &&Deployment| it.launch == Some(warm.launch) && it.activity != DeploymentState::Terminating;
     let deployment = cluster.job_manager.as_ref().filter(is_new);
     let lead = gate.and_then(|gate| gate.phase.lead());
@@ -60,12 +60,12 @@ pub(crate) fn advance(
     if patience == Patience::None || patience == Patience::WhileItRuns && is_idle {
         return give_up(workload, pass, ledger);
     }
-    if intact.is_some() || lead.is_some() {
+    if lead.is_some() {
         superseded::mark(pass, cluster, warm.launch);
     }
     if let Some((job_manager, gate)) = intact {
         if lead.is_none() {
-            pass.perform(Effect::Patch { target: gate.target(), change: Change::OpenGate(warm.restore.clone()) });
+            open_gate(pass, cluster, gate, warm);
         }
         detach(pass, job_manager);
         if lead.is_none() || !pass.timer_expired(ledger.started_at() + HEAD_START) {

@@ -10,7 +10,7 @@ use drey_flink::cluster::warm::{HELPER_FAILED, HeldObjects, replica_set};
 use drey_flink::ha::HaMode;
 use drey_flink::{Object, Role};
 
-use super::{announce_cold, is_given_up, launch_id, launch_of, read_gate};
+use super::{announce_cold, is_given_up, launch_id, launch_of};
 use crate::deployment::config::config_of;
 use crate::deployment::{sample, staging};
 use crate::facts::{Activity as DeploymentState, Alteration, Cluster, Deployment, Gate, HeldPod, PodProblem};
@@ -153,7 +153,7 @@ impl Hold<'_> {
     }
 
     fn follow(&self, pass: &mut Pass<'_>, job_manager: &HeldPod) -> Flow<Verdict> {
-        let gate = read_gate(pass, self.launch)?;
+        let gate = pass.gate(self.launch)?;
         let own_gate = gate.filter(|gate| gate.owner.as_ref() == Some(&job_manager.uid));
         let verdict = match (gate, own_gate) {
             (Some(Gate { phase: Phase::Open(..), .. }), _) => Verdict::Cold("these pods have run a job before".into()),

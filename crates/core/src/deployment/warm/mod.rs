@@ -18,15 +18,15 @@ use drey_api::record::{OldPods, Start, WarmStart};
 use drey_api::spec::DeploymentSpec;
 use drey_api::{Digest, JobId, options};
 use drey_flink::Role;
-use drey_flink::cluster::warm::gate;
 use drey_flink::cluster::{JobLaunch, Launch};
 use serde_json::json;
 
 use super::config::defaults_to_record;
+use super::superseded;
 use crate::facts::{Cluster, Gate, HeldPod};
 use crate::ledger::Ledger;
 use crate::pass::{Flow, Interruption, Pass, Receipt};
-use crate::{Component, Event, Freshness, Reason};
+use crate::{Change, Component, Effect, Event, Freshness, Reason};
 
 /// Unique to one run and one edit of it. Pods that were made for another spec or other defaults have another id.
 fn launch_id(pass: &Pass<'_>, ledger: &Ledger<DeploymentSpec>, next: &DeploymentSpec) -> Digest {
@@ -48,8 +48,10 @@ fn live_job_manager(cluster: &Cluster, launch: Digest) -> Option<&HeldPod> {
     cluster.held_of(launch, Role::JobManager).find(|it| it.is_live())
 }
 
-pub(super) fn read_gate<'a>(pass: &Pass<'a>, launch: Digest) -> Flow<Option<&'a Gate>> {
-    pass.gate(&gate::name(&pass.metadata.name, launch))
+/// Lets the held pods run the job. The mark on the old Deployment comes first.
+fn open_gate(pass: &mut Pass<'_>, cluster: &Cluster, gate: &Gate, warm: &WarmStart) {
+    superseded::mark(pass, cluster, warm.launch);
+    pass.perform(Effect::Patch { target: gate.target(), change: Change::OpenGate(warm.restore.clone()) });
 }
 
 /// The intent for a write-ahead, if pods for `next` may be standing by. [`start`] checks that with fresh reads.
@@ -94,7 +96,7 @@ pub(super) fn drop_unwanted(
     for pod in cluster.held.iter().filter(|it| Some(it.launch) != wanted && !it.pod.terminating) {
         let is_idle = match pod.pod.role {
             // The cache may not show yet that a Deployment has adopted a pod whose gate is open.
-            Role::JobManager => match read_gate(pass, pod.launch) {
+            Role::JobManager => match pass.gate(pod.launch) {
                 Err(Interruption::Unknown(_)) => false,
                 gate => gate?.is_none_or(|gate| gate.phase.lead().is_none()),
             },

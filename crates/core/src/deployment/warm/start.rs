@@ -5,8 +5,7 @@ use drey_api::spec::DeploymentSpec;
 use drey_flink::Role;
 use drey_flink::cluster::warm::gate::Phase;
 
-use super::{announce_cold, job_id, live_job_manager, read_gate};
-use crate::deployment::superseded;
+use super::{announce_cold, job_id, live_job_manager, open_gate};
 use crate::deployment::workload::{Order, Workload};
 use crate::facts::{Activity as DeploymentState, Cluster, Halt, HeldPod};
 use crate::ledger::{Ledger, Restore, path_of};
@@ -22,7 +21,7 @@ pub(crate) fn start(
     (warm, restore): (&WarmStart, &Restore),
 ) -> Flow<Option<Progress>> {
     let cluster = workload.read(pass, Freshness::Fresh)?;
-    let gate = read_gate(pass, warm.launch)?.filter(|gate| gate.phase == Phase::Ready);
+    let gate = pass.gate(warm.launch)?.filter(|gate| gate.phase == Phase::Ready);
     let job_manager = live_job_manager(cluster, warm.launch).filter(|it| it.pod.started_at.is_some());
     let has_same_state = matches!(restore, Restore::Direct(state) if path_of(state) == warm.restore);
     let Some((gate, job_manager)) = gate.zip(job_manager).filter(|_| has_same_state) else {
@@ -49,8 +48,7 @@ pub(crate) fn start(
     workload.begin_run(pass);
     pass.memory.job.no_task_managers_until = None;
     pass.emit(Event::normal(Component::JobManager, Reason::Submit, "Starting deployment"));
-    superseded::mark(pass, cluster, warm.launch);
-    pass.perform(Effect::Patch { target: gate.target(), change: Change::OpenGate(warm.restore.clone()) });
+    open_gate(pass, cluster, gate, warm);
     Ok(Some(Activity::new(Pace::GoOn, Reason::Adopting, "The gate is open.").into()))
 }
 

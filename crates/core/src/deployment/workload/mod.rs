@@ -74,7 +74,7 @@ impl<'s> Workload<'s> {
             cluster = self.read(pass, Freshness::Fresh)?;
             halt::forget_if_void(pass, cluster);
         }
-        let is_superseded = cluster.job_manager.as_ref().is_some_and(|it| it.successor.is_some())
+        let is_superseded = cluster.job_manager.as_ref().is_some_and(|it| it.superseded_by.is_some())
             && (ledger.warm_start().is_some() || !super::superseded::take_back(pass, cluster)?);
         let Some(job_manager) = cluster
             .job_manager
