@@ -11,6 +11,7 @@ use serde_json::json;
 
 use super::fixtures::{Flink, JOB, job, settings};
 use super::proxy::Proxy;
+use crate::e2e::warm::warm;
 use crate::harness::{DEPLOYMENT, Operator, SNAPSHOT, Stage, condition, error_of, eventually};
 use crate::stand_in::{MISSING_IMAGE, Manner};
 
@@ -205,12 +206,14 @@ pub(super) async fn unhealthy_job_is_restarted_or_reported(stage: &mut Stage) ->
         ])
         .await?;
     for (name, mode) in [("stateless", "stateless"), ("stateful", "savepoint")] {
-        stage.run_job(name, json!({"job": {"upgradeMode": mode}})).await?;
+        stage.run_job(name, warm(json!({"job": {"upgradeMode": mode}}))).await?;
         for _ in 0..2 {
             flink.stand_in.befall(&flink.namespace, name, drey_sim::flink::Job::stumble);
         }
     }
     stage.event("stateless", "RestartUnhealthyJob").await?;
+    let cold = stage.event("stateless", "ColdUpgrade").await?;
+    ensure!(cold["message"].to_string().contains("unhealthy job"), "{cold}");
     let is_restarted = async || Ok((flink.starts("stateless").len() == 2).then_some(()));
     eventually("the stateless job is restarted", stage.patience, is_restarted).await?;
     stage.with_error("stateful", "Restart count hit threshold").await?;

@@ -52,6 +52,15 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         }
     }
 
+    /// Says why the restart of an unhealthy job is cold, if its upgrades are warm.
+    pub(super) fn announce_cold_restart(&mut self) {
+        if self.pass.options.get(&options::WARM) {
+            let message = "The restart is cold, because a warm one would leave the unhealthy job running while new \
+                           pods boot, and would then rely on that job to stop.";
+            self.pass.emit(Event::warning(Component::Operator, Reason::ColdUpgrade, message));
+        }
+    }
+
     /// For the write-ahead that is about to record `restore`. A gate opens only with a path, and never with HA metadata.
     pub(super) fn warmth(
         &mut self,

@@ -257,7 +257,10 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
                 Event::warning(Component::Job, Reason::RecoverDeployment, message)
             }
             Cause::Recovery => Event::warning(Component::Job, Reason::RecoverDeployment, "Recovering lost deployment"),
-            Cause::Unhealthy(verdict) => Event::warning(Component::Job, Reason::RestartUnhealthyJob, verdict),
+            Cause::Unhealthy(verdict) => {
+                self.announce_cold_restart();
+                Event::warning(Component::Job, Reason::RestartUnhealthyJob, verdict)
+            }
             Cause::Edit | Cause::ClusterEdit | Cause::Rollback if stops_the_job => {
                 Event::normal(Component::JobManager, Reason::Suspended, "Suspending existing deployment.")
             }
