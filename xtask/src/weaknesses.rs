@@ -145,7 +145,7 @@ const WEAKNESSES: &[Weakness] = &[
     },
     Weakness {
         name: "B2 A deletion waits for a status that older CRDs refuse",
-        scenario: "oldest_crds",
+        scenario: "oldest_crds_and_a_failure",
         edits: &[
             ["summary.rs", " && !pass.memory.writes.schema.refuses_deleting", ""],
             ["refusal.rs", "if !situation.resource.metadata().is_deleting() {", "if true {"],
@@ -287,7 +287,7 @@ const WEAKNESSES: &[Weakness] = &[
     },
     Weakness {
         name: "G2 A Deployment is unpaused before it has taken up the ReplicaSet of its held pods",
-        scenario: "warm_upgrade",
+        scenario: "warm_upgrade_without_ha",
         edits: &[[
             "deployment/warm/adoption.rs",
             "!adopt(pass, cluster, warm.launch) || !has_no_held_job_manager {",
@@ -355,7 +355,7 @@ fn first_violation(copy: &Path, scenario: &str) -> Result<Option<String>> {
     ]);
     shell::output(build.current_dir(copy), "")?;
     let mut simulator = Command::new(copy.join("target/sim/drey-sim"));
-    let output = simulator.args(["--only", scenario, "--schedules", "0"]).stderr(Stdio::inherit()).output()?;
+    let output = simulator.args(["--scenario", scenario, "--schedules", "0"]).stderr(Stdio::inherit()).output()?;
     let report = String::from_utf8_lossy(&output.stdout);
     let mut from_the_end = report.lines().rev();
     let violation = from_the_end.next().and_then(|line| line.split_once("--replay ")).zip(from_the_end.next());

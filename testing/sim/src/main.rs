@@ -29,6 +29,9 @@ struct Arguments {
     /// Only the scenarios whose name has this word
     #[arg(long, default_value = "")]
     only: String,
+    /// Only the scenario of exactly this name
+    #[arg(long, conflicts_with = "only")]
+    scenario: Option<String>,
     /// Only the random schedules whose traits or incidents have one of these words, such as `Session,NodeIsLost`
     #[arg(long, value_delimiter = ',')]
     having: Vec<String>,
@@ -65,7 +68,8 @@ fn main() -> ExitCode {
 impl Arguments {
     fn run(&self) -> Result<(), Failure> {
         if !self.random_only {
-            let chosen = || SCENARIOS.iter().filter(|scenario| scenario.name.contains(&self.only));
+            let is_chosen = |name: &str| self.scenario.as_ref().map_or(name.contains(&self.only), |it| it == name);
+            let chosen = || SCENARIOS.iter().filter(|scenario| is_chosen(scenario.name));
             let mut plans: Vec<_> = chosen().flat_map(Plan::every_mishap).collect();
             // The simplest failure is the one to show.
             plans.sort_by_key(|plan| !matches!(plan, Plan::Scripted { mishap: None, .. }));
