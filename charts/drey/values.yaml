@@ -34,6 +34,10 @@ rbac:
   operatorRoleBinding: { create: true, name: flink-operator-role-binding }
   jobRole: { create: true, name: flink }
   jobRoleBinding: { create: true, name: flink-role-binding }
+  # ClusterRoles for people, which Kubernetes adds to its own `view`, `edit` and `admin`.
+  userRoles: { create: false }
+  # A ClusterRole for `drey plan` in a pipeline. Bind it to the pipeline's account.
+  ciRole: { create: false }
 
 operatorServiceAccount:
   create: true

@@ -19,6 +19,15 @@ spec:
     - jsonPath: .status.lifecycleState
       name: Lifecycle State
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
     name: v1beta1
     schema:
       openAPIV3Schema:
@@ -558,6 +567,9 @@ spec:
     - jsonPath: .status.lifecycleState
       name: Lifecycle State
       type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
     name: v1beta1
     schema:
       openAPIV3Schema:
@@ -876,6 +888,9 @@ spec:
     - jsonPath: .status.state
       name: Snapshot State
       type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
     name: v1beta1
     schema:
       openAPIV3Schema:
@@ -979,6 +994,9 @@ spec:
     - jsonPath: .status.jobStatus.state
       name: Job Status
       type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
     name: v1beta1
     schema:
       openAPIV3Schema:

@@ -10,6 +10,8 @@ use crate::{GROUP, Kind};
 
 const JOB_STATUS: (&str, &str) = ("Job Status", ".status.jobStatus.state");
 const LIFECYCLE_STATE: (&str, &str) = ("Lifecycle State", ".status.lifecycleState");
+const READY: (&str, &str) = ("Ready", r#".status.conditions[?(@.type=="Ready")].status"#);
+const REASON: (&str, &str) = ("Reason", r#".status.conditions[?(@.type=="Ready")].reason"#);
 
 pub fn definition(kind: Kind) -> Value {
     let (short_name, schema, columns): (_, _, &[_]) = match kind {
@@ -18,7 +20,7 @@ pub fn definition(kind: Kind) -> Value {
             schema::<DeploymentSpec, DeploymentStatus>(
                 "A Flink cluster: an application with its job, or a session cluster.",
             ),
-            &[JOB_STATUS, LIFECYCLE_STATE],
+            &[JOB_STATUS, LIFECYCLE_STATE, READY, REASON],
         ),
         Kind::SessionJob => (
             "sessionjob",
@@ -42,8 +44,9 @@ pub fn definition(kind: Kind) -> Value {
             &[JOB_STATUS],
         ),
     };
-    let columns: Vec<_> =
+    let mut columns: Vec<_> =
         columns.iter().map(|(name, path)| json!({"name": name, "jsonPath": path, "type": "string"})).collect();
+    columns.push(json!({"name": "Age", "jsonPath": ".metadata.creationTimestamp", "type": "date"}));
     let mut subresources = json!({"status": {}});
     if kind == Kind::Deployment {
         subresources["scale"] = json!({

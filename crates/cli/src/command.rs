@@ -3,11 +3,9 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use drey_api::spec::DesiredState;
 
-use crate::edit::Request;
 use crate::exit::{Exit, exit_code};
-use crate::{check, edit, plan, render, snapshots, status, why};
+use crate::{check, edit, history, logs, plan, render, snapshots, status, why};
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
@@ -17,6 +15,10 @@ pub enum Command {
     ///
     /// The exit code is 0 if the resource is as its spec says, and 1 if it is not.
     Why(why::Why),
+    /// Print the logs of a job's JobManager or TaskManagers
+    Logs(logs::Logs),
+    /// List a job's runs: when and why each began, what had changed, and how it ended
+    History(history::History),
     /// Say what applying files would do: what changes, whether a job restarts, and from which state
     ///
     /// It changes nothing. The exit code is 1 if an edit is invalid or would not be carried out now, 2 if
@@ -28,16 +30,20 @@ pub enum Command {
     Check(check::Check),
     /// Print the objects and the Flink configuration that files lead to, with no cluster
     Render(render::Render),
-    /// Stop a job, and keep its state as its upgrade mode says
-    Suspend(edit::Edit),
-    /// Start a suspended job
-    Resume(edit::Edit),
-    /// Restart a job or a session cluster, and keep the state as the upgrade mode says
-    Restart(edit::Edit),
-    /// Take a savepoint of a running job, and print its path
+    /// Stop jobs, and keep the state of each as its upgrade mode says
+    Suspend(edit::Suspend),
+    /// Start suspended jobs
+    Resume(edit::Resume),
+    /// Restart jobs or a session cluster, and keep the state as the upgrade mode says
+    Restart(edit::Restart),
+    /// Take a savepoint of running jobs, and print the path of each
     Savepoint(edit::Savepoint),
     /// Drop a job's present state, and start it from a savepoint or checkpoint
     Restore(edit::Restore),
+    /// Return a job to the spec of an earlier run, with today's state or with that run's
+    Rollback(edit::Rollback),
+    /// Print the manifest that copies, renames or moves a job, from a savepoint of it
+    Clone(edit::CloneJob),
     /// List a job's savepoints and checkpoints, and say which an upgrade would use
     Snapshots(snapshots::Snapshots),
 }
@@ -56,9 +62,13 @@ impl Command {
             Self::Plan(command) => command.run().await,
             Self::Check(command) => command.run(),
             Self::Render(command) => command.run(),
-            Self::Suspend(edit) => edit.run(Request::State(DesiredState::Suspended)).await,
-            Self::Resume(edit) => edit.run(Request::State(DesiredState::Running)).await,
-            Self::Restart(edit) => edit.run(Request::Restart).await,
+            Self::Logs(command) => command.run().await,
+            Self::History(command) => command.run().await,
+            Self::Suspend(command) => command.run().await,
+            Self::Resume(command) => command.run().await,
+            Self::Restart(command) => command.run().await,
+            Self::Rollback(command) => command.run().await,
+            Self::Clone(command) => command.run().await,
             Self::Savepoint(command) => command.run().await,
             Self::Restore(command) => command.run().await,
             Self::Snapshots(command) => command.run().await,

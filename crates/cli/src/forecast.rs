@@ -23,6 +23,7 @@ impl ForecastText for Forecast {
         let is_cluster = resource.kind() == Kind::Deployment && resource.job_spec().is_none();
         let is_suspended = resource.job_spec().is_some_and(|job| job.state == DesiredState::Suspended);
         let (style, words): (Style, _) = match self.action {
+            Action::StaySuspended if resource.metadata().uid.is_empty() => (GOOD, "it is created, and stays suspended"),
             Action::None if is_suspended => (GOOD, "the job stays suspended"),
             Action::None => (GOOD, "nothing restarts"),
             Action::Create => (GOOD, "it is created"),
@@ -34,7 +35,7 @@ impl ForecastText for Forecast {
             Action::Rescale => (WARNING, "it is rescaled in place"),
             Action::Transition => (WARNING, "the other side starts, and takes over once it works"),
             Action::Snapshot => (GOOD, "the snapshot is taken"),
-            Action::Delete => (WARNING, "its deletion goes through"),
+            Action::Delete => (WARNING, "it is deleted"),
             Action::Wait => (BAD, "the edit has to wait"),
             Action::Refuse => (BAD, "the edit is not carried out"),
             Action::Unknown => (BAD, "what would happen cannot be told from here"),

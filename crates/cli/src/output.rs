@@ -70,6 +70,11 @@ pub(crate) fn warn(text: impl Display) {
     say(&format!("{} {}\n", paint(WARNING, "Warning:"), paint(PLAIN, text)));
 }
 
+/// Whether a person reads the output, so that a long line may be cut.
+pub(crate) fn is_terminal() -> bool {
+    std::io::stdout().is_terminal()
+}
+
 pub(crate) fn can_ask() -> bool {
     std::io::stdin().is_terminal()
 }

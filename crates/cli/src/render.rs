@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
-use drey_api::config::{Config, Defaults, FileFormat, is_operator_key};
-use drey_api::record::Start;
+use drey_api::config::{Config, Defaults, is_operator_key};
 use drey_api::spec::DeploymentSpec;
-use drey_api::{Digest, FlinkDeployment, FlinkVersion, JobId, Kind, Metadata, yaml};
+use drey_api::{FlinkDeployment, FlinkVersion, Kind, Metadata, yaml};
 use drey_core::AnyResource;
+use drey_explain::outdated::{mounted_config_among, sample_objects};
 use drey_explain::resource::ResourceExt;
 use drey_explain::text::shorten;
-use drey_flink::cluster::{Blueprint, JobLaunch, Launch, ingress};
+use drey_flink::cluster::{Blueprint, ingress};
 use drey_flink::{Object, keys};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -109,18 +109,7 @@ impl Source<'_> {
         metadata.name += if is_pair { "-blue" } else { "" };
         let blueprint = Blueprint::new(&metadata, spec, self.defaults);
         let config = blueprint.config();
-        let job = spec.job.as_ref().map(|job| JobLaunch {
-            id: config.get(&keys::JOB_ID).unwrap_or_else(|| JobId::derive(&[])),
-            restore: job.initial_savepoint().map(str::to_owned).or_else(|| config.get(&keys::RESTORE_PATH)),
-        });
-        let launch = Launch {
-            generation: 1,
-            owner: metadata.as_owner(Kind::Deployment),
-            id: Digest::derive(&[]),
-            job,
-            start: Start::Cold,
-        };
-        let made = blueprint.objects(&launch);
+        let made = sample_objects(&blueprint, &metadata, spec);
         let mut objects: Vec<_> =
             made.deployments.into_iter().map(|(_, object)| object).chain(made.dependents).collect();
         if let Some(route) = spec.ingress.as_ref().filter(|_| !is_pair) {
@@ -131,7 +120,8 @@ impl Source<'_> {
             )?);
         }
 
-        let mounted = mounted_config(&objects).context("the cluster has no configuration file")?;
+        let mounted =
+            mounted_config_among(&objects, &metadata.name).context("the cluster has no configuration file")?;
         let by_field = self.set_by_fields(&metadata, spec, config);
         let settings = settings(&mounted, |key, value| match by_field.get(key) {
             _ if config.raw(key).map(str::trim) != Some(value.trim()) => "Drey, at each launch".into(),
@@ -208,16 +198,6 @@ fn settings(config: &Config, origin: impl Fn(&str, &str) -> String) -> Vec<Setti
         .iter()
         .map(|(key, value)| Setting { key: key.into(), value: value.into(), origin: origin(key, value) })
         .collect()
-}
-
-/// Read back from the file that the pods get, so that it is just what Flink sees.
-fn mounted_config(objects: &[Object]) -> Option<Config> {
-    let files = &objects
-        .iter()
-        .find(|object| object.name().starts_with("flink-config-") && object.body["data"].is_object())?
-        .body["data"];
-    let parse = |format: FileFormat| Some(format.parse(files[format.file_name()].as_str()?).ok()?.config);
-    FileFormat::BY_PRECEDENCE.into_iter().find_map(parse)
 }
 
 fn leaves<'a>(value: &'a Value, path: Vec<&'a str>) -> Vec<Vec<&'a str>> {

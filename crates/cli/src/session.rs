@@ -4,8 +4,13 @@ use std::cell::Cell;
 
 use anyhow::Result;
 use drey_api::config::Defaults;
+use drey_core::AnyResource;
+use drey_explain::forecast::{Action, Forecast, Restore};
+use drey_explain::text::age;
+use drey_explain::vitals::Vitals;
+use drey_process::now;
 
-use crate::cluster::{Cluster, ClusterArgs, Installations, OperatorArgs};
+use crate::cluster::{Cluster, ClusterArgs, Installations, OperatorArgs, Stored};
 use crate::output;
 
 /// How many resources a command reads concurrently.
@@ -45,5 +50,40 @@ impl Session {
             output::warn(caveat);
         }
         self.operators.defaults(namespace)
+    }
+
+    /// What Flink says of the resource's job, if it can be asked.
+    pub(crate) async fn vitals(&self, stored: &Stored) -> Option<Vitals> {
+        let host = self.cluster.host_of(stored).await.ok()??.resource;
+        let defaults = self.operators.defaults(&stored.metadata().namespace);
+        self.cluster.vitals(&stored.resource, Some(&host), defaults).await?.ok()
+    }
+
+    /// The operator's defaults that the resource's cluster lacks. None are named if a read fails.
+    pub(crate) async fn outdated_defaults(&self, resource: &AnyResource, host: Option<&AnyResource>) -> Vec<String> {
+        let (Some(host), defaults) = (host, self.operators.defaults(&resource.metadata().namespace)) else {
+            return Vec::new();
+        };
+        self.cluster.outdated_defaults(resource, host, defaults).await.unwrap_or_default()
+    }
+
+    /// Adds the notes to a forecast that need more than the operator's own reads. `old` is the resource as it is.
+    pub(crate) async fn annotate(&self, forecast: &mut Forecast, old: &Stored) {
+        if matches!(forecast.restore, Some(Restore::LastCheckpoint { .. }))
+            && let Some(vitals) = self.vitals(old).await
+        {
+            let age = vitals.last_checkpoint().map(|time| age(now().since(time)));
+            forecast.notes.extend(age.map(|age| format!("The last checkpoint is {age} old.")));
+            forecast.notes.extend(vitals.concern(now()));
+        }
+        let host = self.cluster.host_of(old).await.ok().flatten().map(|host| host.resource);
+        let keys = self.outdated_defaults(&old.resource, host.as_ref()).await.join(", ");
+        match forecast.action {
+            _ if keys.is_empty() => {}
+            Action::Restart | Action::Transition => {
+                forecast.notes.push(format!("The new run also gets the operator's newer defaults for {keys}."))
+            }
+            _ => forecast.notes.push(format!("The cluster runs with older defaults of the operator for {keys}.")),
+        }
     }
 }

@@ -4,20 +4,22 @@ use anyhow::{Result, ensure};
 use drey_api::spec::SnapshotType;
 use drey_api::status::{JobStatus, SnapshotState};
 use drey_api::{Kind, ResourceRef, Time};
+use drey_core::history::History;
 use drey_core::{AnyResource, Colour};
 use drey_explain::account::as_word;
 use drey_explain::forecast::{Edit, Forecast, Restore};
 use drey_explain::text::age;
 use drey_explain::vitals;
+use drey_explain::why::is_only_named;
 use drey_process::now;
 use serde::Serialize;
 use serde_json::json;
 
-use crate::cluster::Stored;
-use crate::edit::Request;
+use crate::cluster::{Cluster, Named, Stored};
 use crate::exit::Exit;
 use crate::forecast::ForecastText;
 use crate::output::{self, GOOD, Output, PLAIN, Row, Table, WARNING, paint};
+use crate::request::Request;
 use crate::session::{NameArg, Session, SessionArgs};
 
 #[derive(Debug, clap::Args)]
@@ -58,6 +60,19 @@ impl Known {
         }
     }
 
+    /// Flink writes `file:/a` for `file:///a`.
+    pub(crate) fn is_at(&self, path: &str) -> bool {
+        let parts =
+            |path: &'_ str| path.split('/').filter(|it| !["", "_metadata"].contains(it)).collect::<Vec<_>>().join("/");
+        self.path.as_deref().is_some_and(|own| parts(own) == parts(path))
+    }
+
+    /// Its path, if it is a savepoint that was taken in that time.
+    pub(crate) fn savepoint_between(&self, from: Time, until: Time) -> Option<&str> {
+        let is_between = self.time.is_some_and(|time| (from..=until).contains(&time));
+        self.path.as_deref().filter(|_| is_between && self.snapshot_type == SnapshotType::Savepoint)
+    }
+
     pub(crate) const HEADING: [&str; 5] = ["TYPE", "AGE", "STATE", "RESOURCE", "PATH"];
 
     pub(crate) fn cells(&self) -> Row {
@@ -75,18 +90,14 @@ impl Known {
 impl Snapshots {
     pub(crate) async fn run(&self) -> Result<Exit> {
         let session = Session::open(&self.session).await?;
-        let stored = session.cluster.find(&self.name.text).await?;
+        let stored = match session.cluster.find_past_or_present(&self.name.text).await? {
+            Named::Present(stored) => stored,
+            Named::Deleted(job, history) => return self.of_deleted(&session.cluster, &job, &history).await,
+        };
         ensure!(stored.resource.job_spec().is_some(), "{} has no job of its own", stored.resource.reference());
         let known = known(&session, &stored).await?;
         let upgrade = upgrade(&session, &stored).await?;
         self.output.print(&json!({"snapshots": known, "upgrade": upgrade}), || {
-            let rows: Vec<_> =
-                [Table::heading(&Known::HEADING)].into_iter().chain(known.iter().map(Known::cells)).collect();
-            let table = if known.is_empty() {
-                "No savepoint or checkpoint is known.\n".into()
-            } else {
-                Table::default().format(&rows)
-            };
             let verdict = match (upgrade.restore_in_words(), &upgrade.reason) {
                 (Some(_), _) if upgrade.drops_state => "An upgrade would drop the job's state.".into(),
                 (Some(_), _) if upgrade.restore == Some(Restore::NewSavepoint) => {
@@ -100,10 +111,34 @@ impl Snapshots {
                     format!("An upgrade would not go through now. {}", reason.as_deref().unwrap_or_default())
                 }
             };
-            format!("{table}\n{}\n", paint(PLAIN, verdict))
+            format!("{}\n{}\n", table(&known), paint(PLAIN, verdict))
         })?;
         Ok(Exit::Success)
     }
+
+    async fn of_deleted(&self, cluster: &Cluster, job: &ResourceRef, history: &History) -> Result<Exit> {
+        let mut known = as_resources(cluster, job).await?;
+        let kept = history.state_of_an_earlier_resource("");
+        if let Some(path) = kept.filter(|path| !known.iter().any(|it| it.is_at(path))) {
+            known.push(Known::completed(path, history.runs.last().and_then(|run| run.stopped)));
+        }
+        known.sort_by_key(|known| std::cmp::Reverse(known.time));
+        let verdict = match kept {
+            Some(path) => format!("{job} has been deleted, and has left its state at {path}"),
+            None => format!("{job} has been deleted, and no path to its last state is recorded."),
+        };
+        let text = || format!("{}\n{}\n", table(&known), paint(PLAIN, verdict));
+        self.output.print(&json!({"snapshots": known, "upgrade": null, "lastState": kept}), text)?;
+        Ok(Exit::Success)
+    }
+}
+
+fn table(known: &[Known]) -> String {
+    if known.is_empty() {
+        return "No savepoint or checkpoint is known.\n".into();
+    }
+    let rows: Vec<_> = [Table::heading(&Known::HEADING)].into_iter().chain(known.iter().map(Known::cells)).collect();
+    Table::default().format(&rows)
 }
 
 async fn upgrade(session: &Session, stored: &Stored) -> Result<Forecast> {
@@ -112,16 +147,14 @@ async fn upgrade(session: &Session, stored: &Stored) -> Result<Forecast> {
     Ok(session.cluster.forecast(edit, session.defaults(&stored.metadata().namespace)).await)
 }
 
-/// Newest first. Whether their files still exist is not known.
-pub(crate) async fn known(session: &Session, stored: &Stored) -> Result<Vec<Known>> {
-    let (cluster, resource) = (&session.cluster, &stored.resource);
-    let (namespace, name) = (&stored.metadata().namespace, &stored.metadata().name);
-    let mut found = Vec::new();
-    let owners = match resource.kind() {
+/// The job's FlinkStateSnapshots.
+async fn as_resources(cluster: &Cluster, job: &ResourceRef) -> Result<Vec<Known>> {
+    let (namespace, name, mut found) = (&job.namespace, &job.name, Vec::new());
+    let owners = match job.kind {
         Kind::BlueGreen => [Colour::Blue, Colour::Green]
             .map(|side| ResourceRef::new(Kind::Deployment, namespace, &side.side_of(name)))
             .to_vec(),
-        _ => vec![resource.reference()],
+        _ => vec![job.clone()],
     };
     for owner in &owners {
         found.extend(cluster.snapshots_of(owner).await?.into_iter().map(|summary| Known {
@@ -133,7 +166,13 @@ pub(crate) async fn known(session: &Session, stored: &Stored) -> Result<Vec<Know
             is_transient: false,
         }));
     }
+    Ok(found)
+}
 
+/// Newest first. Whether their files still exist is not known.
+pub(crate) async fn known(session: &Session, stored: &Stored) -> Result<Vec<Known>> {
+    let (cluster, resource, namespace) = (&session.cluster, &stored.resource, &stored.metadata().namespace);
+    let mut found = as_resources(cluster, &resource.reference()).await?;
     let host = cluster.host_of(stored).await?.map(|host| host.resource);
     let mut others = Vec::new();
     match cluster.vitals(resource, host.as_ref(), session.operators.defaults(namespace)).await {
@@ -144,8 +183,8 @@ pub(crate) async fn known(session: &Session, stored: &Stored) -> Result<Vec<Know
         Some(Err(error)) => output::warn(format!("The running job's checkpoints are not listed: {error}")),
         None => {}
     }
-    let job = vitals::holder(resource, host.as_ref()).common_status().map(|status| &status.job_status);
-    others.extend(job.into_iter().flat_map(in_status));
+    let holder = vitals::holder(resource, host.as_ref());
+    others.extend(holder.common_status().into_iter().flat_map(|status| in_status(holder, &status.job_status)));
     for other in others {
         if found.iter().all(|known| known.path != other.path) {
             found.push(other);
@@ -165,11 +204,12 @@ pub(crate) fn is_transient(holder: &AnyResource, path: &str) -> bool {
     running.and_then(|job| job.job_id).is_some_and(|id| path.contains(&format!("/{id}/chk-")))
 }
 
-fn in_status(job: &JobStatus) -> Vec<Known> {
+fn in_status(holder: &AnyResource, job: &JobStatus) -> Vec<Known> {
     let history = job.savepoint_info.savepoint_history.iter().chain(&job.savepoint_info.last_savepoint);
     let history =
         history.filter_map(|entry| Some((entry.location.as_deref()?, Some(Time::from_millis(entry.time_stamp)))));
-    let stored = job.restore_path().map(|path| (path, job.updated().filter(|_| job.has_ended())));
+    let stored = job.restore_path().filter(|path| !is_only_named(holder, job, path));
+    let stored = stored.map(|path| (path, job.updated().filter(|_| job.has_ended())));
     let real = history.chain(stored).filter(|(path, _)| *path != JobStatus::LAST_STATE_MARKER);
     real.map(|(path, time)| Known::completed(path, time)).collect()
 }

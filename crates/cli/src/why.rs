@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use drey_core::Standing;
 use drey_explain::text::age;
+use drey_explain::vitals::Vitals;
 use drey_explain::why::{Advice, Explanation, Operator, PodTrouble, awaits_operator, incoming_side};
 use drey_process::now;
 
@@ -37,20 +38,20 @@ impl Why {
             stored = session.cluster.resource(&stored.resource.reference()).await?.unwrap_or(stored);
             is_unattended = awaits_operator(&stored.resource);
         }
-        let mut explanation = explain(&session, &stored).await?;
+        let (mut explanation, vitals) = explain(&session, &stored).await?;
         let operator = session.operators.serving(&stored.metadata().namespace).map(|found| Operator {
             namespace: &found.namespace,
             defaults: &found.defaults,
             is_down: found.is_down(),
         });
-        explanation.consider_operator(operator, is_unattended);
+        explanation.consider_operator(operator, is_unattended, &vitals);
         explanation.advice = explanation.advice.map(|advice| advice.for_program(program()));
         self.output.print(&explanation, || text(&explanation))?;
         Ok(if explanation.standing == Standing::Settled { Exit::Success } else { Exit::Negative })
     }
 }
 
-async fn explain(session: &Session, stored: &Stored) -> Result<Explanation> {
+async fn explain(session: &Session, stored: &Stored) -> Result<(Explanation, Vitals)> {
     let (cluster, resource) = (&session.cluster, &stored.resource);
     let namespace = &resource.metadata().namespace;
     let defaults = session.defaults(namespace);
@@ -62,13 +63,17 @@ async fn explain(session: &Session, stored: &Stored) -> Result<Explanation> {
         None => cluster.host_of(stored).await?,
     };
     let host = host.map(|host| host.resource);
-    let vitals = cluster.vitals(resource, host.as_ref(), defaults).await.and_then(Result::ok);
-    explanation.consider_job(resource, host.as_ref(), &vitals.unwrap_or_default(), now());
+    let vitals = cluster.vitals(resource, host.as_ref(), defaults).await.and_then(Result::ok).unwrap_or_default();
+    explanation.consider_job(resource, host.as_ref(), &vitals, now());
+    let outdated = session.outdated_defaults(resource, host.as_ref()).await.join(", ");
+    if !outdated.is_empty() {
+        explanation.notes.push(format!("A restart would bring the operator's newer defaults for {outdated}."));
+    }
     if let Some(host) = host.filter(|_| explanation.standing != Standing::Settled) {
         let worst = cluster.worst_pod(namespace, &host.metadata().name).await;
         explanation.consider_pods(resource, &host, defaults, worst.map_err(|error| error.to_string()));
     }
-    Ok(explanation)
+    Ok((explanation, vitals))
 }
 
 fn text(explanation: &Explanation) -> String {

@@ -127,7 +127,7 @@ impl Api {
         self.dispatch(request, location, body.into()).await
     }
 
-    /// Starts a watch. The deadline covers only the reply's headers.
+    /// Starts a watch, or the stream of a log. The deadline covers only the reply's headers.
     pub async fn open_stream(&self, location: &Location) -> Result<Body, ApiError> {
         self.within(self.policy.limits().read, self.open(location, JSON)).await
     }

@@ -25,6 +25,12 @@ impl Location {
         Self { path: "/api/v1/nodes".into(), query: String::new() }
     }
 
+    /// Where to ask what another account may do in a namespace.
+    pub fn access_reviews(namespace: &str) -> Self {
+        let group = Self { path: "/apis/authorization.k8s.io/v1/namespaces".into(), query: String::new() };
+        group.join(namespace).join("localsubjectaccessreviews")
+    }
+
     /// Discovery of Flink's kinds, which every account may read.
     pub fn flink_group() -> Self {
         Self { path: format!("/apis/{}", drey_api::API_VERSION), query: String::new() }

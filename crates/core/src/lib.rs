@@ -22,6 +22,7 @@ mod effect;
 mod event;
 pub mod facts;
 mod hand_back;
+pub mod history;
 pub mod java_differences;
 mod ledger;
 mod lifecycle;

@@ -72,6 +72,7 @@ impl Progress {
                  `job.allowNonRestoredState: true` to drop only the state that no operator claims."
             ),
             Self::Stalled(Trouble { failure: Some(_), message, .. }) => {
+                let message = message.trim_end_matches('.');
                 format!("The job failed: {message}. To run it again, edit the spec or change `restartNonce`.")
             }
             Self::Troubled(trouble) | Self::Stalled(trouble) => trouble.message.clone(),

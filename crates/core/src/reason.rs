@@ -182,6 +182,7 @@ reasons! {
     DeletionBlocked: "The deletion waits for a savepoint that cannot be taken.", [WaiveDeletionSavepoint];
     ClusterInUse = "DeletionBlocked": "The deletion of a session cluster waits for its jobs.", [];
     StateKept: "A deleted job's last state is at the path in the message.", [];
+    KeptStateUnused: "A new resource has started empty, although a deleted one of its name has left its state.", [Restore];
     SavepointSkipped: "A job was deleted or handed over without its savepoint.", [];
 
     // Snapshots

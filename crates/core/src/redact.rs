@@ -10,7 +10,8 @@ use drey_api::spec::{DeploymentSpec, FlinkSpec, JobSpec};
 
 use crate::AnyResource;
 
-const MASK: &str = "******";
+/// What stands in place of a secret.
+pub const MASK: &str = "******";
 /// A longer secret is looked for in pieces, which bounds the work at each place in a text.
 const PIECE_BYTES: usize = 128;
 /// The rest of a longer text is left out. No message shows this much.
@@ -35,6 +36,8 @@ const SENSITIVE_WORDS: [&str; 14] = [
 const NAMES_ONLY: [&str; 3] =
     ["kubernetes.secrets", "kubernetes.env.secretKeyRef", "kubernetes.container.image.pull-secrets"];
 
+const CONTAINER_LISTS: [&str; 2] = ["initContainers", "containers"];
+
 #[derive(Debug, Default)]
 pub struct Redactor {
     secrets: BTreeSet<String>,
@@ -55,6 +58,13 @@ impl Redactor {
         for variable in cluster.into_iter().flat_map(variables) {
             self.learn_setting(variable.name, variable.value);
         }
+        let pods =
+            cluster.into_iter().flat_map(DeploymentSpec::pod_templates).filter_map(|(_, it)| it.fields().get("spec"));
+        let containers = pods.flat_map(|pod| CONTAINER_LISTS.map(|list| pod[list].as_array())).flatten().flatten();
+        for container in containers {
+            let words = ["command", "args"].map(|list| container[list].as_array()).into_iter().flatten().flatten();
+            self.learn_arguments(&words.filter_map(|word| word.as_str()).collect::<Vec<_>>());
+        }
         if let Some(uri) = job.and_then(|job| job.jar_uri.as_deref()) {
             self.learn_setting("", uri);
             // A query may be a signature, whatever its parts are called.
@@ -71,9 +81,13 @@ impl Redactor {
             self.learn_setting(key, value);
         }
         self.learnt.push(config.clone());
+        self.learn_arguments(args);
+    }
+
+    fn learn_arguments(&mut self, args: &[impl AsRef<str>]) {
         for (index, arg) in args.iter().enumerate() {
-            let flag = index.checked_sub(1).map(|before| &args[before]).filter(|flag| flag.starts_with('-'));
-            self.learn_setting(flag.filter(|flag| !flag.contains('=')).map_or("", String::as_str), arg);
+            let flag = index.checked_sub(1).map(|before| args[before].as_ref()).filter(|flag| flag.starts_with('-'));
+            self.learn_setting(flag.filter(|flag| !flag.contains('=')).unwrap_or_default(), arg.as_ref());
         }
     }
 
@@ -148,7 +162,7 @@ pub fn variables(spec: &DeploymentSpec) -> Vec<Variable<'_>> {
     let mut found = Vec::new();
     for (owner, template) in spec.pod_templates() {
         let Some(pod) = template.fields().get("spec") else { continue };
-        for list in ["initContainers", "containers"] {
+        for list in CONTAINER_LISTS {
             for (container, fields) in pod[list].as_array().into_iter().flatten().enumerate() {
                 for (index, variable) in fields["env"].as_array().into_iter().flatten().enumerate() {
                     let field = format!("{owner}.podTemplate.spec.{list}[{container}].env[{index}]");

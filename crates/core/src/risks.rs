@@ -35,6 +35,7 @@ pub fn of(
         .zip(resource.job_spec())
         .map(|(old, new)| of_edit(old, new))
         .unwrap_or_default();
+    risks.extend(old.and_then(|old| of_downgrade(old, resource)));
     match resource {
         AnyResource::Deployment(it) => risks.extend(it.spec.iter().flat_map(of_cluster)),
         AnyResource::SessionJob(it) => {
@@ -80,6 +81,15 @@ fn of_edit(old: &JobSpec, new: &JobSpec) -> Vec<Problem> {
         ));
     }
     risks
+}
+
+fn of_downgrade(old: &AnyResource, new: &AnyResource) -> Option<Problem> {
+    let (from, to) = old.flink_version().zip(new.flink_version()).filter(|(from, to)| to < from)?;
+    let keeps_state = new.job_spec().is_none_or(|job| job.upgrade_mode != UpgradeMode::Stateless);
+    keeps_state.then(|| {
+        let cause = format!("Flink does not promise that {to} restores a savepoint of {from}");
+        Problem::new("spec.flinkVersion", cause, format!("try it on a copy first, or restore a savepoint of {to}"))
+    })
 }
 
 /// What holds for a job on either kind of cluster.

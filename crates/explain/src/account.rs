@@ -95,6 +95,7 @@ impl Account {
         let waiting = condition("Ready").filter(|ready| !ready.holds());
         let changed = Time::from_millis(status.reconciliation_status.reconciliation_timestamp);
         let since = match waiting.and_then(|ready| ready.last_transition_time) {
+            Some(since) if job.state == Some(JobState::Failed) => since.max(job.updated().unwrap_or_default()),
             Some(since) => since.max(changed),
             None => job.updated().unwrap_or_default().max(changed),
         };

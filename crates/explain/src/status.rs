@@ -1,13 +1,16 @@
 //! One resource's row in `status`.
 
+use drey_api::config::Defaults;
 use drey_api::status::JobState;
-use drey_api::{Kind, Time};
+use drey_api::{FlinkVersion, Kind, Time};
 use drey_core::{AnyResource, Standing};
+use drey_flink::keys;
 use drey_flink::rest::RestError;
 use serde::Serialize;
 
 use crate::account::{self, Account};
-use crate::vitals::{self, Vitals};
+use crate::resource::ResourceExt;
+use crate::vitals::{self, JobDetails, Vitals};
 
 /// A resource's stored status, combined with what Flink reports. It serializes as `status -o json` prints it.
 #[derive(Clone, Debug, Serialize)]
@@ -23,6 +26,11 @@ pub struct Row {
     pub restarts: Option<i64>,
     pub last_checkpoint: Option<Time>,
     pub message: Option<String>,
+    /// The operator's defaults that the cluster gets only with its next restart.
+    pub outdated_defaults: Vec<String>,
+    /// The operator's Deployment has no available pod, so the stored status may be stale.
+    pub operator_is_down: bool,
+    pub platform: Platform,
     #[serde(skip)]
     pub role: &'static str,
     /// Why Flink could not be asked about a job that runs.
@@ -30,14 +38,46 @@ pub struct Row {
     pub silence: Option<String>,
 }
 
+/// What a job runs on. Each part is `None` while it is not known.
+#[derive(Clone, Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Platform {
+    pub flink: Option<String>,
+    /// Only `status -o wide` asks Flink for it.
+    #[serde(skip)]
+    pub java: Option<String>,
+    pub image: Option<String>,
+    pub high_availability: Option<String>,
+}
+
+/// What has been read about a resource, besides the resource itself.
+pub struct Surroundings<'a> {
+    /// The FlinkDeployment that runs the job.
+    pub host: Option<&'a AnyResource>,
+    /// `None` if Flink was not asked.
+    pub reading: Option<Result<Vitals, RestError>>,
+    pub defaults: &'a Defaults,
+    pub outdated_defaults: Vec<String>,
+    pub operator_is_down: bool,
+}
+
+impl Platform {
+    fn of(host: &AnyResource, defaults: &Defaults) -> Option<Self> {
+        let (AnyResource::Deployment(cluster), spec) = (host, host.deployed_spec()?) else { return None };
+        let config = host.config_for(&spec, defaults);
+        let reported = cluster.stored_status()?.cluster_info.get("flink-version").filter(|it| !it.is_empty()).cloned();
+        Some(Self {
+            flink: reported.or(spec.flink_version.map(FlinkVersion::dotted)),
+            java: None,
+            image: spec.image.or_else(|| config.get(&keys::IMAGE)),
+            high_availability: Some(config.get(&keys::HA_TYPE).map_or("none".into(), |it| it.to_lowercase())),
+        })
+    }
+}
+
 impl Row {
-    /// `host` is the FlinkDeployment that runs the job. `reading` is `None` if Flink was not asked.
-    pub fn new(
-        resource: &AnyResource,
-        host: Option<&AnyResource>,
-        reading: Option<Result<Vitals, RestError>>,
-        now: Time,
-    ) -> Self {
+    pub fn new(resource: &AnyResource, surroundings: Surroundings<'_>, now: Time) -> Self {
+        let Surroundings { host, reading, defaults, outdated_defaults, operator_is_down } = surroundings;
         let (metadata, Account { mut state, mut standing, mut message, .. }) =
             (resource.metadata(), Account::of(resource));
         let silence = reading.as_ref().and_then(|reading| reading.as_ref().err()).map(ToString::to_string);
@@ -49,19 +89,32 @@ impl Row {
             }
             (standing, message) = (Standing::Troubled, Some(concern));
         }
-        let job = vitals::holder(resource, host).common_status().map(|status| &status.job_status);
-        let running = job.filter(|job| job.state == Some(JobState::Running));
+        let holder = vitals::holder(resource, host);
+        let job = holder.common_status().map(|status| &status.job_status);
+        let mut running = job.filter(|job| job.state == Some(JobState::Running));
+        // The status of a blue/green deployment lags behind that of its side.
+        if state == "Running" && job.is_some() && running.is_none() {
+            Account { state, standing, message, .. } = Account::of(holder);
+        }
+        if operator_is_down && vitals.unattended_state(&state) != state {
+            message = Some(format!("The status says {state}, but no operator keeps it up to date."));
+            (state, standing, running) = (vitals.unattended_state(&state), Standing::Troubled, None);
+        }
         let last_failure = vitals.exception.as_ref().map(|exception| exception.time);
+        let deployed = vitals.details.as_ref().and_then(JobDetails::deployed_at);
         Self {
             kind: resource.kind(),
             namespace: metadata.namespace.clone(),
             name: metadata.name.clone(),
             state,
             standing,
-            running_since: running.and_then(|job| job.started().max(last_failure)),
+            running_since: running.and_then(|job| job.started().max(last_failure).max(deployed)),
             restarts: vitals.restarts,
             last_checkpoint: vitals.last_checkpoint(),
             message,
+            outdated_defaults,
+            operator_is_down,
+            platform: host.and_then(|host| Platform::of(host, defaults)).unwrap_or_default(),
             role: match resource.kind() {
                 Kind::SessionJob => "session job",
                 Kind::BlueGreen => "blue/green",

@@ -2,15 +2,20 @@
 
 use std::time::Duration;
 
+use drey_api::status::JobState;
 use drey_api::{Kind, Time};
 use drey_core::AnyResource;
 use drey_core::redact::Redactor;
 use serde::Deserialize;
 
+use crate::account::as_word;
+
 /// A job that has run this long since it failed has recovered, even if it takes no checkpoints.
 const RECOVERY_TIME: Duration = Duration::from_mins(2);
 /// The state of a job that Flink calls running, and that has a [concern](Vitals::concern).
 pub const UNHEALTHY: &str = "Unhealthy";
+/// The state of a resource whose status says that it runs, while neither an operator nor Flink vouches for that.
+pub const UNKNOWN: &str = "Unknown";
 
 /// Flink's figures for one job. The default means that nothing is known.
 #[derive(Debug, Default)]
@@ -20,6 +25,40 @@ pub struct Vitals {
     /// Newest first. Flink remembers ten by default.
     pub completed: Vec<Checkpoint>,
     failed: Option<Checkpoint>,
+    pub details: Option<JobDetails>,
+}
+
+/// Flink's reply about a job and its vertices.
+#[derive(Debug, Deserialize)]
+pub struct JobDetails {
+    state: JobState,
+    #[serde(default)]
+    pub vertices: Vec<Vertex>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Vertex {
+    pub name: String,
+    pub parallelism: i64,
+    #[serde(rename = "maxParallelism")]
+    pub max_parallelism: i64,
+    status: String,
+    /// When the first of its present attempts was deployed, or -1.
+    #[serde(rename = "start-time")]
+    start_time: i64,
+}
+
+impl JobDetails {
+    /// Flink says `RUNNING` while tasks still wait for slots.
+    pub fn state(&self) -> JobState {
+        let waits = self.vertices.iter().any(|vertex| !["RUNNING", "FINISHED"].contains(&&*vertex.status));
+        if self.state == JobState::Running && waits { JobState::Created } else { self.state }
+    }
+
+    /// Since when every vertex has had a task.
+    pub fn deployed_at(&self) -> Option<Time> {
+        self.vertices.iter().map(|vertex| vertex.start_time).max().filter(|it| *it > 0).map(Time::from_millis)
+    }
 }
 
 #[derive(Debug)]
@@ -91,7 +130,17 @@ impl Vitals {
             failure_message: failed.failure_message.as_ref().map(|message| redactor.clean(message).into_owned()),
             ..failed
         });
-        Self { restarts, exception, completed, failed }
+        Self { restarts, exception, completed, failed, details: None }
+    }
+
+    /// The word for a resource whose status says `stored`, and that no operator keeps up to date.
+    pub fn unattended_state(&self, stored: &str) -> String {
+        match (stored, self.details.as_ref().map(JobDetails::state)) {
+            ("Running" | "Ready", None) => UNKNOWN.into(),
+            ("Running", Some(JobState::Created)) => "Scheduling".into(),
+            ("Running", Some(state)) => as_word(state.as_str()),
+            _ => stored.into(),
+        }
     }
 
     pub fn last_checkpoint(&self) -> Option<Time> {

@@ -18,6 +18,7 @@ mod figures;
 mod flink_client;
 mod health;
 mod health_state;
+mod history;
 mod leader;
 mod metrics;
 mod open_files;

@@ -14,6 +14,7 @@ use crate::events::Recorder;
 use crate::fence::Fence;
 use crate::flink_client::FlinkClient;
 use crate::health_state::HealthState;
+use crate::history::HistoryWriter;
 use crate::lock;
 use crate::queue::Queue;
 use crate::watch::{Change, Store};
@@ -30,6 +31,7 @@ pub(crate) struct Shared {
     pub(crate) network: drey_jars::Network,
     pub(crate) fence: Fence,
     pub(crate) recorder: Recorder,
+    pub(crate) history: HistoryWriter,
     pub(crate) store: Mutex<Store>,
     pub(crate) queue: Mutex<Queue>,
     pub(crate) queue_changed: Notify,

@@ -23,6 +23,7 @@ use crate::budget::Budget;
 use crate::events::{Recorder, Sink};
 use crate::fence::Fence;
 use crate::flink_client::FlinkClient;
+use crate::history::HistoryWriter;
 use crate::leader::Elector;
 use crate::queue::{Queue, RateLimit};
 use crate::reloader::Reloader;
@@ -160,6 +161,7 @@ impl Operator {
             api,
             fence,
             recorder: Recorder::new(sink),
+            history: HistoryWriter::default(),
             queue: Mutex::new(Queue::new(RateLimit::of(options))),
             queue_changed: Notify::new(),
             health: Mutex::default(),
@@ -182,6 +184,8 @@ impl Operator {
         }
         let shared = self.shared.clone();
         self.publishers.spawn(|stop| async move { shared.recorder.publish(&shared.api, stop).await });
+        let shared = self.shared.clone();
+        self.publishers.spawn(|stop| async move { shared.history.write(&shared.api, &shared.recorder, stop).await });
 
         self.start_reporters().await?;
         let mut first_contacts = self.watches.cover(self.reloader.namespaces()).await;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use drey_api::config::Defaults;
 use drey_api::size::Size;
 use drey_api::{Kind, Problem};
+use drey_core::history::starts_empty;
 use drey_core::{AnyResource, risks, validate};
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -54,8 +55,19 @@ impl Validator {
             tracing::info!("Refused {}", resource.reference());
             return Ok(Verdict::Refuse(problems.to_string()));
         }
+        if old.is_none() && starts_empty(&resource, &defaults) {
+            warnings.extend(self.unused_state(&resource).await);
+        }
         warnings.extend(problems.into_iter().chain(risks::of(&resource, old.as_ref(), cluster, &defaults)));
         Ok(Verdict::Admit { warnings: warnings.iter().map(Problem::to_string).collect() })
+    }
+
+    /// The warning for a new resource, if a deleted one of its name has left its state.
+    async fn unused_state(&self, resource: &AnyResource) -> Option<Problem> {
+        let history = self.cluster.as_ref()?.history(&resource.reference()).await;
+        let history =
+            history.inspect_err(|why| tracing::warn!("Cannot read the history of {}: {why}", resource.reference()));
+        history.ok()??.warning_for_a_new(resource.kind())
     }
 
     /// The resource that `resource` refers to. A missing one is only a warning, since tools apply

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use drey_api::{API_VERSION, Kind, describe};
+use drey_api::{API_VERSION, Kind, ResourceRef, describe};
 use drey_core::AnyResource;
+use drey_core::history::{History, config_map_name};
 use drey_process::Environment;
 
 /// The API server gives the whole review 10 s.
@@ -17,17 +18,26 @@ impl Cluster {
         environment.kube_config().await?.try_into().map(Self).map_err(|error| describe(&error))
     }
 
-    /// Returns `None` without a request if `name` is not a valid object name.
     pub(crate) async fn find(&self, kind: Kind, namespace: &str, name: &str) -> Result<Option<AnyResource>, String> {
+        let json = self.get(&format!("/apis/{API_VERSION}"), kind.plural(), namespace, name).await?;
+        let resource = json.map(|json| AnyResource::from_json(kind, &json)).transpose();
+        resource.map_err(|_| "the API server's reply is not an object".into())
+    }
+
+    pub(crate) async fn history(&self, job: &ResourceRef) -> Result<Option<History>, String> {
+        let json = self.get("/api/v1", "configmaps", &job.namespace, &config_map_name(job)).await?;
+        json.map(|json| Ok(History::from_config_map(json.as_bytes())?.0)).transpose()
+    }
+
+    /// Returns `None` without a request if `name` is not a valid object name.
+    async fn get(&self, root: &str, plural: &str, namespace: &str, name: &str) -> Result<Option<String>, String> {
         if !is_object_name(namespace) || !is_object_name(name) {
             return Ok(None);
         }
-        let path = format!("/apis/{API_VERSION}/namespaces/{namespace}/{}/{name}", kind.plural());
+        let path = format!("{root}/namespaces/{namespace}/{plural}/{name}");
         let request = http::Request::get(path).body(Vec::new()).map_err(|error| describe(&error))?;
         match tokio::time::timeout(LOOKUP_DEADLINE, self.0.request_text(request)).await {
-            Ok(Ok(json)) => AnyResource::from_json(kind, &json)
-                .map(Some)
-                .map_err(|_| "the API server's reply is not an object".into()),
+            Ok(Ok(json)) => Ok(Some(json)),
             Ok(Err(kube::Error::Api(status))) if status.code == 404 => Ok(None),
             Ok(Err(error)) => Err(explain(&error)),
             Err(_) => Err("the API server did not answer".into()),

@@ -12,11 +12,20 @@ const SCHEMA: &str = "/spec/versions/0/schema/openAPIV3Schema";
 const KEEPS_UNKNOWN: &str = "x-kubernetes-preserve-unknown-fields";
 const INT_OR_STRING: &str = "x-kubernetes-int-or-string";
 
-const RULES: &[Rule] = &[Rule {
-    name: "column priority",
-    reason: "0 is the default",
-    covers: |found| found.is_at("/priority") && found.java == 0 && found.drey.is_null(),
-}];
+const RULES: &[Rule] = &[
+    Rule {
+        name: "column priority",
+        reason: "0 is the default",
+        covers: |found| found.is_at("/priority") && found.java == 0 && found.drey.is_null(),
+    },
+    Rule {
+        name: "more columns",
+        reason: "they come after the Java operator's",
+        covers: |found| {
+            found.path.contains("/additionalPrinterColumns/") && found.java.is_null() && found.drey.is_object()
+        },
+    },
+];
 
 pub(crate) fn check(files: &[File]) -> Result<Report> {
     let mut report = Report::new("CRDs", RULES);

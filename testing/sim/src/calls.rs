@@ -7,6 +7,7 @@ use drey_api::status::{JobState, StatusError};
 use drey_api::{JobId, Kind, Time};
 use drey_core::driver::World;
 use drey_core::facts::{Admission, Presence, SessionJobSummary, SnapshotSummary, SubmissionState};
+use drey_core::history::Update;
 use drey_core::{
     ActionError, AnyResource, AnyStatus, Effect, Event, Fact, Freshness, NodeEdit, Query, Target, Unknown,
 };
@@ -121,7 +122,13 @@ impl World for Simulation {
     }
 
     async fn write_status(&mut self, resource: &AnyResource, status: &AnyStatus) -> Result<AnyResource, ActionError> {
-        self.request(resource, Change::Status(status.clone())).await?.ok_or(ActionError::Conflict)
+        let written = self.request(resource, Change::Status(status.clone())).await?.ok_or(ActionError::Conflict)?;
+        if let Some(history) = &mut self.history
+            && let Some(update) = Update::of_status(resource, &written, &self.defaults, self.now)
+        {
+            history.apply(&update);
+        }
+        Ok(written)
     }
 
     async fn perform(&mut self, resource: &AnyResource, effect: &Effect) -> Changed {

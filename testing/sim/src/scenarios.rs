@@ -477,6 +477,22 @@ mod tests {
     }
 
     #[test]
+    fn an_upgrade_of_a_job_that_is_down_says_why_it_is_cold() {
+        static SCENARIO: Scenario = Scenario {
+            name: "cold_while_down",
+            setting: Setting::Ha,
+            mode: Savepoint,
+            options: &[WARM],
+            story: &[(20, Edit(Code)), (40, JobFails), (20, Edit(Code)), (30, Weather(CALM))],
+            ending: Running,
+            after_a_crash: Running,
+        };
+        let trace = trace_of(&SCENARIO);
+        let said: Vec<_> = trace.iter().filter(|line| line.contains("event on job: ColdUpgrade")).collect();
+        assert!(matches!(said[..], [line] if line.contains("only beside a job that runs")), "{trace:#?}");
+    }
+
+    #[test]
     fn exceptions_and_health_are_watched_while_an_edit_is_held() {
         static SCENARIO: Scenario = Scenario {
             name: "held_and_unhealthy",

@@ -12,6 +12,7 @@ use drey_api::status::JobState;
 use drey_api::{JobId, Kind, Time, options};
 use drey_core::driver::{Outcome, reconcile};
 use drey_core::facts::{Cluster, Deployment, Owner, SubmissionState};
+use drey_core::history::History;
 use drey_core::{AnyResource, Memory, Wake};
 use drey_flink::cluster::warm::gate::Phase;
 use fastrand::Rng;
@@ -57,6 +58,8 @@ pub(crate) struct Simulation {
     pub(crate) operator: Operator,
     pub(crate) autoscaler: Autoscaler,
     pub(crate) oracle: Oracle,
+    /// The job's history, which only a trial keeps.
+    pub(crate) history: Option<History>,
     /// The writes and effects until the story first settled.
     pub(crate) changes_in_story: usize,
     /// `None` unless the run is being explained.
@@ -131,6 +134,7 @@ impl Simulation {
             rng,
             earlier_wish: wish.clone(),
             status_backup: None,
+            history: None,
             wish,
             script: timed.collect(),
             ambushes: Vec::new(),

@@ -9,6 +9,7 @@ use drey_api::spec::{DesiredState, UpgradeMode};
 use drey_api::status::JobState;
 use drey_core::AnyResource;
 use drey_core::driver::World;
+use drey_core::history::History;
 use fastrand::Rng;
 
 use crate::calls::Luck;
@@ -55,7 +56,7 @@ impl Trial {
         // Nobody can foresee whether a pull will fail.
         traits.options.push(NO_PULL);
         let simulation = Simulation::new(traits, &[], Luck::default(), rng);
-        let mut trial = Self { simulation, last_run: None, state_before: None };
+        let mut trial = Self::of(simulation);
         trial.simulation.undergo(Incident::Create);
         trial.play_out();
         trial
@@ -109,13 +110,23 @@ impl Trial {
 
     fn after(traits: Traits, incidents: &[Incident]) -> (Self, AnyResource) {
         let simulation = Simulation::new(traits, &[], Luck::default(), Rng::with_seed(0));
-        let mut trial = Self { simulation, last_run: None, state_before: None };
+        let mut trial = Self::of(simulation);
         for incident in incidents {
             trial.simulation.undergo(*incident);
             trial.play_out();
         }
         let resource = trial.simulation.job_resource().cloned().expect("a trial deletes nothing");
         (trial, resource)
+    }
+
+    fn of(mut simulation: Simulation) -> Self {
+        simulation.history = Some(History::default());
+        Self { simulation, last_run: None, state_before: None }
+    }
+
+    /// What the operator would have recorded of the job's runs.
+    pub fn history(&self) -> History {
+        self.simulation.history.clone().unwrap_or_default()
     }
 
     /// For long enough that the operator notices.

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use drey_core::history::Cause;
 use http::Method;
 use rustix::process::Signal;
 use serde_json::json;
@@ -46,6 +47,8 @@ pub(super) async fn paused_leader_does_no_harm(stage: &mut Stage) -> Result<()> 
     let flink = Flink::start(stage).await?;
     let ((mut leader, leaders), _standby) = (candidate(stage).await?, candidate(stage).await?);
     stage.run_job(JOB, json!({})).await?;
+    // The history is written last. A request that is under way at the pause has passed the fence already.
+    stage.history_has(&[Cause::Creation]).await?;
     leader.signal(Signal::STOP)?;
     stage.restart(JOB).await?;
     leaders.log().requests.clear();

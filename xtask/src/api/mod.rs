@@ -5,6 +5,8 @@ mod autoscaler;
 mod deletion;
 mod events;
 mod fixtures;
+mod governance;
+mod history;
 mod jars;
 mod jvm;
 mod leadership;
@@ -46,6 +48,11 @@ pub(crate) fn scenarios() -> Vec<Scenario> {
         admission::admission_of_leftover_and_vanishing_services,
         admission::admission_of_a_name_that_another_cluster_uses,
         admission::admission_alters_blue_green_sides,
+        governance::example_policies_refuse_what_they_say,
+        governance::locked_option_holds_an_edit,
+        governance::user_roles_suffice_for_the_commands,
+        history::history_outlives_the_operator_and_goes_with_its_resource,
+        history::history_spares_a_config_map_of_the_users,
         old_crds::lifecycle_on_the_oldest_crds,
         statuses::lost_status_leaves_the_job_running,
         statuses::lost_status_of_a_suspended_job_starts_nothing,

@@ -205,14 +205,15 @@ pub(super) async fn unhealthy_job_is_restarted_or_reported(stage: &mut Stage) ->
             ("kubernetes.operator.cluster.health-check.restarts.threshold", "1"),
         ])
         .await?;
-    for (name, mode) in [("stateless", "stateless"), ("stateful", "savepoint")] {
-        stage.run_job(name, warm(json!({"job": {"upgradeMode": mode}}))).await?;
+    for (name, mode) in [("stateless", "stateless"), ("stateful", "savepoint"), ("warm", "stateless")] {
+        let spec = json!({"job": {"upgradeMode": mode}});
+        stage.run_job(name, if name == "warm" { warm(spec) } else { spec }).await?;
         for _ in 0..2 {
             flink.stand_in.befall(&flink.namespace, name, drey_sim::flink::Job::stumble);
         }
     }
     stage.event("stateless", "RestartUnhealthyJob").await?;
-    let cold = stage.event("stateless", "ColdUpgrade").await?;
+    let cold = stage.event("warm", "ColdUpgrade").await?;
     ensure!(cold["message"].to_string().contains("unhealthy job"), "{cold}");
     let is_restarted = async || Ok((flink.starts("stateless").len() == 2).then_some(()));
     eventually("the stateless job is restarted", stage.patience, is_restarted).await?;

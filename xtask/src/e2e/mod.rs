@@ -7,11 +7,14 @@ mod blue_green;
 mod cli;
 mod endings;
 mod fixtures;
+mod fleet;
 mod modes;
+mod on_call;
 mod searches;
 pub(crate) mod sessions;
 mod snapshots;
 mod surroundings;
+mod terminal;
 mod upgrades;
 pub(crate) mod versions;
 pub(crate) mod warm;
@@ -45,6 +48,9 @@ pub(crate) fn scenarios(releases: &[String]) -> Vec<Scenario> {
             warm::warm_standalone_upgrade_without_ha,
             warm::warm_upgrade_with_zookeeper,
             warm::warm_upgrade_refuses_bad_releases,
+            warm::warm_upgrade_refuses_pods_that_fail,
+            warm::warm_return_to_an_earlier_spec_and_state,
+            warm::warm_upgrade_finds_no_node,
             warm::warm_upgrade_goes_cold,
             warm::warm_upgrade_goes_cold_if_the_helper_fails,
             warm::warm_upgrades_commit_each_record_once,
@@ -91,6 +97,10 @@ pub(crate) fn scenarios(releases: &[String]) -> Vec<Scenario> {
             cli::commands_on_broken_jobs,
             cli::commands_on_a_session_job,
             cli::commands_on_a_blue_green_deployment,
+            on_call::history_and_the_way_back,
+            on_call::job_returns_after_its_deletion,
+            fleet::fleet_is_suspended_resumed_and_restarted,
+            fleet::fleet_is_planned_for_a_pull_request,
         ];
         // An application of Flink 2 ignores the autoscaler's overrides when it starts (FLINK-38770).
         if release.as_str() < "2" {

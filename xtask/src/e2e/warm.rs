@@ -8,7 +8,7 @@ use drey_flink::ObjectKind;
 use drey_flink::cluster::warm::HELD_ANNOTATION;
 use serde_json::{Value, json};
 
-use super::fixtures::Restored::{Everything, LastCheckpoint};
+use super::fixtures::Restored::{Count, Everything, LastCheckpoint, Nothing};
 use super::fixtures::{JOB, Restored};
 use super::upgrades::MODES;
 use crate::harness::{DEPLOYMENT, Stage, condition, error_of, eventually, merge, without_ha};
@@ -74,12 +74,13 @@ impl Stage {
 
     /// Edits the spec so that the held pods refuse it, and checks that the job runs on.
     async fn refuses(&self, spec: Value, cause: &str) -> Result<()> {
+        let runs = self.trace(JOB)?.runs.len();
         self.edit(JOB, spec).await?;
         let refused = self.with_error(JOB, cause).await?;
         println!("       {}", error_of(&refused));
         ensure!(condition(&refused, "Stalled")["reason"] == "ReleaseRefused", "{}", refused["status"]);
         ensure!(
-            refused["status"]["jobStatus"]["state"] == "RUNNING" && self.trace(JOB)?.runs.len() == 1,
+            refused["status"]["jobStatus"]["state"] == "RUNNING" && self.trace(JOB)?.runs.len() == runs,
             "the job stopped"
         );
         Ok(())
@@ -153,6 +154,8 @@ pub(super) async fn warm_upgrade_refuses_bad_releases(stage: &mut Stage) -> Resu
     stage.refuses(json!({"restartNonce": 1}), "failed: java.io.IOException: a service that main needs is down").await?;
     std::fs::remove_file(stage.volume().join("outage"))?;
     stage.refuses(json!({"job": {"args": [trace, "renamed"]}}), "No operator of the new job takes the state").await?;
+    let name = if stage.flink.as_str() < "2" { "which holds SourceReaderState" } else { "with the uid \"source\"" };
+    stage.with_error(JOB, name).await?;
     let slots = json!({"taskmanager.numberOfTaskSlots": 200});
     let wide = json!({"job": {"args": [trace], "parallelism": 200}, "flinkConfiguration": slots});
     stage.refuses(wide, "its state allows at most 128").await?;
@@ -163,6 +166,51 @@ pub(super) async fn warm_upgrade_refuses_bad_releases(stage: &mut Stage) -> Resu
     stage.has_only(&objects).await?;
     ensure!(stored()? == directories, "the refused releases have written to the HA storage: {}", stored()?);
     stage.upgrade_warm(json!({"job": {"args": [trace, "renamed"], "allowNonRestoredState": true}}), Everything).await
+}
+
+/// The option is the operator's default here.
+pub(super) async fn warm_upgrade_refuses_pods_that_fail(stage: &mut Stage) -> Result<()> {
+    stage.start_operator(&[("drey.upgrade.warm", "true"), ("drey.upgrade.image-pull.timeout", "0 s")]).await?;
+    let job = stage.manifest(JOB, "savepoint", json!({}))?;
+    stage.cluster.apply(&job)?;
+    stage.next_run(0, Nothing).await?;
+    let (image, trace, agent) = (&job["spec"]["image"], format!("/data/{JOB}.trace"), "env.java.opts.taskmanager");
+    stage.refuses(json!({"image": "localhost/absent:1"}), "Its JobManager cannot start").await?;
+    let crash = json!({"image": image, "flinkConfiguration": {agent: "-javaagent:/absent.jar"}});
+    stage.refuses(crash, "Its TaskManager has exited with code 1").await?;
+    let exit = json!({"job": {"args": [trace, "exit"]}, "flinkConfiguration": {agent: null}});
+    stage.refuses(exit, "Its JobManager has exited with code").await?;
+    stage.upgrade_warm(json!({"job": {"args": [trace]}, "restartNonce": 1}), Everything).await
+}
+
+pub(super) async fn warm_return_to_an_earlier_spec_and_state(stage: &mut Stage) -> Result<()> {
+    stage.deploy("savepoint", warm(json!({}))).await?;
+    let trace = format!("/data/{JOB}.trace");
+    stage.upgrade_warm(json!({"flinkConfiguration": {"pipeline.name": "next"}}), Everything).await?;
+    let (path, count) = (stage.restore_path().await?, stage.trace(JOB)?.runs[0].last_count);
+    stage.upgrade_warm(json!({"flinkConfiguration": {"pipeline.name": null}}), Everything).await?;
+
+    let redeploy = json!({"args": [trace, "renamed"], "initialSavepointPath": path, "savepointRedeployNonce": 1});
+    stage.refuses(json!({"job": redeploy}), "No operator of the new job takes the state").await?;
+    stage.upgrade_warm(json!({"job": {"args": [trace]}}), Count(count)).await?;
+    stage.upgrade_warm(json!({"job": {"args": [trace, "renamed"], "upgradeMode": "stateless"}}), Nothing).await
+}
+
+/// The lab has one node, which takes only one such TaskManager.
+pub(super) async fn warm_upgrade_finds_no_node(stage: &mut Stage) -> Result<()> {
+    let term = json!({"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"component": "taskmanager"}}});
+    let pod = json!({"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}});
+    let options = json!({"drey.upgrade.warm-timeout": "10 s"});
+    stage
+        .deploy(
+            "savepoint",
+            warm(json!({"taskManager": {"podTemplate": {"spec": pod}}, "flinkConfiguration": options})),
+        )
+        .await?;
+    stage.upgrade(json!({"restartNonce": 1}), Everything).await?;
+    let event = stage.event(JOB, "ColdUpgrade").await?;
+    ensure!(event["message"].as_str().is_some_and(|it| it.contains("anti-affinity")), "{event}");
+    Ok(())
 }
 
 pub(super) async fn warm_upgrade_goes_cold(stage: &mut Stage) -> Result<()> {

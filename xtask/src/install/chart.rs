@@ -51,6 +51,13 @@ fn render(values: &str) -> Result<Rendering> {
     Rendering::new(&helm::chart(), values)
 }
 
+/// The roles for people and pipelines, as a `List`.
+pub(crate) fn user_roles() -> Result<Value> {
+    let release = render("rbac: {userRoles: {create: true}, ciRole: {create: true}}")?;
+    let roles = ["view", "edit", "ci"].map(|role| release.get(&format!("ClusterRole /flink-operator-ops-{role}")));
+    Ok(json!({"apiVersion": "v1", "kind": "List", "items": roles}))
+}
+
 fn copies_are_current() -> Result<()> {
     let release = render("{}")?;
     for (id, source, copy) in [

@@ -22,6 +22,8 @@ declare_options! {
     Resource WARM: bool = "drey.upgrade.warm", "false";
     /// How long those pods may take to get ready. After that, the upgrade goes on without them.
     Resource WARM_TIMEOUT: Duration = "drey.upgrade.warm-timeout", "5 min";
+    /// How many runs `drey history` remembers of a job, up to 50. With 0, no history is written.
+    Resource RUNS_IN_HISTORY: usize = "drey.history.max-runs", "10";
     /// How long a `last-state` upgrade waits for a fresh checkpoint. `0 s` asks for none.
     Resource LAST_CHECKPOINT_TIMEOUT: Duration = "drey.upgrade.checkpoint.timeout", "1 min";
     /// Start the TaskManagers of a native application while its JobManager boots. Needs high availability.

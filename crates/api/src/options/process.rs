@@ -30,6 +30,10 @@ declare_options! {
     /// or a key or trust store.
     /// Those that the operator's own file names are always allowed.
     Operator ALLOWED_FILES: Vec<String> = "drey.files.allowed";
+    /// Options that a resource may set only to the operator's own value. An entry may end in `*`.
+    Operator LOCKED_OPTIONS: Vec<String> = "drey.options.locked";
+    /// Options that a resource may not set at all. An entry may end in `*`.
+    Operator FORBIDDEN_OPTIONS: Vec<String> = "drey.options.forbidden";
     /// Directories in `FLINK_PLUGINS_DIR` whose Java validators or mutators may go unenforced. Drey
     /// cannot run them, and does not start while there is one that is not listed here.
     Startup IGNORED_PLUGINS: Vec<String> = "drey.plugins.ignored";

@@ -1,11 +1,12 @@
 //! Warnings about a file, beyond those that the admission webhook gives.
 
 use drey_api::Problem;
-use drey_api::config::{Config, is_operator_key};
+use drey_api::config::{Config, Defaults, is_operator_key};
 use drey_api::spec::UpgradeMode;
 use drey_core::AnyResource;
 use drey_core::redact::{Redactor, variables};
 use drey_explain::resource::ResourceExt;
+use drey_flink::ha::HaMode;
 use drey_flink::keys;
 
 /// Options that people often type, beside those that Drey itself reads. Flink has many more, and
@@ -51,10 +52,28 @@ pub(super) fn of(resource: &AnyResource, config: Option<&Config>) -> Vec<Problem
             ));
         }
     }
+    found.into_iter().map(|problem| in_place(resource, problem)).collect()
+}
+
+/// For a blue/green deployment, moves the problem's field into the template.
+pub(crate) fn in_place(resource: &AnyResource, problem: Problem) -> Problem {
     let prefix: String = resource.job_prefix().iter().flat_map(|part| [".", part]).collect();
-    let in_place =
-        |problem: Problem| Problem { field: problem.field.replacen("spec", &format!("spec{prefix}"), 1), ..problem };
-    found.into_iter().map(in_place).collect()
+    Problem { field: problem.field.replacen("spec", &format!("spec{prefix}"), 1), ..problem }
+}
+
+/// Flink keeps HA metadata under the cluster's name, whatever its namespace is.
+pub(crate) fn shared_ha_storage(resource: &AnyResource, other: &AnyResource, defaults: &Defaults) -> Option<Problem> {
+    let directory = |it: &AnyResource| {
+        let config = Some(it.config_for(it.cluster_spec()?, defaults)).filter(|config| HaMode::of(config).is_on())?;
+        Some(config.get(&keys::HA_STORAGE_DIR)?.trim_end_matches('/').to_owned())
+    };
+    let (own, theirs) = (resource.reference(), other.reference());
+    let is_namesake = (own.kind, &own.name) == (theirs.kind, &theirs.name) && own.namespace != theirs.namespace;
+    (is_namesake && directory(resource)? == directory(other)?).then(|| {
+        let cause = format!("{theirs} has it too, so the deletion of either erases the HA files of the other");
+        let fix = "give each namespace a directory of its own, unless their volumes differ";
+        in_place(resource, Problem::in_config(keys::HA_STORAGE_DIR.key(), cause, fix))
+    })
 }
 
 const PLAIN_TEXT: &str = "it looks like a credential in plain text";

@@ -11,6 +11,7 @@ use drey_api::config::Defaults;
 use drey_api::{FlinkDeployment, Kind, Problem};
 use drey_core::{AnyResource, validate};
 use drey_explain::resource::ResourceExt;
+pub(crate) use lints::{in_place, shared_ha_storage};
 use serde::Serialize;
 use serde_json::json;
 
@@ -73,7 +74,7 @@ pub(crate) struct Finding {
 }
 
 impl Finding {
-    fn new(manifest: &Manifest, severity: Severity, Problem { field, cause, fix }: Problem) -> Self {
+    pub(crate) fn new(manifest: &Manifest, severity: Severity, Problem { field, cause, fix }: Problem) -> Self {
         Self { place: manifest.place_of(&field), severity, field, cause, fix }
     }
 
@@ -129,6 +130,9 @@ pub(crate) fn findings(manifests: &[Manifest], namespace: &str, defaults: &Defau
                 Problem::new("metadata.name", cause, "rename one"),
             ));
         }
+        let mut earlier = resources[..index].iter().flatten();
+        let shared = resource.as_ref().and_then(|it| earlier.find_map(|other| shared_ha_storage(it, other, defaults)));
+        findings.extend(shared.map(|problem| Finding::new(manifest, Severity::Warning, problem)));
     }
     findings
 }

@@ -9,7 +9,9 @@ use drey_api::describe;
 use drey_client::facts::Reader;
 use drey_client::{Api, ApiError, Detail, Failure, Limits, Location, Policy, flink};
 use drey_flink::rest::{Endpoint, Read, Reply, RestError};
+use futures_util::{AsyncBufRead, TryStreamExt};
 use http::Method;
+use http_body_util::BodyExt;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -18,6 +20,8 @@ const MAX_REPLY_BYTES: usize = 128 << 20;
 const PAGE_SIZE: u32 = 500;
 /// The name under which the API server records this program's edits.
 pub const FIELD_MANAGER: &str = "drey-cli";
+/// The same for the edits of several jobs at once, so that `resume` can tell which jobs those have suspended.
+pub(crate) const BULK_FIELD_MANAGER: &str = "drey-cli-bulk";
 
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Cluster")]
@@ -66,7 +70,7 @@ impl Policy for CommandPolicy {
     }
 }
 
-/// A connection to one Kubernetes cluster. Every read is fresh, every request ends within
+/// A connection to one Kubernetes cluster. Every read is fresh, every request but a log's ends within
 /// `--request-timeout`, and none is retried.
 pub struct Cluster {
     pub(super) api: Api,
@@ -113,12 +117,27 @@ impl Cluster {
 
     /// A creation, or a JSON merge patch.
     pub(crate) async fn send(&self, method: Method, location: Location, body: &Value) -> Result<Value, ApiError> {
-        let location = location.with("fieldManager", FIELD_MANAGER);
+        self.send_as(FIELD_MANAGER, method, location, body).await
+    }
+
+    pub(crate) async fn send_as(
+        &self,
+        manager: &str,
+        method: Method,
+        location: Location,
+        body: &Value,
+    ) -> Result<Value, ApiError> {
+        let location = location.with("fieldManager", manager);
         Ok(serde_json::from_slice(&self.api.send(method, &location, body).await?)?)
     }
 
     pub async fn get_text(&self, location: &Location) -> Result<String, ApiError> {
         self.api.get_text(location).await
+    }
+
+    /// A reply that may go on for ever. Only its start has a deadline.
+    pub(crate) async fn stream(&self, location: &Location) -> Result<impl AsyncBufRead + use<>, ApiError> {
+        Ok(self.api.open_stream(location).await?.into_data_stream().map_err(std::io::Error::other).into_async_read())
     }
 
     /// A GET of Flink's REST API, by way of the API server's proxy. An error is never Flink's own.

@@ -65,6 +65,16 @@ impl Installations {
         Ok(Self { found, fallback: Defaults::default(), excuse: Some(excuse) })
     }
 
+    /// Reads the operators' Deployments again. One that cannot be read stays as it was.
+    pub(crate) async fn refresh(&mut self, cluster: &Cluster) {
+        for Installation { namespace, deployment, .. } in &mut self.found {
+            let Some(name) = deployment.as_ref().and_then(|it| it["metadata"]["name"].as_str()) else { continue };
+            if let Ok(Some(current)) = cluster.get(&Location::object(ObjectKind::Deployment, namespace, name)).await {
+                *deployment = Some(current);
+            }
+        }
+    }
+
     /// A directory is read just as the operator reads it.
     pub fn read_path(path: &Path) -> Result<Defaults> {
         if path.is_dir() {

@@ -1,11 +1,12 @@
 //! Flink's resources, as the API server stores them.
 
-use anyhow::{Context, Result, bail};
-use drey_api::{Kind, Metadata, ResourceRef, crd};
+use anyhow::{Context, Result, anyhow, bail};
+use drey_api::{API_VERSION, Kind, Metadata, OwnerReference, ResourceRef, Time, crd};
 use drey_client::{ApiError, Location, Refusal};
-use drey_core::AnyResource;
+use drey_core::{AnyResource, Colour};
+use drey_explain::changes::{self, Change};
 use drey_flink::ObjectKind;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::connection::Cluster;
 
@@ -29,6 +30,44 @@ impl Stored {
         Location::object(ObjectKind::Flink(self.resource.kind()), &self.metadata().namespace, &self.metadata().name)
     }
 
+    /// The blue/green deployment that it is a side of.
+    pub(crate) fn parent(&self) -> Option<&OwnerReference> {
+        self.metadata().owner_references.iter().find(|owner| owner.kind == Kind::BlueGreen.as_str())
+    }
+
+    /// The FlinkDeployments of a blue/green deployment.
+    pub(crate) fn side_names(&self) -> [String; 2] {
+        [Colour::Blue, Colour::Green].map(|colour| colour.side_of(&self.metadata().name))
+    }
+
+    /// Whether that field manager has set the field of the spec at `path`, and nobody has changed it since.
+    pub(crate) fn is_managed_by(&self, manager: &str, path: &[&str]) -> bool {
+        let pointer: String = path.iter().flat_map(|key| ["/f:", key]).collect();
+        let mut entries = self.json["metadata"]["managedFields"].as_array().into_iter().flatten();
+        entries.any(|it| it["manager"] == manager && it["fieldsV1"]["f:spec"].pointer(&pointer).is_some())
+    }
+
+    pub(crate) fn changes_to(&self, new: &Self) -> Vec<Change> {
+        changes::between(&self.resource, &new.resource, [&self.json["spec"], &new.json["spec"]])
+    }
+
+    /// As a user would write it. Annotations are left out, since they are mostly those of the tool that applied it.
+    pub(crate) fn manifest(&self) -> Value {
+        let Metadata { name, namespace, labels, .. } = self.metadata();
+        let mut metadata = json!({"name": name, "namespace": namespace});
+        if !labels.is_empty() {
+            metadata["labels"] = json!(labels);
+        }
+        json!({"apiVersion": API_VERSION, "kind": self.resource.kind(), "metadata": metadata, "spec": self.json["spec"]})
+    }
+
+    /// As the API server would store it after a request to delete it.
+    pub(crate) fn deleted(&self, now: Time) -> Result<Self, serde_json::Error> {
+        let mut json = self.json.clone();
+        json["metadata"]["deletionTimestamp"] = json!(self.metadata().deletion_timestamp.unwrap_or(now));
+        Self::new(self.resource.kind(), json)
+    }
+
     /// As the API server would store it after an edit.
     pub(crate) fn with_spec(&self, spec: Value) -> Result<Self, serde_json::Error> {
         let mut json = self.json.clone();
@@ -43,6 +82,14 @@ impl Stored {
         drey_api::json::merge(&mut spec, patch.clone());
         self.with_spec(spec)
     }
+}
+
+/// The kinds that `NAME` or `KIND/NAME` may be of, and the name.
+pub(super) fn kinds_and_name(text: &str) -> Result<(Vec<Kind>, &str)> {
+    Ok(match text.split_once('/') {
+        Some((kind, name)) => (vec![kind_named(kind)?], name),
+        None => (Kind::ALL.to_vec(), text),
+    })
 }
 
 /// Reads a kind in any way that kubectl does.
@@ -82,13 +129,33 @@ impl Cluster {
         }
     }
 
+    /// The resources of every kind but snapshots. Also returns the kinds that the account may not list.
+    pub(crate) async fn jobs_and_clusters(
+        &self,
+        namespace: Option<&str>,
+        selector: &str,
+    ) -> Result<(Vec<Stored>, Vec<Kind>)> {
+        let (mut all, mut unlisted) = (Vec::new(), Vec::new());
+        for kind in [Kind::Deployment, Kind::SessionJob, Kind::BlueGreen] {
+            match self.resources(kind, namespace, selector).await {
+                Err(error) if error.code() == Some(403) && kind != Kind::Deployment => unlisted.push(kind),
+                listed => all.extend(listed?),
+            }
+        }
+        Ok((all, unlisted))
+    }
+
     /// `NAME` or `KIND/NAME`, in this namespace.
     pub async fn find(&self, text: &str) -> Result<Stored> {
-        let namespace = self.namespace();
-        let (kinds, name) = match text.split_once('/') {
-            Some((kind, name)) => (vec![kind_named(kind)?], name),
-            None => (Kind::ALL.to_vec(), text),
-        };
+        self.look_up(text).await?.ok_or_else(|| self.not_found(text))
+    }
+
+    pub(super) fn not_found(&self, text: &str) -> anyhow::Error {
+        anyhow!("the namespace {} has no Flink resource {text}; `status -A` lists them all", self.namespace())
+    }
+
+    pub(super) async fn look_up(&self, text: &str) -> Result<Option<Stored>> {
+        let (namespace, (kinds, name)) = (self.namespace(), kinds_and_name(text)?);
         let (mut found, mut refusal) = (Vec::new(), None);
         for kind in kinds {
             match self.resource(&ResourceRef::new(kind, namespace, name)).await {
@@ -105,9 +172,8 @@ impl Cluster {
             );
         }
         match (found.pop(), refusal) {
-            (Some(stored), _) => Ok(stored),
             (None, Some(refusal)) => Err(refusal.into()),
-            (None, None) => bail!("the namespace {namespace} has no Flink resource {text}; `status -A` lists them all"),
+            (found, _) => Ok(found),
         }
     }
 

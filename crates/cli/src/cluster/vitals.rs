@@ -57,6 +57,18 @@ impl Cluster {
             Err(error) if error.is_checkpointing_off() => Statistics::default(),
             statistics => statistics?,
         };
-        Ok(Vitals::new(restarts, exception, statistics, redactor))
+        let mut vitals = Vitals::new(restarts, exception, statistics, redactor);
+        vitals.details = self.relay(endpoint, &read::job(job).path).await.ok().and_then(|reply| reply.parse().ok());
+        Ok(vitals)
+    }
+
+    /// The release of Java that the JobManager of `host` runs on, such as `17`.
+    pub(crate) async fn java_release(&self, host: &AnyResource, defaults: &Defaults) -> Option<String> {
+        let endpoint = host.endpoint(defaults)?;
+        let reply =
+            tokio::time::timeout(DEADLINE, self.relay(&endpoint, "/jobmanager/environment")).await.ok()?.ok()?;
+        // Flink writes "<name> - <vendor> - <release>/<build>".
+        let environment: serde_json::Value = reply.parse().ok()?;
+        Some(environment["jvm"]["version"].as_str()?.rsplit(" - ").next()?.split('/').next()?.to_owned())
     }
 }

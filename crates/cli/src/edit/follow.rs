@@ -25,11 +25,17 @@ pub(super) struct WaitArgs {
 }
 
 impl WaitArgs {
+    pub(super) const fn up_to(timeout: Duration) -> Self {
+        Self { no_wait: false, timeout }
+    }
+
     /// The resource once it has arrived. `None` if it is stuck or takes too long, which has then been said.
+    /// Each line starts with `label`.
     pub(super) async fn follow(
         self,
         cluster: &Cluster,
         edited: &Stored,
+        label: &str,
         account_of: impl Fn(&Stored) -> Account,
     ) -> Result<Option<Stored>> {
         let (reference, began) = (edited.resource.reference(), Instant::now());
@@ -37,7 +43,7 @@ impl WaitArgs {
         let mut tell = |style, text: String| {
             if text != last_said {
                 let time = paint(FAINT, format!("{:>5}s", began.elapsed().as_secs()));
-                output::say(&format!("{time}  {}\n", paint(style, &text)));
+                output::say(&format!("{time}  {label}{}\n", paint(style, &text)));
                 last_said = text;
             }
         };
@@ -59,14 +65,15 @@ impl WaitArgs {
                         tell(GOOD, format!("{}.", account.state));
                         return Ok(Some(stored));
                     }
-                    if stored.metadata().resource_version == edited.metadata().resource_version {
+                    let is_untouched = stored.metadata().resource_version == edited.metadata().resource_version;
+                    if is_untouched || stored.resource.status().is_none() {
                         tell(FAINT, "Waiting for the operator.".into());
                     } else {
                         tell(style_of(account.standing), progress(&account));
                     }
                     if account.is_current && account.standing == Standing::Stalled {
                         if reference.kind != Kind::Snapshot {
-                            output::say(&format!("It is stuck. For the cause and what to try: {why}\n"));
+                            output::say(&format!("{label}It is stuck. For the cause and what to try: {why}\n"));
                         }
                         return Ok(None);
                     }
@@ -81,7 +88,7 @@ impl WaitArgs {
             tokio::time::sleep(PAUSE).await;
         }
         output::say(&format!(
-            "It is not done after {}, and the operator goes on. For the cause: {why}\n",
+            "{label}It is not done after {}, and the operator goes on. For the cause: {why}\n",
             age(self.timeout)
         ));
         Ok(None)

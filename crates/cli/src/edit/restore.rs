@@ -2,43 +2,50 @@
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::spec::{Edit, Request, editable};
+use super::guarded::GuardedArgs;
+use super::planned::check_editable;
 use crate::exit::Exit;
 use crate::output::{self, PLAIN, Table};
-use crate::session::Session;
+use crate::request::Request;
+use crate::session::{NameArg, Session};
 use crate::snapshots::{self, Known};
 
 #[derive(Debug, clap::Args)]
 pub struct Restore {
+    #[command(flatten)]
+    name: NameArg,
     /// A savepoint's or checkpoint's path, or a FlinkStateSnapshot's name [default: list them, and ask]
     #[arg(long, value_name = "SNAPSHOT")]
     from: Option<String>,
     #[command(flatten)]
-    edit: Edit,
+    guarded: GuardedArgs,
 }
 
 impl Restore {
     pub(crate) async fn run(&self) -> Result<Exit> {
-        let session = Session::open(&self.edit.session).await?;
-        let stored = editable(&session, &self.edit.name).await?;
+        let session = Session::open(&self.guarded.edit.session).await?;
+        let stored = session.cluster.find(&self.name.text).await?;
+        check_editable(&stored)?;
         let path = match &self.from {
-            Some(path) if path.contains('/') => path.clone(),
+            Some(path) if is_path(path) => path.clone(),
             Some(name) => {
                 let known = snapshots::known(&session, &stored)
                     .await?
                     .into_iter()
                     .find(|it| it.resource.as_ref() == Some(name));
                 let known = known
-                    .with_context(|| format!("`{name}` is neither a path nor a FlinkStateSnapshot of this job"))?;
+                    .with_context(|| format!("`{name}` is neither a path, such as s3://bucket/savepoint-1, nor a FlinkStateSnapshot of this job"))?;
                 known.path.with_context(|| format!("the snapshot {name} has not completed"))?
             }
             None => choose(snapshots::known(&session, &stored).await?)?,
         };
-        if snapshots::is_transient(&stored.resource, &path) {
-            output::warn("That is a checkpoint of the running job, which Flink deletes once it has newer ones.");
-        }
-        self.edit.carry_out(&session, &stored, Request::Restore { path }).await
+        self.guarded.carry_out(&session, &stored, &Request::Restore { path }, None).await
     }
+}
+
+/// Flink would read a relative path from its working directory, where no savepoint is.
+pub(super) fn is_path(text: &str) -> bool {
+    text.starts_with('/') || text.contains(":/")
 }
 
 fn choose(mut known: Vec<Known>) -> Result<String> {

@@ -1,4 +1,4 @@
-//! `savepoint`: takes one of a running job, and prints its path.
+//! `savepoint`: takes one of each running job, and prints its path.
 
 use anyhow::{Context, Result, ensure};
 use drey_api::config::{Config, StringMap};
@@ -13,56 +13,162 @@ use http::Method;
 use serde_json::json;
 
 use super::follow::WaitArgs;
-use super::spec::{next_nonce, send_patch};
-use crate::cluster::{Cluster, Location, Stored};
+use super::planned::{confirm, send_patch};
+use super::selection::{Selection, jobs, say_skipped};
+use super::single::EditArgs;
+use crate::cluster::{Cluster, FIELD_MANAGER, Location, Stored};
 use crate::exit::Exit;
 use crate::output::{self, PLAIN, paint};
 use crate::program::program;
-use crate::session::{NameArg, Session, SessionArgs};
+use crate::request::next_nonce;
+use crate::session::Session;
 
 #[derive(Debug, clap::Args)]
 pub struct Savepoint {
-    #[command(flatten)]
-    name: NameArg,
     /// Where to write it [default: the job's savepoint directory]
     #[arg(long, value_name = "URI")]
     directory: Option<String>,
     #[command(flatten)]
-    wait: WaitArgs,
+    edit: EditArgs,
     #[command(flatten)]
-    session: SessionArgs,
+    selection: Selection,
 }
 
 impl Savepoint {
     pub(crate) async fn run(&self) -> Result<Exit> {
-        let session = Session::open(&self.session).await?;
-        let cluster = &session.cluster;
-        let named = cluster.find(&self.name.text).await?;
+        let session = &Session::open(&self.edit.session).await?;
+        if let Some(name) = self.selection.single() {
+            let stored = session.cluster.find(name).await?;
+            let order = Order::new(session, &stored, self.directory.clone()).await?;
+            if self.edit.dry_run {
+                return output::print(&order.text(&stored)).map(|()| Exit::Success);
+            }
+            return Ok(if self.take(&session.cluster, &order, "").await? { Exit::Success } else { Exit::Negative });
+        }
+        let (all, mut orders) = (self.selection.resources(&session.cluster).await?, Vec::new());
+        for stored in &all {
+            match Order::new(session, stored, self.directory.clone()).await {
+                Ok(order) => orders.push((stored, order)),
+                Err(why) if why.is::<NotRunning>() => say_skipped(&why),
+                Err(error) => return Err(error),
+            }
+        }
+        if orders.is_empty() {
+            output::say(&format!("Nothing is to be done: {} matched, and none runs.\n", jobs(all.len())));
+            return Ok(Exit::Success);
+        }
+        // Standard output has only the paths.
+        output::say(&orders.iter().map(|(stored, order)| order.text(stored)).collect::<String>());
+        if self.edit.dry_run {
+            return Ok(Exit::Success);
+        }
+        if !self.edit.yes && !confirm(&format!("Take a savepoint of {}?", jobs(orders.len())))? {
+            return Ok(Exit::Negative);
+        }
+        let work = async |_: &Stored, order: &Order, label: &str| self.take(&session.cluster, order, label).await;
+        self.selection.work_through(&orders, "If you run the command again, every job takes a new one.", work).await
+    }
+
+    async fn take(&self, cluster: &Cluster, order: &Order, label: &str) -> Result<bool> {
+        let pending = order.place(cluster, label).await?;
+        if self.edit.wait.no_wait {
+            return Ok(true);
+        }
+        let Some(taken) = pending.outcome(cluster, self.edit.wait, label).await? else { return Ok(false) };
+        output::print(&(paint(PLAIN, format!("{label}{}", taken.path)) + "\n"))?;
+        Ok(true)
+    }
+}
+
+/// The job cannot take a savepoint, because it does not run.
+#[derive(Debug)]
+pub(super) struct NotRunning(String);
+
+impl std::fmt::Display for NotRunning {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "the job of {} is not running; `{} why` says why", self.0, program())
+    }
+}
+
+/// A savepoint that a job can take.
+pub(super) struct Order {
+    /// For a blue/green deployment, the side that serves.
+    pub(super) job: Stored,
+    config: Config,
+    directory: Option<String>,
+    pub(super) way: Way,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Way {
+    /// A FlinkStateSnapshot. That leaves the job's spec alone, so Flux or Argo CD has nothing to undo.
+    Resource,
+    /// `savepointTriggerNonce`, where snapshot resources are off.
+    Nonce,
+}
+
+/// A savepoint that has been asked for.
+pub(super) enum Pending {
+    Resource(Stored),
+    Nonce(Stored, i64),
+}
+
+pub(super) struct Taken {
+    pub(super) path: String,
+    /// The job's resource, if the request has changed its spec.
+    pub(super) edited: Option<Stored>,
+}
+
+impl Order {
+    pub(super) async fn new(session: &Session, named: &Stored, directory: Option<String>) -> Result<Self> {
         let reference = named.resource.reference();
         ensure!(named.resource.job_spec().is_some(), "{reference} has no job of its own");
-        let not_running = || format!("the job of {reference} is not running; `{} why` says why", program());
-        let host = cluster.host_of(&named).await?.with_context(not_running)?;
-        let job = if reference.kind == Kind::BlueGreen { &host } else { &named };
-        let state = job.resource.common_status().and_then(|status| status.job_status.state);
-        ensure!(state == Some(JobState::Running), not_running());
+        let not_running = || anyhow::Error::msg(NotRunning(reference.to_string()));
+        let host = session.cluster.host_of(named).await?.ok_or_else(not_running)?;
+        let job = if reference.kind == Kind::BlueGreen { &host } else { named };
+        if job.resource.common_status().and_then(|status| status.job_status.state) != Some(JobState::Running) {
+            return Err(not_running());
+        }
 
         let defaults = session.defaults(&reference.namespace);
         let mut config = host.resource.config_for(&host.resource.cluster_spec().cloned().unwrap_or_default(), defaults);
         config.overlay(&job.resource.own_config());
-        ensure!(
-            self.directory.is_some() || config.has(&keys::SAVEPOINT_DIR),
-            "{reference} has no `{}`; give --directory",
-            keys::SAVEPOINT_DIR.key()
-        );
+        let has_directory = directory.is_some() || config.has(&keys::SAVEPOINT_DIR);
+        ensure!(has_directory, "{reference} has no `{}`; set it, or give --directory", keys::SAVEPOINT_DIR.key());
         let has_resources =
             defaults.base().get(&options::SNAPSHOT_RESOURCES) && config.get(&options::SNAPSHOT_RESOURCES);
-        if has_resources { self.by_resource(cluster, job, &config).await } else { self.by_nonce(cluster, &named).await }
+        if !has_resources {
+            let off = options::SNAPSHOT_RESOURCES.key();
+            ensure!(directory.is_none(), "--directory needs FlinkStateSnapshots, and `{off}` is false");
+            ensure!(reference.kind != Kind::BlueGreen, "a blue/green deployment's savepoint needs `{off}`");
+        }
+        let way = if has_resources { Way::Resource } else { Way::Nonce };
+        Ok(Self { job: job.clone(), config, directory, way })
     }
 
-    /// This leaves the job's spec alone, so Flux or Argo CD has nothing to undo.
-    async fn by_resource(&self, cluster: &Cluster, job: &Stored, config: &Config) -> Result<Exit> {
-        let metadata = job.metadata();
-        let kind = if job.resource.kind() == Kind::SessionJob { JobKind::SessionJob } else { JobKind::Deployment };
+    pub(super) fn directory(&self) -> String {
+        self.directory.clone().or_else(|| self.config.get(&keys::SAVEPOINT_DIR)).unwrap_or_default()
+    }
+
+    fn text(&self, named: &Stored) -> String {
+        paint(PLAIN, format!("{}: a savepoint is taken in {}", named.resource.reference(), self.directory())) + "\n"
+    }
+
+    pub(super) async fn place(&self, cluster: &Cluster, label: &str) -> Result<Pending> {
+        if self.way == Way::Resource {
+            let created = self.create_snapshot(cluster).await?;
+            output::say(&format!("{label}Created {}.\n", created.resource.reference()));
+            return Ok(Pending::Resource(created));
+        }
+        let written = self.job.resource.job_spec().and_then(|job| job.savepoint_trigger_nonce);
+        let nonce = next_nonce(written, consumed_nonce(&self.job));
+        let patch = json!({"job": {"savepointTriggerNonce": nonce}});
+        Ok(Pending::Nonce(send_patch(cluster, FIELD_MANAGER, &self.job, &patch).await?, nonce))
+    }
+
+    async fn create_snapshot(&self, cluster: &Cluster) -> Result<Stored> {
+        let (metadata, config) = (self.job.metadata(), &self.config);
+        let kind = if self.job.resource.kind() == Kind::SessionJob { JobKind::SessionJob } else { JobKind::Deployment };
         let spec = SnapshotSpec {
             job_reference: Some(JobReference { kind: Some(kind), name: Some(metadata.name.clone()) }),
             savepoint: Some(SavepointSpec {
@@ -86,61 +192,42 @@ impl Savepoint {
             "spec": spec,
         });
         let collection = Location::collection(ObjectKind::Flink(Kind::Snapshot), Some(&metadata.namespace));
-        let created =
-            cluster.send(Method::POST, collection, &body).await.context("cannot create the FlinkStateSnapshot")?;
-        let created = Stored::new(Kind::Snapshot, created)?;
-        output::say(&format!("Created {}.\n", created.resource.reference()));
-        self.report(cluster, &created, |stored| Account::of(&stored.resource), "/status/path").await
+        let created = cluster.send(Method::POST, collection, &body).await;
+        Ok(Stored::new(Kind::Snapshot, created.context("cannot create the FlinkStateSnapshot")?)?)
     }
+}
 
-    async fn by_nonce(&self, cluster: &Cluster, job: &Stored) -> Result<Exit> {
-        let off = options::SNAPSHOT_RESOURCES.key();
-        ensure!(self.directory.is_none(), "--directory needs FlinkStateSnapshots, and `{off}` is false");
-        ensure!(job.resource.kind() != Kind::BlueGreen, "a blue/green deployment's savepoint needs `{off}`");
-        let consumed = |stored: &Stored| stored.resource.record()?.spec.job?.savepoint_trigger_nonce;
-        let nonce = next_nonce(job.resource.job_spec().and_then(|job| job.savepoint_trigger_nonce), consumed(job));
-        let edited = send_patch(cluster, job, &json!({"job": {"savepointTriggerNonce": nonce}})).await?;
-        let account_of = |stored: &Stored| {
-            let info = stored
-                .resource
-                .common_status()
-                .map(|status| status.job_status.savepoint_info.clone())
-                .unwrap_or_default();
-            let has_arrived = info.last_savepoint.is_some_and(|last| last.trigger_nonce == Some(nonce));
-            let is_given_up = consumed(stored) == Some(nonce) && info.pending.trigger_id.is_none_or(|id| id.is_empty());
-            let (state, standing) = match (has_arrived, is_given_up) {
-                (true, _) => ("Completed", Standing::Settled),
-                (false, true) => {
-                    ("The savepoint was given up; the SavepointError Events have the cause", Standing::Stalled)
-                }
-                (false, false) => ("InProgress", Standing::Moving),
-            };
-            Account {
-                state: state.into(),
-                standing,
-                message: None,
-                reason: None,
-                since: None,
-                is_current: true,
-                has_arrived,
+impl Pending {
+    /// `None` if the savepoint has failed or takes too long, which has then been said.
+    pub(super) async fn outcome(self, cluster: &Cluster, wait: WaitArgs, label: &str) -> Result<Option<Taken>> {
+        let (done, pointer) = match &self {
+            Self::Resource(snapshot) => {
+                (wait.follow(cluster, snapshot, label, |it| Account::of(&it.resource)).await?, "/status/path")
             }
+            Self::Nonce(job, nonce) => (
+                wait.follow(cluster, job, label, |it| account_of_nonce(it, *nonce)).await?,
+                "/status/jobStatus/savepointInfo/lastSavepoint/location",
+            ),
         };
-        self.report(cluster, &edited, account_of, "/status/jobStatus/savepointInfo/lastSavepoint/location").await
+        let Some(done) = done else { return Ok(None) };
+        let path = done.json.pointer(pointer).and_then(|path| path.as_str()).context("the status has no path")?.into();
+        Ok(Some(Taken { path, edited: matches!(self, Self::Nonce(..)).then_some(done) }))
     }
+}
 
-    async fn report(
-        &self,
-        cluster: &Cluster,
-        subject: &Stored,
-        account_of: impl Fn(&Stored) -> Account,
-        path: &str,
-    ) -> Result<Exit> {
-        if self.wait.no_wait {
-            return Ok(Exit::Success);
-        }
-        let Some(done) = self.wait.follow(cluster, subject, account_of).await? else { return Ok(Exit::Negative) };
-        let path = done.json.pointer(path).and_then(|path| path.as_str()).context("the status has no path")?;
-        output::print(&(paint(PLAIN, path) + "\n"))?;
-        Ok(Exit::Success)
-    }
+fn consumed_nonce(stored: &Stored) -> Option<i64> {
+    stored.resource.record()?.spec.job?.savepoint_trigger_nonce
+}
+
+fn account_of_nonce(stored: &Stored, nonce: i64) -> Account {
+    let status = stored.resource.common_status();
+    let info = status.map(|status| status.job_status.savepoint_info.clone()).unwrap_or_default();
+    let has_arrived = info.last_savepoint.is_some_and(|last| last.trigger_nonce == Some(nonce));
+    let is_given_up = consumed_nonce(stored) == Some(nonce) && info.pending.trigger_id.is_none_or(|id| id.is_empty());
+    let (state, standing) = match (has_arrived, is_given_up) {
+        (true, _) => ("Completed", Standing::Settled),
+        (false, true) => ("The savepoint was given up; the SavepointError Events have the cause", Standing::Stalled),
+        (false, false) => ("InProgress", Standing::Moving),
+    };
+    Account { state: state.into(), standing, message: None, reason: None, since: None, is_current: true, has_arrived }
 }

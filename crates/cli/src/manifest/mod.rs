@@ -5,6 +5,7 @@ mod outline;
 use std::fmt;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use drey_api::{GROUP, Kind, yaml};
@@ -17,8 +18,11 @@ const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 #[derive(Clone, Debug, clap::Args)]
 pub(crate) struct FileArgs {
     /// A file, a directory, or - for standard input
-    #[arg(short = 'f', long = "filename", value_name = "FILE", required = true, num_args = 1..)]
+    #[arg(short = 'f', long = "filename", value_name = "FILE", required_unless_present = "kustomize", num_args = 1..)]
     paths: Vec<PathBuf>,
+    /// A directory with a kustomization, which `kubectl kustomize` builds
+    #[arg(short = 'k', long, value_name = "DIRECTORY")]
+    kustomize: Option<PathBuf>,
     /// Also read the directories inside a directory
     #[arg(short = 'R', long)]
     recursive: bool,
@@ -57,8 +61,25 @@ impl Manifest {
 }
 
 impl FileArgs {
-    /// Fails if any file cannot be read, and names all that cannot.
+    /// Other files, which are read in the same way.
+    pub(crate) fn with_paths(&self, paths: &[PathBuf]) -> Self {
+        Self { paths: paths.to_vec(), kustomize: None, recursive: self.recursive }
+    }
+
+    /// As [`Self::read_any`], and fails if no document is of Flink's kinds.
     pub(crate) fn read(&self) -> Result<Vec<Manifest>> {
+        let manifests = self.read_any()?;
+        if manifests.is_empty() {
+            let paths: Vec<_> = self.paths.iter().chain(&self.kustomize).map(|it| it.display().to_string()).collect();
+            let hint =
+                if !self.recursive && self.paths.iter().any(|path| path.is_dir()) { "; -R looks deeper" } else { "" };
+            bail!("no document in {} has one of Flink's kinds{hint}", paths.join(", "));
+        }
+        Ok(manifests)
+    }
+
+    /// Fails if any file cannot be read, and names all that cannot.
+    pub(crate) fn read_any(&self) -> Result<Vec<Manifest>> {
         let mut files = Vec::new();
         for path in &self.paths {
             if path.is_dir() { self.list(path, &mut files)? } else { files.push(path.clone()) }
@@ -72,11 +93,9 @@ impl FileArgs {
             }
         }
         ensure!(errors.is_empty(), errors.join("\n"));
-        if manifests.is_empty() {
-            let paths: Vec<_> = self.paths.iter().map(|path| path.display().to_string()).collect();
-            let hint =
-                if !self.recursive && self.paths.iter().any(|path| path.is_dir()) { "; -R looks deeper" } else { "" };
-            bail!("no document in {} has one of Flink's kinds{hint}", paths.join(", "));
+        if let Some(directory) = &self.kustomize {
+            let name = format!("<kustomize {}>", directory.display());
+            manifests.extend(kustomize(directory).and_then(|text| parse(&name, &text)).context(name)?);
         }
         Ok(manifests)
     }
@@ -95,6 +114,15 @@ impl FileArgs {
         }
         Ok(())
     }
+}
+
+fn kustomize(directory: &Path) -> Result<String> {
+    // kubectl would take anything else for a repository to fetch, or for a flag.
+    ensure!(directory.is_dir(), "there is no such directory");
+    let built = Command::new("kubectl").arg("kustomize").arg(std::path::absolute(directory)?).output();
+    let built = built.context("cannot run kubectl")?;
+    ensure!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr).trim_end());
+    Ok(String::from_utf8(built.stdout)?)
 }
 
 fn read_text(file: &Path) -> Result<String> {
@@ -217,7 +245,7 @@ items:
         std::fs::write(directory.path().join("notes.txt"), "[").unwrap();
         let wide: Vec<_> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
         std::fs::write(directory.path().join("inner/b.yml"), wide).unwrap();
-        let read = |recursive| FileArgs { paths: vec![directory.path().into()], recursive }.read();
+        let read = |recursive| FileArgs { paths: vec![directory.path().into()], kustomize: None, recursive }.read();
         assert_eq!([false, true].map(|recursive| read(recursive).unwrap().len()), [1, 2]);
 
         std::fs::write(directory.path().join("c.yaml"), b"a: 1\nb: caf\xe9\n").unwrap();

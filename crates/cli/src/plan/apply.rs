@@ -4,7 +4,7 @@
 use drey_api::json::merge;
 use serde_json::{Map, Value, json};
 
-use crate::cluster::FIELD_MANAGER;
+use crate::cluster::{BULK_FIELD_MANAGER, FIELD_MANAGER};
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
@@ -23,7 +23,8 @@ fn last_applied(stored: &Value) -> Option<Value> {
 
 /// Helm and server-side apply leave no annotation. Their manager is the one that owns most of the spec.
 fn main_managers_fields(stored: &Value) -> Option<Value> {
-    let managers = stored["metadata"]["managedFields"].as_array()?.iter().filter(|it| it["manager"] != FIELD_MANAGER);
+    let managers = stored["metadata"]["managedFields"].as_array()?.iter();
+    let managers = managers.filter(|it| it["manager"] != FIELD_MANAGER && it["manager"] != BULK_FIELD_MANAGER);
     let owned = managers.filter_map(|manager| manager["fieldsV1"].get("f:spec"));
     owned.max_by_key(|fields| fields.to_string().len()).map(without_prefixes)
 }

@@ -1,34 +1,59 @@
 //! `plan`: what applying files would do to the jobs that run.
 
 mod apply;
-mod diff;
+mod hazards;
+mod report;
+
+use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use drey_api::config::Defaults;
-use drey_api::{Kind, ResourceRef};
+use drey_api::spec::UpgradeMode;
+use drey_api::{Kind, Problem, ResourceRef};
 use drey_core::{AnyResource, Standing};
 use drey_explain::account::Account;
-use drey_explain::changes::{self, Change};
-use drey_explain::forecast::{Action, Edit, Forecast};
+use drey_explain::changes::Change;
+use drey_explain::forecast::{Action, Edit, Forecast, Restore};
+use drey_process::now;
 use futures_util::{StreamExt, TryStreamExt, stream};
+use hazards::Hazards;
 use serde::Serialize;
 
-use crate::check::{self, Finding};
+use crate::check::{self, Finding, Severity};
 use crate::cluster::{Cluster, Stored};
+use crate::diff;
 use crate::exit::Exit;
 use crate::forecast::ForecastText;
 use crate::manifest::{FileArgs, Manifest};
-use crate::output::{FAINT, Output, Sheet};
+use crate::output::{FAINT, Format, Output, Sheet};
 use crate::session::{CONCURRENCY, Session, SessionArgs};
 
 #[derive(Debug, clap::Args)]
 pub struct Plan {
     #[command(flatten)]
     files: FileArgs,
-    #[command(flatten)]
-    output: Output,
+    /// The same files before the change. A resource that only these have is planned as a deletion
+    #[arg(long, value_name = "FILE", num_args = 1..)]
+    before: Vec<PathBuf>,
+    /// Leave out the resources that stay as they are
+    #[arg(long)]
+    changed: bool,
+    /// Succeed if the files have no resource of Flink's
+    #[arg(long)]
+    allow_empty: bool,
+    /// The form of the answer. `markdown` is for a pull request, and implies --changed
+    #[arg(short = 'o', long = "output", value_enum, default_value_t = Form::Text)]
+    form: Form,
     #[command(flatten)]
     session: SessionArgs,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+enum Form {
+    Text,
+    Markdown,
+    Json,
+    Yaml,
 }
 
 /// A file's resource, before and after it is applied.
@@ -37,6 +62,8 @@ struct Subject<'a> {
     old: Option<Stored>,
     new: Option<AnyResource>,
     changes: Vec<Change>,
+    /// Only the files before the change have it. `new` is then the resource as it is deleted.
+    is_removed: bool,
 }
 
 #[derive(Serialize)]
@@ -54,20 +81,27 @@ struct Entry<'a> {
 
 impl Plan {
     pub(crate) async fn run(&self) -> Result<Exit> {
-        let manifests = self.files.read()?;
+        let earlier = self.files.with_paths(&self.before).read_any()?;
+        let manifests =
+            if self.allow_empty || !earlier.is_empty() { self.files.read_any()? } else { self.files.read()? };
         if let Some(given) = &self.session.cluster.namespace {
-            for manifest in &manifests {
+            for manifest in manifests.iter().chain(&earlier) {
                 let (own, place) = (manifest.namespace().unwrap_or(given), manifest.place_of("metadata.namespace"));
                 ensure!(own == given, "{place}: the namespace is {own}, but --namespace says {given}");
             }
         }
         let session = Session::open(&self.session).await?;
         let subjects = stream::iter(&manifests).map(|manifest| Subject::find(&session.cluster, manifest));
-        let subjects: Vec<_> = subjects.buffered(CONCURRENCY).try_collect().await?;
-        let entries = stream::iter(&subjects).map(|subject| subject.plan(&session, &subjects));
+        let mut subjects: Vec<_> = subjects.buffered(CONCURRENCY).try_collect().await?;
+        for manifest in &earlier {
+            let removed = Subject::removed(&session.cluster, manifest, &subjects).await?;
+            subjects.extend(removed);
+        }
+        let hazards = Hazards::new(&session);
+        let entries = stream::iter(&subjects).map(|subject| subject.plan(&session, &hazards, &subjects));
         let entries: Vec<_> = entries.buffered(CONCURRENCY).try_collect().await?;
 
-        self.output.print(&entries, || entries.iter().map(Entry::text).collect::<Vec<_>>().join("\n"))?;
+        self.print(&entries)?;
         let any = |holds: fn(&Forecast) -> bool| entries.iter().any(|entry| holds(&entry.forecast));
         // A pipeline that lets a loss of state through on approval must still stop for the others.
         Ok(if any(|it| it.action == Action::Unknown) {
@@ -80,6 +114,20 @@ impl Plan {
             Exit::Success
         })
     }
+
+    fn print(&self, entries: &[Entry<'_>]) -> Result<()> {
+        let shows_all = !self.changed && self.form != Form::Markdown;
+        let shown: Vec<_> = entries.iter().filter(|entry| shows_all || !entry.stays_as_it_is()).collect();
+        let stanzas: Vec<_> = shown.iter().map(|entry| entry.text()).collect();
+        let summary = report::summary(&entries.iter().map(|entry| &entry.forecast).collect::<Vec<_>>());
+        let (format, layout): (_, fn(&[String], &str) -> String) = match self.form {
+            Form::Text => (Format::Text, report::text),
+            Form::Markdown => (Format::Text, report::markdown),
+            Form::Json => (Format::Json, report::text),
+            Form::Yaml => (Format::Yaml, report::text),
+        };
+        Output { format }.print(&shown, || layout(&stanzas, &summary))
+    }
 }
 
 impl<'a> Subject<'a> {
@@ -89,18 +137,71 @@ impl<'a> Subject<'a> {
             Some(new) if !new.metadata().name.is_empty() => cluster.resource(&new.reference()).await?,
             _ => None,
         };
-        let Some(old) = old else { return Ok(Self { manifest, old: None, new, changes: Vec::new() }) };
+        let Some(old) = old else {
+            return Ok(Self { manifest, old: None, new, changes: Vec::new(), is_removed: false });
+        };
         let new = old.with_spec(apply::applied(&old.json, &manifest.json["spec"]))?;
-        let changes = changes::between(&old.resource, &new.resource, [&old.json["spec"], &new.json["spec"]]);
-        Ok(Self { manifest, old: Some(old), new: Some(new.resource), changes })
+        let changes = old.changes_to(&new);
+        Ok(Self { manifest, old: Some(old), new: Some(new.resource), changes, is_removed: false })
     }
 
-    async fn plan(&'a self, session: &Session, all: &[Self]) -> Result<Entry<'a>> {
+    /// `None` unless the cluster has the resource, and none of `others` is that resource.
+    async fn removed(cluster: &Cluster, manifest: &'a Manifest, others: &[Self]) -> Result<Option<Self>> {
+        let Some(named) = check::as_new(manifest, cluster.namespace()).map(|it| it.reference()) else {
+            return Ok(None);
+        };
+        if named.name.is_empty() || others.iter().any(|other| other.names(&named)) {
+            return Ok(None);
+        }
+        let Some(old) = cluster.resource(&named).await? else { return Ok(None) };
+        let new = Some(old.deleted(now())?.resource);
+        Ok(Some(Self { manifest, old: Some(old), new, changes: Vec::new(), is_removed: true }))
+    }
+
+    /// A blue/green deployment goes as its serving side does. A session cluster's deletion waits for its jobs, so it
+    /// is forecast only if some job stays.
+    async fn deletion(&self, session: &Session, old: &Stored, all: &[Self]) -> Result<Forecast> {
+        let (cluster, named) = (&session.cluster, old.resource.reference());
+        let holder = match named.kind {
+            Kind::BlueGreen => cluster.host_of(old).await?,
+            Kind::Snapshot => None,
+            Kind::Deployment if old.resource.job_spec().is_none() => {
+                let goes = |job: &Stored| all.iter().any(|it| it.is_removed && it.names(&job.resource.reference()));
+                let jobs = cluster.resources(Kind::SessionJob, Some(&named.namespace), "").await?;
+                let has_guest = jobs.iter().any(|job| host_of(&job.resource).as_ref() == Some(&named) && !goes(job));
+                has_guest.then(|| old.clone())
+            }
+            Kind::Deployment | Kind::SessionJob => Some(old.clone()),
+        };
+        let Some(holder) = holder else { return Ok(Forecast { action: Action::Delete, ..Forecast::default() }) };
+        let edit = Edit { old: Some(&holder.resource), new: &holder.deleted(now())?.resource, companions: &[] };
+        Ok(cluster.forecast(edit, session.defaults(&named.namespace)).await)
+    }
+
+    /// The warning for a job that is created empty while a job with state is removed.
+    fn as_rename(&self, forecast: &Forecast, all: &[Self]) -> Option<Problem> {
+        let has_state = |it: &&AnyResource| it.job_spec().is_some_and(|job| job.upgrade_mode != UpgradeMode::Stateless);
+        let new = self.new.as_ref().filter(|_| self.old.is_none() && forecast.restore == Some(Restore::Nothing))?;
+        let removed = all.iter().filter(|it| it.is_removed).filter_map(|it| it.new.as_ref()).find(has_state)?;
+        let cause = format!("the job starts empty, while the change removes {}", removed.reference());
+        let problem = Problem::new("spec.job.initialSavepointPath", cause, "if that is a rename, see `drey clone`");
+        Some(check::in_place(new, problem))
+    }
+
+    fn names(&self, resource: &ResourceRef) -> bool {
+        self.new.as_ref().is_some_and(|new| new.reference() == *resource)
+    }
+
+    async fn plan(&'a self, session: &Session, hazards: &Hazards<'_>, all: &[Self]) -> Result<Entry<'a>> {
         let metadata = self.new.as_ref().map(AnyResource::metadata);
         let namespace = metadata.map(|metadata| &*metadata.namespace);
         let defaults = session.defaults(namespace.unwrap_or(session.cluster.namespace()));
-        let findings = self.findings(&session.cluster, all, defaults).await?;
+        let mut findings =
+            if self.is_removed { Vec::new() } else { self.findings(&session.cluster, all, defaults).await? };
         let forecast = match &self.new {
+            Some(_) if let Some(old) = self.old.as_ref().filter(|_| self.is_removed) => {
+                self.deletion(session, old, all).await?
+            }
             Some(new) if new.is_canary() && findings.is_empty() => Forecast::default(),
             Some(new) if !findings.iter().any(Finding::is_error) => {
                 let created = all.iter().filter(|other| other.old.is_none()).filter_map(|other| other.new.as_ref());
@@ -108,7 +209,14 @@ impl<'a> Subject<'a> {
                     |other: &&AnyResource| new.kind() == Kind::SessionJob && Some(other.reference()) == host_of(new);
                 let companions: Vec<_> = created.filter(is_host).cloned().collect();
                 let edit = Edit { old: self.old.as_ref().map(|old| &old.resource), new, companions: &companions };
-                session.cluster.forecast(edit, defaults).await
+                let mut forecast = session.cluster.forecast(edit, defaults).await;
+                if let Some(old) = &self.old {
+                    session.annotate(&mut forecast, old).await;
+                }
+                let warnings =
+                    hazards.of(self.old.as_ref(), new).await.into_iter().chain(self.as_rename(&forecast, all));
+                findings.extend(warnings.map(|problem| Finding::new(self.manifest, Severity::Warning, problem)));
+                forecast
             }
             _ => Forecast { action: Action::Refuse, reason: Some("It is not valid.".into()), ..Forecast::default() },
         };
@@ -145,6 +253,13 @@ fn host_of(resource: &AnyResource) -> Option<ResourceRef> {
 }
 
 impl Entry<'_> {
+    fn stays_as_it_is(&self) -> bool {
+        self.forecast.action == Action::None
+            && self.changes.is_empty()
+            && self.findings.is_empty()
+            && !self.subject.is_removed
+    }
+
     fn text(&self) -> String {
         // The forecast already warns of this loss.
         let is_said = |finding: &&Finding| {
@@ -156,7 +271,9 @@ impl Entry<'_> {
         let Some(new) = &self.subject.new else { return findings };
         let mut sheet = Sheet::default();
         self.forecast.explain(new, &mut sheet);
-        if let Some(old) = &self.subject.old {
+        if self.subject.is_removed {
+            sheet.add("Note", FAINT, "The change removes it from the files.");
+        } else if let Some(old) = &self.subject.old {
             if self.changes.is_empty() && self.forecast.action != Action::None {
                 sheet.add(
                     "Note",

@@ -61,6 +61,20 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         }
     }
 
+    /// Says why an upgrade or a rollback is cold, unless that was said when its held pods were given up.
+    fn announce_missing_pods(&mut self, goal: &Goal<Spec>) {
+        let has_next_job = goal.spec.job().is_some_and(|job| job.state == DesiredState::Running);
+        let is_meant_to_be_warm = self.placement.is_own() && has_next_job && self.pass.options.get(&options::WARM);
+        if is_meant_to_be_warm
+            && matches!(goal.cause, Cause::Edit | Cause::Rollback)
+            && self.pass.memory.run.goes_cold.is_none()
+        {
+            let message =
+                "The upgrade goes on cold, because no new pods are ready. Drey boots them only beside a job that runs.";
+            self.pass.emit(Event::warning(Component::Operator, Reason::ColdUpgrade, message));
+        }
+    }
+
     /// For the write-ahead that is about to record `restore`. A gate opens only with a path, and never with HA metadata.
     pub(super) fn warmth(
         &mut self,
@@ -68,7 +82,10 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         observed: &Observed,
         (goal, restore): (&Goal<Spec>, &Restore),
     ) -> Flow<Warmth> {
-        let Some(held) = self.held_launch(goal)? else { return Ok(Warmth::Cold) };
+        let Some(held) = self.held_launch(goal)? else {
+            self.announce_missing_pods(goal);
+            return Ok(Warmth::Cold);
+        };
         let Restore::Direct(state @ (SavedState::Empty | SavedState::At(_))) = restore else {
             let message = "The upgrade goes on cold, because only the HA metadata leads to the job's state.";
             self.pass.emit(Event::warning(Component::Operator, Reason::ColdUpgrade, message));

@@ -1,6 +1,7 @@
 //! The rules that a spec must meet. The operator and every other check use these same functions,
 //! and each reports all that it finds.
 
+mod locks;
 mod specs;
 
 use drey_api::config::Defaults;

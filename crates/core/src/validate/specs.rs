@@ -9,6 +9,7 @@ use drey_flink::cluster::{Blueprint, ingress};
 use drey_flink::ha::{self, HaMode};
 use drey_flink::{artifact, keys, layered, names, parallelism};
 
+use super::locks;
 use crate::diff::{Class, Comparable};
 use crate::ledger::{Ledger, Restore};
 use crate::size;
@@ -83,6 +84,7 @@ pub fn deployment(
     }
     problems.extend(blueprint.problems());
     let below = defaults.resolve(&metadata.namespace, spec.flink_version);
+    problems.extend(locks::problems(metadata, &spec.flink_configuration.flatten(), &below));
     name_origins(problems, spec, &below, "the operator's options")
 }
 
@@ -257,6 +259,8 @@ pub fn session_job(
     }
     let own = layered(Config::default(), &spec.flink_configuration);
     problems.extend(options::bad_values(keys::FLINK_OPTIONS, &own).map(Problem::from));
+    let version = cluster.and_then(|cluster| cluster.spec.as_ref().ok()?.flink_version);
+    problems.extend(locks::problems(metadata, &own, &defaults.resolve(&metadata.namespace, version)));
     let Some(cluster) = cluster.and_then(|cluster| cluster.spec.as_ref().ok()) else {
         resource_options(&own, &mut problems);
         return problems;

@@ -90,6 +90,14 @@ pub(super) fn for_reasons(resource: &AnyResource, reasons: &[Reason]) -> Option<
     })
 }
 
+pub(super) fn for_failed_restore(resource: &AnyResource) -> Advice {
+    let (name, namespace) = (&resource.metadata().name, &resource.metadata().namespace);
+    Advice::new(
+        "Fix the cause, or go back to an earlier run with `rollback --to RUN --with-state`. These are the runs:",
+        Some(format!("{} history {name} -n {namespace}", program())),
+    )
+}
+
 pub(super) fn for_job(host: &str, namespace: &str) -> Advice {
     Advice::new(
         "Fix the job, or what it depends on. The JobManager's log has the whole trace:",

@@ -144,6 +144,9 @@ impl Explanation {
         self.job_state = match (vitals.last_checkpoint(), job.restore_path()) {
             (Some(time), _) => Some(format!("The last checkpoint is {} old.", age(now.since(time)))),
             (None, Some(JobStatus::LAST_STATE_MARKER) | None) => None,
+            (None, Some(path)) if is_only_named(resource, job, path) => {
+                Some(format!("The spec names {path}, which no run has been seen to restore."))
+            }
             (None, Some(path)) if job.has_ended() || job.start_time.is_none() => Some(format!("It is kept at {path}")),
             (None, Some(path)) => Some(format!("The job began with {path}")),
         };
@@ -168,12 +171,16 @@ impl Explanation {
         }
         let for_pod = self.pod.as_ref().map(|trouble| advice::for_pod(trouble, namespace));
         let for_job = self.exception.as_ref().map(|_| advice::for_job(&host.metadata().name, namespace));
-        self.advice = advice::for_reasons(resource, &self.causes).or(for_pod).or(for_job);
+        let job = resource.common_status().map(|status| &status.job_status);
+        let failed = job.filter(|job| job.state == Some(JobState::Failed) && job.start_time.is_none());
+        let named = failed.filter(|job| job.restore_path().is_some_and(|path| is_only_named(resource, job, path)));
+        let for_restore = named.map(|_| advice::for_failed_restore(resource));
+        self.advice = for_restore.or_else(|| advice::for_reasons(resource, &self.causes)).or(for_pod).or(for_job);
     }
 
     /// Replaces the reason and the advice if no operator reconciles the resource, since nothing else helps then.
     /// `is_unattended` means that [`awaits_operator`] has stayed true for longer than an operator needs.
-    pub fn consider_operator(&mut self, operator: Option<Operator<'_>>, is_unattended: bool) {
+    pub fn consider_operator(&mut self, operator: Option<Operator<'_>>, is_unattended: bool, vitals: &Vitals) {
         let is_down = operator.is_some_and(|operator| operator.is_down);
         if !is_unattended && !is_down {
             return;
@@ -194,9 +201,16 @@ impl Explanation {
             "No operator is reconciling this resource."
         }
         .into();
+        self.state = vitals.unattended_state(&self.state);
         (self.standing, self.since) = (Standing::Stalled, None);
         self.next_steps.clear();
     }
+}
+
+/// Whether only the user says that a snapshot is at `path`.
+pub fn is_only_named(resource: &AnyResource, job: &JobStatus, path: &str) -> bool {
+    let is_restored = job.start_time.is_some() && !job.has_ended();
+    !is_restored && resource.job_spec().and_then(|spec| spec.initial_savepoint()) == Some(path)
 }
 
 /// During a transition, it is the new side that can go wrong.

@@ -143,7 +143,8 @@ impl<'a> Blueprint<'a> {
         self.spec.mode()
     }
 
-    fn size(&self, role: Role) -> &Size {
+    /// What the container of one such process requests.
+    pub fn size(&self, role: Role) -> &Size {
         match role {
             Role::JobManager => &self.job_manager,
             Role::TaskManager => &self.task_manager,

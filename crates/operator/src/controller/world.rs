@@ -4,11 +4,13 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use drey_api::config::Defaults;
 use drey_api::json::merge_patch;
 use drey_api::{Kind, Time, options};
 use drey_client::{ApiError, Location};
 use drey_core::driver::World;
+use drey_core::history::Update;
 use drey_core::{ActionError, AnyResource, AnyStatus, Effect, Event, Fact, Query, Unknown};
 use drey_flink::ObjectKind;
 use http::Method;
@@ -17,6 +19,7 @@ use tokio::sync::OwnedSemaphorePermit;
 
 use crate::background::BackgroundTasks;
 use crate::budget::Reservation;
+use crate::history::last_editor;
 use crate::shared::Shared;
 use crate::watch::{Footprint, Item};
 
@@ -81,7 +84,7 @@ impl<'a> LiveWorld<'a> {
 
     pub(super) async fn fetch(&self, kind: Kind, namespace: &str, name: &str) -> Result<Option<AnyResource>, ApiError> {
         let reply = self.shared.api.get_if_present(&Location::object(ObjectKind::Flink(kind), namespace, name)).await?;
-        let parse = |reply: bytes::Bytes| AnyResource::from_json(kind, &String::from_utf8_lossy(&reply));
+        let parse = |reply: Bytes| AnyResource::from_json(kind, &String::from_utf8_lossy(&reply));
         Ok(reply.map(parse).transpose()?)
     }
 
@@ -90,12 +93,21 @@ impl<'a> LiveWorld<'a> {
         &self,
         resource: &AnyResource,
         location: Location,
-        mut patch: Value,
+        patch: Value,
     ) -> Result<AnyResource, ActionError> {
+        Ok(self.take_in(resource.kind(), &self.send_patch(resource, &location, patch).await?)?)
+    }
+
+    async fn send_patch(
+        &self,
+        resource: &AnyResource,
+        location: &Location,
+        mut patch: Value,
+    ) -> Result<Bytes, ActionError> {
         patch["metadata"]["resourceVersion"] = json!(resource.metadata().resource_version);
-        match self.shared.api.send(Method::PATCH, &location, &patch).await {
+        match self.shared.api.send(Method::PATCH, location, &patch).await {
             Err(error) if error.is_not_found() => Err(ActionError::Conflict),
-            reply => Ok(self.take_in(resource.kind(), &reply?)?),
+            reply => Ok(reply?),
         }
     }
 }
@@ -124,7 +136,12 @@ impl World for LiveWorld<'_> {
         self.replies.clear();
         let stored = resource.status().filter(|_| !matches!(status, AnyStatus::ErrorOnly { .. }));
         let patch = Value::from_iter([("status", merge_patch(&json!(stored), json!(status)))]);
-        let written = self.patch_own(resource, location_of(resource).join("status"), patch).await?;
+        let reply = self.send_patch(resource, &location_of(resource).join("status"), patch).await?;
+        let written = self.take_in(resource.kind(), &reply)?;
+        if let Some(mut update) = Update::of_status(resource, &written, self.defaults, crate::now()) {
+            update.changed_by = last_editor(&reply);
+            self.shared.history.add(update);
+        }
         self.shared.recorder.status_changed(&written, stored.as_ref(), status);
         Ok(written)
     }
@@ -135,6 +152,9 @@ impl World for LiveWorld<'_> {
     }
 
     fn publish(&mut self, resource: &AnyResource, event: Event) {
+        if let Some(update) = Update::of_event(resource, &event, self.defaults, crate::now()) {
+            self.shared.history.add(update);
+        }
         self.shared.recorder.record(resource, event);
     }
 }

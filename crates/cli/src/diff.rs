@@ -7,13 +7,22 @@ use crate::output::{BAD, FAINT, GOOD, WARNING, paint};
 
 const LONGEST_SHOWN: usize = 200;
 
-pub(super) fn line(change: &Change) -> String {
+fn painted(change: &Change) -> String {
     let [old, new] = [&change.old, &change.new].map(|text| text.as_ref().map(|text| shorten(text, LONGEST_SHOWN)));
-    let line = match (old, new) {
+    match (old, new) {
         (Some(old), Some(new)) => paint(WARNING, format!("~ {}: {old} -> {new}", change.path)),
         (None, Some(new)) => paint(GOOD, format!("+ {}: {new}", change.path)),
         (old, None) => paint(BAD, format!("- {}: {}", change.path, old.unwrap_or_default())),
-    };
+    }
+}
+
+/// For a change that has been made.
+pub(crate) fn plain_line(change: &Change) -> String {
+    format!("  {}\n", painted(change))
+}
+
+/// For a change that would be made, with a remark if it restarts nothing.
+pub(crate) fn line(change: &Change) -> String {
     let remark = match change.path.rsplit('.').next() {
         _ if change.is_disruptive => "",
         // It restarts nothing, but decides how the other changes do.
@@ -22,7 +31,7 @@ pub(super) fn line(change: &Change) -> String {
         Some("checkpointTriggerNonce") if change.new.is_some() => "  (takes a checkpoint)",
         _ => "  (needs no restart)",
     };
-    format!("  {line}{}\n", paint(FAINT, remark))
+    format!("  {}{}\n", painted(change), paint(FAINT, remark))
 }
 
 #[cfg(test)]

@@ -1,0 +1,216 @@
+//! `history`: the runs of a job, and what changed between them.
+
+use anyhow::{Context, Result};
+use drey_api::{Kind, ResourceRef, Time};
+use drey_core::AnyResource;
+use drey_core::history::{Cause, End, Run, State};
+use drey_explain::changes::{self, Change};
+use drey_explain::text::{age, shorten};
+use drey_process::now;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::cluster::Named;
+use crate::diff;
+use crate::exit::Exit;
+use crate::output::{self, BAD, FAINT, Output, PLAIN, Row, STRONG, Sheet, Table, WARNING, paint};
+use crate::program::program;
+use crate::session::{NameArg, Session, SessionArgs};
+
+const LONGEST_LIST_OF_CHANGES: usize = 60;
+
+#[derive(Debug, clap::Args)]
+pub struct History {
+    #[command(flatten)]
+    name: NameArg,
+    /// Show this run in full, with what had changed since the run before it
+    #[arg(value_name = "RUN")]
+    run: Option<u64>,
+    /// Compare its spec with that of this run instead
+    #[arg(long, value_name = "RUN", requires = "run")]
+    since: Option<u64>,
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    session: SessionArgs,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Entry<'a> {
+    #[serde(flatten)]
+    run: &'a Run,
+    downtime_seconds: Option<f64>,
+    /// The run that `changes` start from.
+    compared_with: Option<u64>,
+    /// `None` if one of the two specs is not kept.
+    changes: Option<Vec<Change>>,
+    spec: Option<Value>,
+}
+
+impl History {
+    pub(crate) async fn run(&self) -> Result<Exit> {
+        let cluster = Session::open(&self.session).await?.cluster;
+        let (job, runs) = match cluster.find_past_or_present(&self.name.text).await? {
+            Named::Present(stored) => (stored.resource.reference(), cluster.history_of(&stored).await?.runs),
+            Named::Deleted(job, history) => {
+                output::warn(format!("{job} has been deleted. This is what it has left."));
+                (job, history.runs)
+            }
+        };
+        let entry = |run, earlier| Entry::new(job.kind, &runs, run, earlier);
+        let Some(number) = self.run else {
+            let entries: Vec<_> = runs.iter().map(|run| entry(run, None)).collect();
+            self.output.print(&json!({"runs": entries}), || table(&entries))?;
+            output::say(&if runs.is_empty() {
+                format!("No run of {job} is recorded. The history begins with the next change.\n")
+            } else {
+                format!("\nFor a run's state, its Warnings and its changes: {} history {} RUN\n", program(), job.name)
+            });
+            return Ok(Exit::Success);
+        };
+        let earlier = self.since.map(|number| numbered(&job, &runs, number)).transpose()?;
+        let entry = entry(numbered(&job, &runs, number)?, earlier);
+        self.output.print(&json!({"runs": [&entry]}), || entry.in_full(&job))?;
+        Ok(Exit::Success)
+    }
+}
+
+pub(crate) fn numbered<'a>(job: &ResourceRef, runs: &'a [Run], number: u64) -> Result<&'a Run> {
+    runs.iter().find(|run| run.number == number).with_context(|| match runs.first().zip(runs.last()) {
+        Some((first, last)) => format!("the history of {job} has the runs {} to {}", first.number, last.number),
+        None => format!("no run of {job} is recorded"),
+    })
+}
+
+fn table(entries: &[Entry<'_>]) -> String {
+    if entries.is_empty() {
+        return String::new();
+    }
+    let heading = Table::heading(&["RUN", "AGE", "CAUSE", "BY", "IMAGE", "DOWNTIME", "END", "CHANGES"]);
+    Table::default().format(&[heading].into_iter().chain(entries.iter().map(Entry::cells)).collect::<Vec<_>>())
+}
+
+impl<'a> Entry<'a> {
+    /// The spec is compared with that of `earlier`, or else with that of the run before.
+    fn new(kind: Kind, runs: &[Run], run: &'a Run, earlier: Option<&Run>) -> Self {
+        let previous = runs.iter().rfind(|other| other.number < run.number);
+        let last_working = runs.iter().rfind(|other| other.number < run.number && other.running_since.is_some());
+        let earlier = earlier.or(previous);
+        let spec = run.spec();
+        Self {
+            run,
+            downtime_seconds: last_working.and_then(|previous| run.downtime_after(previous)).map(|it| it.as_secs_f64()),
+            compared_with: earlier.map(|earlier| earlier.number),
+            changes: earlier.and_then(|earlier| changes_between(kind, [&earlier.spec()?, spec.as_ref()?])),
+            spec,
+        }
+    }
+
+    fn cells(&self) -> Row {
+        let run = self.run;
+        let or_dash = |text: Option<String>| (PLAIN, text.unwrap_or("-".into()));
+        let paths: Vec<_> = self.changes.iter().flatten().map(|change| &*change.path).collect();
+        vec![
+            (PLAIN, run.number.to_string()),
+            (PLAIN, age(now().since(run.started))),
+            (if run.cause.is_an_edit() { PLAIN } else { WARNING }, format!("{:?}", run.cause)),
+            or_dash(run.changed_by.clone()),
+            or_dash(run.image.clone()),
+            or_dash(self.downtime_seconds.map(|seconds| age(std::time::Duration::from_secs_f64(seconds.ceil())))),
+            run.end.map_or(or_dash(None), |end| (if end == End::Failed { BAD } else { PLAIN }, format!("{end:?}"))),
+            (PLAIN, shorten(&paths.join(", "), LONGEST_LIST_OF_CHANGES)),
+        ]
+    }
+
+    fn in_full(&self, job: &ResourceRef) -> String {
+        let (run, mut sheet) = (self.run, Sheet::default());
+        let at = |time: Time| format!("{} ({} ago)", time.whole_seconds(), age(now().since(time)));
+        let by = run.changed_by.as_ref().map(|manager| format!(" The last to edit the spec was {manager}."));
+        sheet.add("Started", PLAIN, &at(run.started));
+        sheet.add("Because", PLAIN, &format!("{}{}", cause_in_words(run.cause), by.unwrap_or_default()));
+        sheet.add_lines("Side", PLAIN, run.side.as_slice());
+        sheet.add_lines("Image", PLAIN, run.image.as_slice());
+        sheet.add_lines("Job id", PLAIN, run.job_id.map(|id| id.to_string()).as_slice());
+        sheet.add("Restored", PLAIN, state_in_words(&run.restored));
+        match (run.running_since, self.downtime_seconds) {
+            (Some(since), Some(seconds)) => sheet.add(
+                "Running",
+                PLAIN,
+                &format!("{}, {seconds:.1} s after the last working run's stop began", at(since)),
+            ),
+            (Some(since), None) => sheet.add("Running", PLAIN, &at(since)),
+            (None, _) => sheet.add("Running", WARNING, "It has not been seen to run."),
+        }
+        for warning in &run.warnings {
+            sheet.add(
+                "Warning",
+                WARNING,
+                &format!("{} {}: {}", warning.time.whole_seconds(), warning.reason, warning.message),
+            );
+        }
+        if let Some((end, stopped)) = run.end.zip(run.stopped) {
+            sheet.add("Ended", PLAIN, &format!("{}. {}", at(stopped), end_in_words(end)));
+            match (&run.state, run.job_id) {
+                (State::Unknown, Some(id)) => {
+                    let hint =
+                        format!("No path is recorded. Any checkpoint that is left is in <checkpoint directory>/{id}");
+                    sheet.add("State", PLAIN, &hint)
+                }
+                (state, _) => sheet.add("State", PLAIN, state_in_words(state)),
+            }
+        }
+        let changes = match (self.compared_with, &self.changes) {
+            (None, _) => String::new(),
+            (Some(other), None) => {
+                paint(FAINT, format!("Its spec or that of run {other} was too large to keep.")) + "\n"
+            }
+            (Some(other), Some(changes)) if changes.is_empty() => format!("It has the spec of run {other}.\n"),
+            (Some(other), Some(changes)) => {
+                format!("Since run {other}:\n{}", changes.iter().map(diff::plain_line).collect::<String>())
+            }
+        };
+        format!("{}\n{}{changes}", paint(STRONG, format!("{job}, run {}", run.number)), sheet.finish())
+    }
+}
+
+/// A blue/green deployment's runs have the specs of its sides.
+fn changes_between(kind: Kind, specs: [&Value; 2]) -> Option<Vec<Change>> {
+    let kind = if kind == Kind::SessionJob { kind } else { Kind::Deployment };
+    let [old, new] = specs.map(|spec| AnyResource::from_json(kind, &json!({"spec": spec}).to_string()).ok());
+    Some(changes::between(&old?, &new?, specs))
+}
+
+fn state_in_words(state: &State) -> &str {
+    match state {
+        State::Empty => "No state",
+        State::Path(path) => path,
+        State::Unknown => "Not recorded",
+    }
+}
+
+const fn cause_in_words(cause: Cause) -> &'static str {
+    match cause {
+        Cause::Creation => "The resource was created.",
+        Cause::Edit => "The spec was edited.",
+        Cause::Restart => "`restartNonce` was changed.",
+        Cause::Resume => "The job was resumed.",
+        Cause::Restore => "The job was redeployed from `initialSavepointPath`.",
+        Cause::Rollback => "The run before it did not become stable, so Drey went back to the last stable spec.",
+        Cause::Autoscaler => "The autoscaler changed the parallelism.",
+        Cause::Failure => "The run before it had failed.",
+        Cause::Recovery => "The job was lost, cancelled or unhealthy, or its session cluster restarted.",
+        Cause::Unknown => "The run is older than its history.",
+    }
+}
+
+const fn end_in_words(end: End) -> &'static str {
+    match end {
+        End::Savepoint => "The job was stopped with a savepoint.",
+        End::Cancelled => "The job was cancelled.",
+        End::Halted => "Its JobManager was stopped, and the HA metadata was kept.",
+        End::Failed => "The job failed.",
+        End::Finished => "The job finished.",
+        End::Removed => "Its cluster was removed or lost.",
+    }
+}
