@@ -139,7 +139,8 @@ metrics:
   port: null
   # Drey. Each of these three adds a Prometheus reporter if the options have none.
   serviceMonitor: { create: false, labels: {}, interval: 30s }
-  prometheusRule: { create: false, labels: {}, checkpointAgeSeconds: 1800 }
+  # `runbookUrl` is the address of your copy of docs/troubleshooting.md, to which each alert links.
+  prometheusRule: { create: false, labels: {}, checkpointAgeSeconds: 1800, runbookUrl: "" }
   dashboard:
     create: false
     labels: { grafana_dashboard: "1" }

@@ -39,7 +39,9 @@ metadata:
 {{- /* A reporter may write `_` for each `-` of the namespace. */}}
 {{- $own := printf "namespace=~%q" (replace "-" "[-_]" .Release.Namespace) }}
 {{- $age := $metrics.prometheusRule.checkpointAgeSeconds | default 1800 | int | toString }}
-spec: {{- .Files.Get "files/alerts.yaml" | replace "@OWN@" $own | replace "@CHECKPOINT_AGE@" $age | nindent 2 }}
+{{- /* It lands inside a quoted text, which Prometheus reads as a template. The schema allows no quote and no brace. */}}
+{{- $runbook := $metrics.prometheusRule.runbookUrl | default "docs/troubleshooting.md" }}
+spec: {{- .Files.Get "files/alerts.yaml" | replace "@OWN@" $own | replace "@RUNBOOK@" $runbook | replace "@CHECKPOINT_AGE@" $age | nindent 2 }}
 {{- end }}
 
 {{- if ($metrics.dashboard).create }}

@@ -75,6 +75,12 @@ pub struct Intents {
     /// The record was lost, and rebuilt for a deletion from a spec that may not be the one that ran.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub spec_is_unconfirmed: bool,
+    /// Flink has run the job again from an older state, while the resource had this generation.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rewound_in: Option<i64>,
+    /// What was wrong with the recorded spec, while the last stable one runs in its place.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rolled_back_for: Option<String>,
     /// The next run has pods already. Once the record says that the run has started, their gate may be open.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub warm: Option<Box<WarmStart>>,
@@ -309,7 +315,7 @@ mod tests {
             r#""checkpoint":{"id":4,"path":"s3://c","recency":{"atRestart":"2026-01-01T00:00:03Z"}},"#,
             r#""stopJobs":"2026-01-01T00:00:04Z","awaitsCluster":"2026-01-01T00:00:05Z","#,
             r#""launch":{"deployment":"a-uid","defaults":{"rest.port":"8082"}},"#,
-            r#""startedAt":"2026-01-01T00:00:06Z","startedFrom":"s3://o"}}"#,
+            r#""startedAt":"2026-01-01T00:00:06Z","startedFrom":"s3://o","rewoundIn":3,"rolledBackFor":"x"}}"#,
         );
         let json = format!("{}{intents}", FROM_JAVA.strip_suffix('}').unwrap());
         assert_eq!(parse(&json).unwrap().to_json(), json);

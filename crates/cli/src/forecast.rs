@@ -86,7 +86,7 @@ impl ForecastText for Forecast {
             Restore::Nothing => "no state, as the job has no checkpoint or savepoint".into(),
             Restore::NewSavepoint if self.stop.is_some() => "that savepoint".into(),
             Restore::NewSavepoint => "a new savepoint, taken while the serving side runs on".into(),
-            Restore::LastCheckpoint { newest: Some(path) } => format!("the last checkpoint, at this moment {path}"),
+            Restore::LastCheckpoint { newest: Some(path) } => format!("the newest snapshot, at this moment {path}"),
             Restore::LastCheckpoint { newest: None } => "the last checkpoint, which the HA metadata points to".into(),
             Restore::Path { path } => path.clone(),
         })

@@ -65,6 +65,9 @@ async fn explain(session: &Session, stored: &Stored) -> Result<(Explanation, Vit
     let host = host.map(|host| host.resource);
     let vitals = cluster.vitals(resource, host.as_ref(), defaults).await.and_then(Result::ok).unwrap_or_default();
     explanation.consider_job(resource, host.as_ref(), &vitals, now());
+    if let Some(host) = &host {
+        explanation.consider_losses(host, now());
+    }
     let outdated = session.outdated_defaults(resource, host.as_ref()).await.join(", ");
     if !outdated.is_empty() {
         explanation.notes.push(format!("A restart would bring the operator's newer defaults for {outdated}."));
@@ -97,15 +100,21 @@ fn text(explanation: &Explanation) -> String {
         sheet.add(
             "Cause",
             WARNING,
-            &if is_said { format!("{reason} of pod {pod}") } else { format!("{reason} of pod {pod}: {message}") },
+            &if is_said { format!("Pod {pod}: {reason}") } else { format!("Pod {pod}: {reason}: {message}") },
         );
         sheet.add_lines("Log", WARNING, log);
     }
-    if let Some(exception) = &explanation.exception {
-        sheet.add(if explanation.pod.is_some() { "Earlier" } else { "Cause" }, WARNING, exception);
+    let mut has_cause = explanation.pod.is_some();
+    for cause in explanation.lost_task_manager.iter().chain(&explanation.exception) {
+        sheet.add(if std::mem::replace(&mut has_cause, true) { "Also" } else { "Cause" }, WARNING, cause);
     }
     if !explanation.next_steps.is_empty() {
         sheet.add("Next", PLAIN, &format!("The operator will {}.", explanation.next_steps.join(", and ")));
+    }
+    if let Some(time) = explanation.rollback_at {
+        let text =
+            format!("Unless this spec runs within {}, Drey rolls back to the last stable one.", age(time.since(now())));
+        sheet.add("Rollback", WARNING, &text);
     }
     if let Some(state) = &explanation.job_state {
         sheet.add("State", PLAIN, state);

@@ -25,6 +25,7 @@ pub struct Metadata {
     generation: i64,
     creation_timestamp: Option<Time>,
     deletion_timestamp: Option<Time>,
+    deletion_grace_period_seconds: i64,
     pub labels: StringMap,
     annotations: StringMap,
     pub owner_references: Vec<OwnerReference>,
@@ -154,6 +155,7 @@ pub type PodObject = Object<PodSpec, PodStatus>;
 #[serde(default, rename_all = "camelCase")]
 pub struct PodSpec {
     readiness_gates: Vec<ReadinessGate>,
+    node_name: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -199,7 +201,14 @@ struct Details {
     reason: String,
     message: String,
     started_at: Option<Time>,
+    finished_at: Option<Time>,
     exit_code: i64,
+}
+
+impl Details {
+    fn exit(&self) -> Exit {
+        Exit { code: self.exit_code, reason: self.reason.clone(), message: self.message.clone() }
+    }
 }
 
 impl ContainerStatus {
@@ -279,11 +288,7 @@ impl PodObject {
         let Some(launch) = launch.filter(|_| metadata.owner_references.iter().all(|owner| !owner.controller)) else {
             return (!has_ended).then_some(Member::Ordinary(pod));
         };
-        let exit = status.last_exit().map(|it| Exit {
-            code: it.exit_code,
-            reason: it.reason.clone(),
-            message: it.message.clone(),
-        });
+        let exit = status.last_exit().map(Details::exit);
         Some(Member::Held(Box::new(HeldPod {
             pod,
             uid: metadata.uid.clone(),
@@ -397,5 +402,6 @@ impl ConfigMap {
     }
 }
 
+mod loss;
 #[cfg(test)]
 mod tests;

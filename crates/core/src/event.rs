@@ -38,7 +38,9 @@ impl Event {
     }
 
     pub(crate) fn warning(component: Component, reason: Reason, message: impl Into<String>) -> Self {
-        Self { severity: Severity::Warning, ..Self::normal(component, reason, message) }
+        // Each pod of a crash loop has another name, and all of them are one Event.
+        let key = (reason == Reason::TaskManagerLost).then(String::new);
+        Self { severity: Severity::Warning, key, ..Self::normal(component, reason, message) }
     }
 
     /// A repeat has the same name, and so raises the count of the first.

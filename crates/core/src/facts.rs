@@ -2,6 +2,7 @@
 
 mod admission;
 mod held;
+mod loss;
 mod pod;
 
 pub use admission::{Admission, Alteration, undone_field};
@@ -12,6 +13,7 @@ use drey_api::{Digest, FlinkSessionJob, JobId, Kind, OwnerReference, Time, optio
 use drey_flink::cluster::SearchReport;
 use drey_flink::{ObjectKind, Role, names};
 pub use held::{Exit, Gate, HeldPod};
+pub use loss::{Loss, LossCause};
 pub use pod::{Pod, PodProblem};
 
 use crate::ledger::{Ledger, Lifecycle};
@@ -40,6 +42,8 @@ pub struct Cluster {
     pub pods: Vec<Pod>,
     /// These are not among `pods`.
     pub held: Vec<HeldPod>,
+    /// The TaskManagers that have ended lately. Only the operator's cache has them.
+    pub losses: Vec<Loss>,
 }
 
 impl Cluster {

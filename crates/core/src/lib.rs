@@ -37,6 +37,7 @@ mod recall;
 pub mod redact;
 mod refusal;
 mod resource;
+mod rewind;
 pub mod risks;
 mod schema;
 mod session_job;

@@ -98,6 +98,10 @@ pub(crate) struct RunMemory {
     pub(crate) recheck_scale_at: Option<Time>,
     /// The job's failure in the log of a JobManager that has exited.
     pub(crate) logged_failure: Option<Box<str>>,
+    /// When the last TaskManager ended that has had its Warning.
+    pub(crate) loss_warned_of: Option<Time>,
+    /// What was wrong when the rollback of this run began.
+    pub(crate) rollback_cause: Option<Box<str>>,
     pub(crate) health: Option<Health>,
     pub(crate) cluster_info_read: Option<Time>,
     pub(crate) preflight: Option<Box<Check>>,
@@ -171,8 +175,33 @@ pub struct Figures {
     pub blocked: Option<(Box<str>, Time)>,
     /// From the start of the last stop until the next run was seen running.
     pub last_downtime: Option<Duration>,
+    /// Flink has run the job again from an older state, and nobody has acted since.
+    pub is_rewound: bool,
+    /// When the new spec is rolled back, unless it runs by then.
+    pub rollback_at: Option<Time>,
+    pub(crate) checkpoints: Option<Box<CheckpointWatch>>,
     pub(crate) stopped_at: Option<Time>,
     pub(crate) read_at: Option<Time>,
+}
+
+impl Figures {
+    pub fn failed_checkpoints_in_a_row(&self) -> Option<u64> {
+        self.checkpoints.as_ref().map(|watch| watch.in_a_row)
+    }
+}
+
+/// The last reading of a run's checkpoints.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct CheckpointWatch {
+    /// When the run was started.
+    pub(crate) run: Time,
+    pub(crate) completed: u64,
+    pub(crate) failed: u64,
+    /// Whether a rise of `failed` since this reading may be put down to the job's checkpoints.
+    pub(crate) counts: bool,
+    pub(crate) in_a_row: u64,
+    /// The Warning's message, while the checkpoints keep failing.
+    pub(crate) cause: Option<Box<str>>,
 }
 
 /// The failures in a row of one thing, with the error and the time of the last.
@@ -195,6 +224,8 @@ pub(crate) struct Exceptions {
     pub(crate) read_at_change: i64,
     pub(crate) reported_until: Option<i64>,
     pub(crate) newest: Option<String>,
+    /// The TaskManagers that Flink names in the last few exceptions.
+    pub(crate) task_managers: Box<[Box<str>]>,
 }
 
 impl Retries {
@@ -234,7 +265,7 @@ impl Memory {
 
     pub(crate) fn forget_run(&mut self) {
         self.run = RunMemory::default();
-        self.job.exceptions.newest = None;
+        (self.job.exceptions.newest, self.job.exceptions.task_managers) = <_>::default();
         self.figures.read_at = None;
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! Code decides by a [`Reason`], and never by a message. A message adds the details of one case.
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use drey_api::status::{ErrorType, StatusError};
@@ -22,6 +23,9 @@ pub enum Remedy {
     AskSide,
     ReadLog,
     InspectPods,
+    CheckCheckpointStorage,
+    EnableHa,
+    FixTaskManager,
     CheckPolicies,
     RebuildStatus,
 }
@@ -38,8 +42,13 @@ impl Remedy {
             Self::WaiveDeletionSavepoint => "To delete it with no savepoint, set the timeout that the message names.",
             Self::AskSessionCluster => "Run `drey why` on the session cluster.",
             Self::AskSide => "Run `drey why` on the side.",
-            Self::ReadLog => "Read the JobManager's log.",
+            Self::ReadLog => "Read the JobManager's log, with `drey logs`.",
             Self::InspectPods => "Run `kubectl describe` on the cluster's pods.",
+            Self::CheckCheckpointStorage => {
+                "Check that every pod can write to the checkpoint directory. For a timeout, look for back pressure."
+            }
+            Self::FixTaskManager => "Fix what the message names. Flink replaces the TaskManager by itself.",
+            Self::EnableHa => "Set `high-availability.type`. Any edit of the spec clears the report.",
             Self::CheckPolicies => "Check the cluster's admission policies and quotas.",
             Self::RebuildStatus => "Make the spec say what runs, and set `drey.status.rebuild`.",
         }
@@ -131,7 +140,9 @@ reasons! {
     JobStatusChanged: "Flink reports another state of the job.", [];
     JobException: "A task of the job has thrown an exception.", [ReadLog];
     JobRestarting: "Flink is restarting the job after an exception.", [ReadLog];
-    JobRerun: "A JobManager without HA has restarted, and runs the job from an older state.", [];
+    TaskManagerLost: "A TaskManager has crashed, has run out of memory, or was evicted or deleted.", [FixTaskManager];
+    JobRerun: "A JobManager without HA has restarted, and runs the job from an older state.", [EnableHa];
+    CheckpointsFailing: "The job runs, and three or more checkpoints in a row have failed.", [CheckCheckpointStorage, ReadLog];
     JobManagerUnreachable: "The JobManager's pod is ready, and its REST API does not answer.", [ReadLog];
     Missing: "The JobManager Deployment, the job or its session cluster does not exist.", [];
     JobForgotten = "Missing": "A session cluster without HA has restarted, and has lost the job.", [Restore, DropState];
@@ -177,11 +188,13 @@ reasons! {
     SearchBlocked: "The pod that would search the job's storage cannot get the spec's image.", [FixSpec, UndoEdit];
     StateFound: "The job goes on from the state that was found in its storage.", [];
     StateUnreachable = "UpgradeFailed": "Nothing that Drey can read says where the job's newest state is.", [Restore, DropState];
+    RollbackAhead: "The new spec does not run, and Drey returns to the last stable one unless it does in time.", [FixSpec, UndoEdit];
     Rollback: "Drey returns to the last stable spec.", [];
     RolledBack: "The last stable spec runs in place of the current one.", [FixSpec, UndoEdit];
     DeletionBlocked: "The deletion waits for a savepoint that cannot be taken.", [WaiveDeletionSavepoint];
     ClusterInUse = "DeletionBlocked": "The deletion of a session cluster waits for its jobs.", [];
     StateKept: "A deleted job's last state is at the path in the message.", [];
+    StateLeftBehind: "A job was deleted or restored with no savepoint. The message says where its checkpoints are.", [];
     KeptStateUnused: "A new resource has started empty, although a deleted one of its name has left its state.", [Restore];
     SavepointSkipped: "A job was deleted or handed over without its savepoint.", [];
 
@@ -235,10 +248,14 @@ impl Reason {
         Self::ALL.iter().copied().find(|reason| reason.name() == code)
     }
 
-    /// The text of `docs/reasons.md`.
+    /// The text of `docs/troubleshooting.md`.
     pub fn reference_page() -> String {
         let mut page = String::from(
-            "# Reasons\n\n\
+            "# Troubleshooting\n\n\
+             Start with `drey why NAME`. It names the reason, its cause and the next thing to try. `drey history NAME` \
+             says what had changed,\nand [`drey rollback`](history.md#going-back) goes back. If no operator runs, \
+             `why` says so: jobs then run on, and nothing is\nupgraded or recovered until its pod is back.\n\n\
+             ## Reasons\n\n\
              A reason is the one word in a condition, an Event or the metric of blocked resources. The message \
              beside it has the details.\nWhere a reason has several rows, the name in brackets tells them apart: \
              it is `additionalMetadata.dreyReason` in `status.error`.\n\
@@ -247,10 +264,18 @@ impl Reason {
         );
         let mut all = Self::ALL.to_vec();
         all.sort_by_key(|reason| reason.code());
+        let mut anchored = BTreeSet::new();
         for reason in all {
             let name = if reason.name() == reason.code() { String::new() } else { format!(" ({})", reason.name()) };
             let remedies: Vec<_> = reason.remedies().iter().map(|remedy| remedy.words()).collect();
-            writeln!(page, "| `{}`{name} | {} | {} |", reason.code(), reason.meaning(), remedies.join(" "))
+            // An alert knows only the code.
+            let ids = [reason.name(), reason.code()].map(str::to_lowercase).into_iter();
+            let anchor = ids
+                .filter(|id| anchored.insert(id.clone()))
+                .map(|id| format!("<a id=\"{id}\"></a>"))
+                .collect::<Vec<_>>()
+                .concat();
+            writeln!(page, "| {anchor}`{}`{name} | {} | {} |", reason.code(), reason.meaning(), remedies.join(" "))
                 .expect("a string takes any text");
         }
         page

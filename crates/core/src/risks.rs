@@ -97,7 +97,14 @@ fn of_spec(spec: &impl FlinkSpec, config: &Config) -> Vec<Problem> {
     let own = spec.flink_configuration().flatten();
     let mut risks: Vec<_> = own.iter().filter_map(|(key, _)| of_key(key)).take(MAX_KEYS_REPORTED).collect();
     risks.extend(overrides::in_options(spec.flink_configuration(), config));
+    risks.extend(own.iter().filter_map(|(key, value)| of_value(key, value)).take(MAX_KEYS_REPORTED));
     let Some(job) = spec.job() else { return risks };
+    // A session job's directory may come from a cluster that is not among the inputs.
+    if spec.cluster().is_some() && config.get(&options::SAVEPOINT_ON_DELETION) && !config.has(&keys::SAVEPOINT_DIR) {
+        let cause = "no savepoint directory is set, so a deletion would wait for ever";
+        let fix = format!("set `{}`", keys::SAVEPOINT_DIR.key());
+        risks.push(Problem::in_config(options::SAVEPOINT_ON_DELETION.key(), cause, fix));
+    }
     let parallelism = spec.cluster().map_or(job.parallelism, |cluster| drey_flink::parallelism(cluster, job, config));
     risks.extend(refused_at_submission(parallelism, config));
     let takes_checkpoints = config.has(&keys::CHECKPOINT_INTERVAL) && config.has(&keys::CHECKPOINT_DIR);
@@ -149,6 +156,17 @@ fn of_key(key: &str) -> Option<Problem> {
     }
     let nearest = options::misspelling(key)?;
     Some(Problem::in_config(key, "it is not an option", format!("the nearest is `{nearest}`")))
+}
+
+/// Only a whole value counts, since a shell expands a variable among the JVM's options.
+fn of_value(key: &str, value: &str) -> Option<Problem> {
+    let name = value.strip_prefix("${")?.strip_suffix('}')?;
+    let is_variable =
+        !name.is_empty() && name.chars().all(|it| it.is_ascii_uppercase() || it.is_ascii_digit() || it == '_');
+    (is_variable && !key.starts_with("env.")).then(|| {
+        let fix = "fill it in before you apply the manifest, or have the job read the variable itself";
+        Problem::in_config(key, "neither Drey nor Flink replaces a variable, so the job gets this very text", fix)
+    })
 }
 
 fn of_cluster(spec: &DeploymentSpec, config: &Config) -> Vec<Problem> {

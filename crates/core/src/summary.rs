@@ -6,11 +6,11 @@ use drey_api::{FlinkVersion, Problem, Problems, Time, options};
 
 use crate::diff::Comparable;
 use crate::ledger::{Ending, Ledger, Lifecycle, Release, Rollout};
-use crate::lifecycle::trouble_of_the_stable_spec;
+use crate::lifecycle::{rollback_deadline, rollback_notice, trouble_of_the_stable_spec};
 use crate::observation::Memo;
 use crate::pass::{Need, Pass};
 use crate::progress::{Progress, Trouble};
-use crate::{AnyStatus, Component, Event, Reason, Standing, Step};
+use crate::{AnyStatus, Component, Event, Reason, Step};
 
 const MAX_MISSPELLINGS: usize = 5;
 
@@ -79,6 +79,17 @@ pub(crate) fn summarize<Spec: Comparable>(
     {
         pass.report_also(trouble_of_the_stable_spec());
     }
+    let is_left_alone = || !pass.metadata.is_deleting() && !has_pending_edit(ledger, spec);
+    let rollback_at = rollback_deadline(pass, ledger).filter(|_| is_left_alone());
+    pass.memory.figures.rollback_at = rollback_at;
+    if let Some(time) =
+        rollback_at.filter(|_| progress.trouble().is_some() || progress.reason() == Reason::JobRestarting)
+    {
+        pass.report_also(rollback_notice(time));
+    }
+    let (figures, is_live) = (&mut pass.memory.figures, ledger.lifecycle().has_run() && !ledger.job_has_ended());
+    figures.is_rewound = ledger.is_rewound(pass.metadata.generation);
+    figures.checkpoints.take_if(|watch| !is_live || watch.run != ledger.started_at());
     spec.inspect(|spec| warn_once(pass, ledger, *spec));
     if pass.has_words(&progress) {
         let rolled_back_to = ledger.uses_stable_spec().then(|| ledger.stable_spec()).flatten();
@@ -93,7 +104,7 @@ pub(crate) fn summarize<Spec: Comparable>(
     let summary = match lifecycle_state(pass, ledger, &report.progress, wants_suspension, has_no_job_manager) {
         // The old spec's job is stable, but tools would take that word for the new one's.
         LifecycleState::Stable | LifecycleState::Deployed
-            if report.progress.standing() != Standing::Stalled && has_pending_edit(ledger, spec) =>
+            if !is_refused(&report.progress) && has_pending_edit(ledger, spec) =>
         {
             LifecycleState::Upgrading
         }
@@ -101,6 +112,12 @@ pub(crate) fn summarize<Spec: Comparable>(
     };
     ledger.set_summary(summary);
     report.progress
+}
+
+/// Whether Drey has turned the edit down. It keeps trying a stop, however long that has failed.
+fn is_refused(progress: &Progress) -> bool {
+    matches!(progress, Progress::Stalled(_))
+        && !matches!(progress.reason(), Reason::SavepointError | Reason::UpgradeWaiting)
 }
 
 /// The warnings that each generation gets once.

@@ -133,7 +133,8 @@ fn the_fields_of_a_cluster() {
 #[test]
 fn the_fields_of_a_job() {
     check_application(
-        "job: {parallelism: 0} => spec.job.parallelism | between 1 and | taskManager.replicas
+        "job: {parallelism: 0} => spec.job.parallelism | missing or 0 | taskManager.replicas
+        job: {parallelism: 40000} => spec.job.parallelism | between 1 and | taskManager.replicas
         {job: {parallelism: 0}, taskManager: {replicas: 2}} => valid
         {taskManager: {replicas: 20000}, flinkConfiguration: {taskmanager.numberOfTaskSlots: 2}} => spec.taskManager.replicas | above 32768 | lower
         job: {upgradeMode: last-state} => [execution.checkpointing.dir] | last-state | outlives

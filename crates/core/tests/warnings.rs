@@ -55,6 +55,17 @@ fn one_field_overrides_another() {
 }
 
 #[test]
+fn an_option_cannot_do_what_it_seems_to() {
+    check(
+        RISKS,
+        "flinkConfiguration: {db.password: '${DB_PASSWORD}'} => [db.password] | replaces a variable
+        flinkConfiguration: {env.java.opts.all: '${OPTIONS}', metrics.scope.jm: '${host}'} => none
+        flinkConfiguration: {kubernetes.operator.job.savepoint-on-deletion: true} => [kubernetes.operator.job.savepoint-on-deletion] | no savepoint directory
+        flinkConfiguration: {kubernetes.operator.job.savepoint-on-deletion: true, state.savepoints.dir: 's3://b'} => none",
+    );
+}
+
+#[test]
 fn a_field_or_the_operator_overrides_an_option() {
     check(
         RISKS,

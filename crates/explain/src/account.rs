@@ -11,6 +11,9 @@ use serde::{Deserialize, Serializer};
 
 use crate::resource::ResourceExt;
 
+/// The state of a job that Flink calls running, and that restarts or completes no checkpoints.
+pub const UNHEALTHY: &str = "Unhealthy";
+
 /// A summary of a stored status. It needs no other read, and exists also for a status that cannot be decoded.
 #[derive(Clone, Debug)]
 pub struct Account {
@@ -28,6 +31,16 @@ pub struct Account {
     pub has_arrived: bool,
 }
 
+fn why_there_is_no_status(resource: &AnyResource) -> &'static str {
+    let is_readable = match resource {
+        AnyResource::Deployment(it) => it.status.is_ok(),
+        AnyResource::SessionJob(it) => it.status.is_ok(),
+        AnyResource::BlueGreen(it) => it.status.is_ok(),
+        AnyResource::Snapshot(it) => it.status.is_ok(),
+    };
+    if is_readable { "The operator has not taken it up yet." } else { "Its status cannot be read." }
+}
+
 impl Account {
     pub fn of(resource: &AnyResource) -> Self {
         let account = match resource {
@@ -40,7 +53,7 @@ impl Account {
         let account = account.unwrap_or_else(|| Self {
             state: if resource.is_canary() { "Canary" } else { "New" }.into(),
             standing: if resource.is_canary() { Standing::Settled } else { Standing::Moving },
-            message: (!resource.is_canary()).then(|| "It has no status that can be read.".into()),
+            message: (!resource.is_canary()).then(|| why_there_is_no_status(resource).into()),
             reason: None,
             since: metadata.creation_timestamp,
             is_current: false,
@@ -74,8 +87,11 @@ impl Account {
             Some(_) => condition("Stalled").is_some(),
             None => is_invalid || matches!(life, Life::Failed | Life::RolledBack),
         };
+        let concern = condition(Condition::CHECKPOINTS_FAILING).or(condition(Condition::STATE_REWOUND));
+        let concern = concern.filter(|_| has_arrived && error.is_none());
         let standing = match &error {
             _ if is_stalled => Standing::Stalled,
+            _ if concern.is_some() => Standing::Troubled,
             Some(_) => Standing::Troubled,
             None if has_arrived => Standing::Settled,
             None => Standing::Moving,
@@ -84,6 +100,7 @@ impl Account {
             || job.start_time.is_none() && resource.record().is_some_and(|it| it.first_deployment);
         let state = match (life, job.state) {
             (Life::Stable | Life::Deployed, _) if is_session_cluster && works => "Ready".into(),
+            _ if concern.is_some_and(|it| it.name == Condition::CHECKPOINTS_FAILING) => UNHEALTHY.into(),
             (Life::Upgrading, _) if is_first_deployment() => "Starting".into(),
             (Life::Deployed, None | Some(JobState::Reconciling)) => "Starting".into(),
             (Life::Stable, None | Some(JobState::Reconciling)) => "Down".into(),
@@ -101,12 +118,12 @@ impl Account {
         };
         let reason = match &status.error {
             Some(error) => Reason::of_error(error),
-            None => waiting.and_then(|ready| Reason::of_code(&ready.reason)),
+            None => waiting.or(concern).and_then(|condition| Reason::of_code(&condition.reason)),
         };
         let message = match (waiting, error.map(error_text)) {
             (Some(ready), Some(aside)) if !is_stalled && !ready.message.contains(&aside) => Some(aside),
             (Some(ready), _) => Some(ready.message.clone()),
-            (None, error) => error,
+            (None, error) => error.or(concern.map(|concern| concern.message.clone())),
         };
         Self {
             state,

@@ -85,7 +85,7 @@ impl Row {
         if let Some(concern) = vitals.concern(now).filter(|_| matches!(standing, Standing::Settled | Standing::Moving))
         {
             if standing == Standing::Settled {
-                state = vitals::UNHEALTHY.into();
+                state = account::UNHEALTHY.into();
             }
             (standing, message) = (Standing::Troubled, Some(concern));
         }

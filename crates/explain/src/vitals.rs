@@ -8,12 +8,10 @@ use drey_core::AnyResource;
 use drey_core::redact::Redactor;
 use serde::Deserialize;
 
-use crate::account::as_word;
+use crate::account::{UNHEALTHY, as_word};
 
 /// A job that has run this long since it failed has recovered, even if it takes no checkpoints.
 const RECOVERY_TIME: Duration = Duration::from_mins(2);
-/// The state of a job that Flink calls running, and that has a [concern](Vitals::concern).
-pub const UNHEALTHY: &str = "Unhealthy";
 /// The state of a resource whose status says that it runs, while neither an operator nor Flink vouches for that.
 pub const UNKNOWN: &str = "Unknown";
 
@@ -136,7 +134,7 @@ impl Vitals {
     /// The word for a resource whose status says `stored`, and that no operator keeps up to date.
     pub fn unattended_state(&self, stored: &str) -> String {
         match (stored, self.details.as_ref().map(JobDetails::state)) {
-            ("Running" | "Ready", None) => UNKNOWN.into(),
+            ("Running" | "Ready" | UNHEALTHY, None) => UNKNOWN.into(),
             ("Running", Some(JobState::Created)) => "Scheduling".into(),
             ("Running", Some(state)) => as_word(state.as_str()),
             _ => stored.into(),

@@ -18,6 +18,17 @@ impl Failure {
     /// The trace that a JobManager logs when the job fails for good.
     pub fn in_log(log: &str, job: JobId) -> Option<Self> {
         let (_, rest) = log.rsplit_once(&format!("Job {job} reached terminal state FAILED."))?;
+        Self::after_log_line(rest)
+    }
+
+    /// The trace that a JobManager has logged for the job's last checkpoint that failed.
+    pub fn of_checkpoint_in_log(log: &str, job: JobId) -> Option<Self> {
+        let (_, rest) = log.rsplit_once(&format!(" for job {job}. ("))?;
+        Self::after_log_line(rest.split_once("consecutive failed attempts so far)")?.1)
+    }
+
+    /// `rest` starts at the end of a log entry's own message.
+    fn after_log_line(rest: &str) -> Option<Self> {
         // A JSON layout has the whole entry in one line.
         let unescaped = rest
             .strip_prefix("\\n")
@@ -72,7 +83,8 @@ impl Failure {
     /// The outermost messages and the root cause, without class names or repeats.
     pub fn summary(&self) -> String {
         let mut messages: Vec<_> = self.causes().into_iter().map(without_classes).collect();
-        messages.dedup();
+        // A wrapper often quotes its cause.
+        messages.dedup_by(|cause, wrapper| wrapper.ends_with(*cause));
         if messages.len() > 3 {
             messages.drain(2..messages.len() - 1);
         }

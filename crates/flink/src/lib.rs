@@ -7,6 +7,7 @@ mod failure;
 pub mod ha;
 mod job_config;
 pub mod keys;
+mod log;
 mod memory;
 pub mod names;
 mod object;
@@ -18,6 +19,7 @@ mod syntax;
 
 pub use failure::Failure;
 pub use job_config::{apply_job, arguments, is_streaming, layered, parallelism};
+pub use log::telling_lines;
 pub use object::{Object, ObjectKind};
 pub use program::{Language, Program};
 pub use role::Role;

@@ -50,6 +50,9 @@ fn running_job(namespace: &mut NamespaceMetrics, system: &mut SystemMetrics) -> 
         state: Some(JobState::Running),
         last_checkpoint: Some(now),
         restarts: Some(0),
+        should_run: Some(true),
+        is_rewound: false,
+        failed_checkpoints_in_a_row: Some(0),
         blocked: None,
         last_downtime: Some(Duration::from_secs(9)),
     });

@@ -1,5 +1,7 @@
 //! Converts resources and reconcile outcomes to the types of `drey-metrics`.
 
+use drey_api::spec::DesiredState;
+use drey_api::status::{JobState, LifecycleState};
 use drey_core::driver::Outcome as Reconciled;
 use drey_core::{AnyResource, Figures};
 use drey_metrics::{Blocked, JobFigures, ObservedStatus, Outcome};
@@ -20,8 +22,17 @@ pub(crate) fn job_figures(resource: &AnyResource, figures: &Figures) -> JobFigur
         AnyResource::BlueGreen(resource) => resource.stored_status().map(|status| &status.job_status),
         AnyResource::Snapshot(_) => None,
     };
+    let state = job.and_then(|job| job.state);
+    // Between two runs, the status says `FINISHED` too.
+    let is_in_motion = resource.common_status().is_some_and(|status| {
+        matches!(status.lifecycle_state, LifecycleState::Upgrading | LifecycleState::RollingBack)
+    });
+    let is_over = resource.metadata().is_deleting() || state == Some(JobState::Finished) && !is_in_motion;
     JobFigures {
-        state: job.and_then(|job| job.state),
+        state,
+        should_run: resource.job_spec().map(|job| job.state == DesiredState::Running && !is_over),
+        is_rewound: figures.is_rewound,
+        failed_checkpoints_in_a_row: figures.failed_checkpoints_in_a_row(),
         last_checkpoint: figures.last_checkpoint,
         restarts: figures.restarts,
         blocked: figures.blocked.clone().map(|(reason, since)| Blocked { reason, since }),

@@ -305,8 +305,10 @@ impl Simulation {
                 Fact::DryRun(Admission::Rejected("failed calling webhook".into()))
             }
             Query::DryRun(object) => Fact::DryRun(Admission::of_reply(object, &self.admitted(object).body)),
+            // These two are created together, and have one owner.
             Query::Exists(wanted)
-                if wanted.name.starts_with("flink-config-") && self.sites.get(asker).config.is_none() =>
+                if ["flink-config-", "pod-template-"].iter().any(|stem| wanted.name.starts_with(stem))
+                    && self.sites.get(asker).config.is_none() =>
             {
                 Fact::Exists(Presence::Absent)
             }

@@ -65,6 +65,10 @@ pub(crate) enum Incident {
     CancelFails,
     /// The job fails under the Java operator, which stores the checkpoint before the last and is replaced.
     JavaLeavesAStalePath,
+    /// For that long, and the job runs on.
+    CheckpointsFail(Duration),
+    /// Flink replaces its pod at once, and the job restarts.
+    TaskManagerCrashes,
     JobFinishes,
     JobIsCancelled,
     StatusIsLost,
@@ -299,6 +303,13 @@ impl Simulation {
             Incident::JobFails => _ = self.with_running_job(Job::fail),
             Incident::CancelFails => _ = self.with_job_in(JobState::Cancelling, Job::fail),
             Incident::JavaLeavesAStalePath => self.inherit_a_stale_path(),
+            Incident::CheckpointsFail(span) => {
+                self.with_running_job(|job, around| job.storage_is_full_until = around.now + span);
+            }
+            Incident::TaskManagerCrashes => {
+                self.sites.victim(&mut self.rng).lose_task_manager(now);
+                self.with_running_job(Job::stumble);
+            }
             Incident::JobFinishes => _ = self.with_running_job(Job::finish),
             Incident::StatusIsLost => self.lose_status(|status| *status = CommonStatus::default()),
             Incident::EditedStatusIsLost => {

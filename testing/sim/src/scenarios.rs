@@ -124,6 +124,11 @@ scenarios! {
     savepoint_redeploy: Ha, LastState, [], [(20, RequestSavepoint), (10, Edit(Redeploy))] => Running;
     rescale_in_place: Ha, Savepoint, [ADAPTIVE], [(20, Edit(Rescale)), (5, Edit(Rescale)), (20, Weather(CALM))] => Running;
 
+    checkpoints_fail_for_a_while: Ha, LastState, [], [(20, CheckpointsFail(Duration::from_mins(3))), (270, Edit(Code))] => Running;
+    upgrade_while_checkpoints_fail: Ha, Savepoint, [], [(20, CheckpointsFail(Duration::from_mins(9))), (160, Edit(Code))] => Running;
+    task_managers_crash: Ha, Savepoint, [], [(20, TaskManagerCrashes), (30, TaskManagerCrashes), (30, Edit(Code))] => Running;
+    rewound_job_is_upgraded: NoHa, Savepoint, [], [(20, JobManagerRestarts), (40, RESTART), (20, Edit(Code))] => Running;
+
     warm_upgrade: Ha, Savepoint, [WARM], [(20, Edit(Code)), (30, Edit(Restart))] => Running;
     warm_upgrade_without_ha: NoHa, Savepoint, [WARM], [(20, Edit(Code))] => Running;
     warm_last_state_upgrade: Ha, LastState, [WARM, FRAGILE, STANDBY], [(20, Edit(Code)), (30, JobManagerPodDies)] => Running;
@@ -414,6 +419,20 @@ mod tests {
         let trace = Plan::Scripted { scenario, mishap: None }.trace();
         assert_eq!(trace.last().unwrap(), "every rule held", "{trace:#?}");
         trace
+    }
+
+    #[test]
+    fn trouble_in_a_running_job_is_reported_once_and_only_then() {
+        let warnings = |name: &str, reason: &str| {
+            let trace = name.parse::<Plan>().unwrap().trace();
+            trace.iter().filter(|line| line.contains(&format!("event on job: {reason}"))).count()
+        };
+        assert_eq!(warnings("checkpoints_fail_for_a_while", "CheckpointsFailing"), 1);
+        assert_eq!(warnings("upgrade_while_checkpoints_fail", "CheckpointsFailing"), 1);
+        assert_eq!(warnings("rewound_job_is_upgraded", "CheckpointsFailing"), 0);
+        assert_eq!(warnings("rewound_job_is_upgraded", "JobRerun"), 1);
+        assert_eq!(warnings("rewound_job_is_upgraded", "TaskManagerLost"), 0);
+        assert_eq!(warnings("task_managers_crash", "TaskManagerLost"), 2);
     }
 
     #[test]

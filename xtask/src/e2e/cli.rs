@@ -131,7 +131,12 @@ pub(super) async fn commands_on_broken_jobs(stage: &mut Stage) -> Result<()> {
     terminal.await_answer(stage, "drey why too-big", 1, &["Insufficient memory", "add a node"]).await?;
     terminal.await_answer(stage, "drey why no-secret", 1, &["FailedMount", "Create what is missing"]).await?;
     terminal
-        .await_answer(stage, "drey why no-jar", 1, &["is in trouble", "Crash of pod", "JAR file does not exist"])
+        .await_answer(
+            stage,
+            "drey why no-jar",
+            1,
+            &["is in trouble", "Crash: flink-main-container exited", "JAR file does not exist"],
+        )
         .await?;
     terminal.run("drey status", 0, &["The JobManager cannot start", "drey why"])?;
     terminal.run("drey restart bad-image --timeout 5s", 1, &["It is not done after 5s"])?;

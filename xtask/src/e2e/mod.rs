@@ -8,6 +8,7 @@ mod cli;
 mod endings;
 mod fixtures;
 mod fleet;
+mod incidents;
 mod modes;
 mod on_call;
 mod searches;
@@ -99,6 +100,10 @@ pub(crate) fn scenarios(releases: &[String]) -> Vec<Scenario> {
             cli::commands_on_a_blue_green_deployment,
             on_call::history_and_the_way_back,
             on_call::job_returns_after_its_deletion,
+            incidents::failing_checkpoints_and_rewound_state_stay_visible,
+            incidents::task_managers_that_end_are_named,
+            incidents::rollback_says_that_it_comes_and_why_it_came,
+            incidents::missing_service_account_has_advice,
             fleet::fleet_is_suspended_resumed_and_restarted,
             fleet::fleet_is_planned_for_a_pull_request,
         ];

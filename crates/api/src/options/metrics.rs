@@ -12,7 +12,7 @@ declare_options! {
     /// Publish the counts of resources, and each job's state, checkpoint age, restarts, time
     /// blocked and downtime.
     Startup RESOURCE_METRICS: bool = "kubernetes.operator.resource.metrics.enabled", "true";
-    /// How often a job's checkpoint age and restarts are read for its metrics.
+    /// How often a job's checkpoints and restarts are read, for its metrics and for the Warning `CheckpointsFailing`.
     Resource JOB_FIGURES_INTERVAL: Duration = "drey.metrics.job.interval", "1 min";
 
     /// With the first, publish the `Lifecycle` series.

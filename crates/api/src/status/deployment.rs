@@ -80,6 +80,10 @@ pub struct Condition {
 }
 
 impl Condition {
+    pub const CHECKPOINTS_FAILING: &str = "CheckpointsFailing";
+    pub const STATE_REWOUND: &str = "StateRewound";
+    pub const TASK_MANAGER_LOST: &str = "TaskManagerLost";
+
     pub fn holds(&self) -> bool {
         self.status == "True"
     }

@@ -2,8 +2,8 @@
 
 use drey_client::decode::PodObject;
 use drey_client::{ApiError, Location};
-use drey_explain::why::{Crash, PodTrouble, telling_lines};
-use drey_flink::{ObjectKind, names};
+use drey_explain::why::{Crash, PodTrouble};
+use drey_flink::{ObjectKind, names, telling_lines};
 use drey_process::now;
 use serde::Deserialize;
 use serde_json::Value;
@@ -38,7 +38,10 @@ impl Cluster {
                 }
             }
         } else if is_being_created(&trouble.reason) {
-            let selector = format!("involvedObject.name={},type=Warning", trouble.pod);
+            // An earlier cluster has had a pod of the same name.
+            let pod = pods.iter().find(|pod| pod["metadata"]["name"] == *trouble.pod);
+            let uid = pod.and_then(|pod| pod["metadata"]["uid"].as_str()).unwrap_or_default();
+            let selector = format!("involvedObject.uid={uid},type=Warning");
             let events = self.events(namespace, &selector).await.unwrap_or_default();
             let Some(event) = events.iter().max_by_key(|event| event["lastTimestamp"].as_str()) else {
                 return Ok(None);

@@ -14,7 +14,7 @@ use super::config::{config_at_launch, config_of};
 use super::ha::{self, HaStore, JobGraphs};
 use super::job_launch::{self, Prepared};
 use super::workload::{self, Order, Provisioning, Workload};
-use super::{cluster_info, health, preflight, session_jobs, warm};
+use super::{cluster_info, health, lost_task_managers, preflight, session_jobs, warm};
 use crate::facts::{Cluster, Halt, History};
 use crate::ledger::{Ledger, Restore, SavedState};
 use crate::lifecycle::{HaFate, HaState, Host, Observed, OwnCluster, Patience, Preflight, Reachability, Run, Scaling};
@@ -249,8 +249,13 @@ impl OwnCluster<DeploymentSpec> for OwnHost<'_> {
         Ok(health::check(pass, &mut self.workload.status.cluster_info, run, job)?)
     }
 
-    fn task_trouble(&self, pass: &mut Pass<'_>) -> Flow<Option<Trouble>> {
-        workload::pod_trouble(pass, self.workload.read(pass, Freshness::Cached)?, Role::TaskManager)
+    fn task_trouble(&self, pass: &mut Pass<'_>, ledger: &Ledger<DeploymentSpec>) -> Flow<Option<Trouble>> {
+        let cluster = self.workload.read(pass, Freshness::Cached)?;
+        // A job that has run since the last loss is down for another reason.
+        let down_since = pass.unsettled_since().min(ledger.job().updated().unwrap_or(pass.now));
+        let losses = lost_task_managers::Report::of(pass, ledger, cluster)
+            .filter(|report| down_since < report.time + lost_task_managers::DETECTION_TIME);
+        Ok(workload::pod_trouble(pass, cluster, Role::TaskManager)?.or(losses.map(lost_task_managers::Report::trouble)))
     }
 
     fn refresh_cluster_info(&mut self, pass: &mut Pass<'_>, run: &Run<DeploymentSpec>, job: Option<JobId>) -> Flow<()> {

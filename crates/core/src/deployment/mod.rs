@@ -9,6 +9,7 @@ mod host;
 mod image_pull;
 mod ingress;
 mod job_launch;
+mod lost_task_managers;
 mod preflight;
 mod probe;
 mod repair;
@@ -79,11 +80,12 @@ pub(crate) fn decide<'a>(situation: Situation<'a>, resource: &'a FlinkDeployment
         });
     }
     let progress = pass.settle(outcome)?;
+    let losses = lost_task_managers::report(&mut pass, &ledger, &progress)?;
     if run_of(&ledger) != before {
         status.task_manager = task_managers(&pass, &ledger);
     }
     let spec = scaled.as_ref().or(resource.spec.as_ref().ok());
-    Ok(conclude(pass, (spec, stored), ledger, status, progress, &problems))
+    Ok(conclude(pass, (spec, stored), ledger, status, (progress, losses), &problems))
 }
 
 fn plan<'a>(
@@ -152,7 +154,7 @@ fn conclude(
     (spec, stored): (Option<&DeploymentSpec>, Option<&DeploymentStatus>),
     mut ledger: Ledger<DeploymentSpec>,
     mut status: DeploymentStatus,
-    progress: Progress,
+    (progress, losses): (Progress, Option<lost_task_managers::Report>),
     problems: &Problems,
 ) -> Step {
     let has_no_job_manager =
@@ -161,8 +163,9 @@ fn conclude(
     // kstatus reads no condition of a generation that the status does not claim to have seen.
     ledger.set_observed_generation(pass.metadata.generation);
     let is_application = ledger.recorded().map(|spec| spec.job.is_some());
+    let concerns = conditions::concerns(&pass, &status, &ledger, losses);
     status.common = ledger.into_status();
-    conditions::set(&mut status, &pass, &progress, is_application);
+    conditions::set(&mut status, &pass, (&progress, &concerns), is_application);
     let changed = (Some(&status) != stored).then(|| status.into());
     pass.into_step(changed, &progress)
 }

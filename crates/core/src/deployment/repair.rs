@@ -134,7 +134,8 @@ fn dependents(
         start: ledger.launched().map(|it| it.start).unwrap_or_default(),
     };
     let config = config_at_launch(pass, ledger, &spec);
-    let all = Blueprint::with_config(pass.metadata, &spec, pass.defaults, config).dependents(&launch).into_iter();
+    let blueprint = Blueprint::with_config(pass.metadata, &spec, pass.defaults, config);
+    let all = blueprint.dependents(&launch).into_iter().filter(|object| !blueprint.can_do_without(object));
     let known = all.filter(|object| object.kind == ObjectKind::Service || job_manager.launch.is_some());
     known.map(|object| object.owned_by(&job_manager.as_owner())).collect()
 }

@@ -172,7 +172,11 @@ impl Sighting {
         below: &Config,
     ) -> Option<Self> {
         let ledger = Ledger::<Spec>::open(status.clone()).ok()?;
-        let (deployed, lifecycle) = (ledger.deployed()?, ledger.lifecycle());
+        let (mut deployed, lifecycle) = (ledger.deployed()?, ledger.lifecycle());
+        // In the record, that field says how the run was started, and not what its author wrote.
+        if let (Some(job), Some(written)) = (deployed.job_mut(), resource.spec.as_ref().ok().and_then(Spec::job)) {
+            job.upgrade_mode = written.upgrade_mode;
+        }
         let wants = layered(below.clone(), resource.own_options());
         let mut redactor = Redactor::default();
         redactor.learn(&wants, &[]);

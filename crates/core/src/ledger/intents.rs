@@ -166,6 +166,23 @@ impl<Spec: FlinkSpec> Ledger<Spec> {
         self.set(|intents| &mut intents.spec_is_unconfirmed, true);
     }
 
+    /// Whether Flink has rewound this run's state, and the spec has not been edited since.
+    pub(crate) fn is_rewound(&self, generation: i64) -> bool {
+        self.intents().is_some_and(|intents| intents.rewound_in == Some(generation))
+    }
+
+    pub(crate) fn mark_rewound(&mut self, generation: i64) {
+        self.set(|intents| &mut intents.rewound_in, Some(generation));
+    }
+
+    pub(crate) fn rollback_cause(&self) -> Option<&str> {
+        self.intents()?.rolled_back_for.as_deref()
+    }
+
+    pub(crate) fn set_rollback_cause(&mut self, cause: Option<String>) {
+        self.set(|intents| &mut intents.rolled_back_for, cause);
+    }
+
     /// The path that the last run started from, also once its end has replaced that in the status.
     pub(crate) fn starting_path(&self) -> Option<String> {
         match (self.initial_state(), self.stored_state()) {

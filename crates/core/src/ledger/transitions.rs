@@ -48,6 +48,7 @@ impl<Spec: FlinkSpec> Ledger<Spec> {
                 checkpoint: old.checkpoint.filter(|_| matches!(restore, Restore::HaMetadata { .. })),
                 started_from,
                 snapshots: old.snapshots,
+                rolled_back_for: old.rolled_back_for.filter(|_| release == Release::Stable),
                 spec_is_unconfirmed: old.spec_is_unconfirmed,
                 ..Intents::default()
             };

@@ -85,4 +85,4 @@ pub(crate) use placement::{
     Scaling, SharedCluster, waiting_for_pods,
 };
 pub(crate) use reconciler::Reconciler;
-pub(crate) use rollback::trouble_of_the_stable_spec;
+pub(crate) use rollback::{deadline as rollback_deadline, notice as rollback_notice, trouble_of_the_stable_spec};

@@ -232,7 +232,7 @@ pub(crate) trait OwnCluster<Spec>: Host<Spec> {
     fn check_health(&mut self, pass: &mut Pass<'_>, run: &Run<Spec>, job: JobId) -> Flow<Option<String>>;
 
     /// Why the job's tasks do not start, if Kubernetes says.
-    fn task_trouble(&self, pass: &mut Pass<'_>) -> Flow<Option<Trouble>>;
+    fn task_trouble(&self, pass: &mut Pass<'_>, ledger: &Ledger<Spec>) -> Flow<Option<Trouble>>;
 
     fn refresh_cluster_info(&mut self, pass: &mut Pass<'_>, run: &Run<Spec>, job: Option<JobId>) -> Flow<()>;
 }

@@ -7,6 +7,7 @@ use drey_api::status::StatusError;
 
 use super::{Flow, Interruption, Need, Pass};
 use crate::progress::{Activity, Pace, Progress, Trouble};
+use crate::redact::Redactor;
 use crate::{AnyStatus, Reason, Step};
 
 /// How long reads may fail before that is an error.
@@ -89,6 +90,13 @@ impl Pass<'_> {
         }
         self.events = events;
         Report { progress, error }
+    }
+
+    /// For a text that reaches the status by another way than [`Self::report`]. Masks the secrets in the options.
+    pub(crate) fn mask(&self, text: &str) -> String {
+        let mut redactor = Redactor::default();
+        redactor.learn(&self.options, &[]);
+        shorten(&redactor.clean(text))
     }
 
     /// A step that leaves the status alone.

@@ -129,6 +129,9 @@ fn replicas(spec: &DeploymentSpec, config: &Config, problems: &mut Problems) {
 
 fn application_parallelism(spec: &DeploymentSpec, job: &JobSpec, config: &Config, problems: &mut Problems) {
     match spec.task_manager_replicas() {
+        None if job.parallelism == 0 => {
+            problems.add("spec.job.parallelism", "it is missing or 0", "set it, or set `spec.taskManager.replicas`");
+        }
         None if !(1..=MAX_PARALLELISM).contains(&job.parallelism) => problems.add(
             "spec.job.parallelism",
             format!("it is not between 1 and {MAX_PARALLELISM}"),

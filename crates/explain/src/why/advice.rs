@@ -79,6 +79,13 @@ pub(super) fn for_reasons(resource: &AnyResource, reasons: &[Reason]) -> Option<
             "Check that every pod can write to the savepoint directory. The JobManager's log has the whole error:",
             Some(format!("kubectl -n {namespace} logs deployment/{host} --tail 200")),
         )
+    } else if calls_for(Remedy::CheckCheckpointStorage) {
+        Advice::new(&format!("{} For the whole error:", Remedy::CheckCheckpointStorage.words()), own("logs", name))
+    } else if reasons.contains(&Reason::RolledBack) {
+        Advice::new(
+            "Fix the spec, or undo the edit. This lists the runs, and with a run's number it shows what had changed:",
+            own("history", name),
+        )
     } else if calls_for(Remedy::Restart) {
         Advice::new("Fix the cause and apply the spec, or run the job again as it is:", own("restart", name))
     } else if calls_for(Remedy::AskSessionCluster) {
@@ -88,6 +95,13 @@ pub(super) fn for_reasons(resource: &AnyResource, reasons: &[Reason]) -> Option<
     } else {
         return None;
     })
+}
+
+/// A ReplicaSet that may not create its pod has only the API server's words.
+pub(super) fn for_refused_pod(message: &str) -> Option<Advice> {
+    message
+        .contains("error looking up service account")
+        .then(|| Advice::new("Apply `deploy/job-rbac.yaml` in this namespace, or name another `serviceAccount`.", None))
 }
 
 pub(super) fn for_failed_restore(resource: &AnyResource) -> Advice {

@@ -8,11 +8,11 @@ mod pods;
 
 pub use advice::Advice;
 use drey_api::config::Defaults;
-use drey_api::status::{JobState, JobStatus};
+use drey_api::status::{Condition, JobState, JobStatus};
 use drey_api::{Kind, ResourceRef, Time, options};
 use drey_core::redact::Redactor;
-use drey_core::{AnyResource, Colour, Effect, Reason, Standing, Step};
-pub use pods::{Crash, PodTrouble, telling_lines};
+use drey_core::{AnyResource, Colour, Effect, Reason, Remedy, Standing, Step};
+pub use pods::{Crash, PodTrouble};
 use serde::Serialize;
 
 use crate::account::{self, Account};
@@ -49,7 +49,11 @@ pub struct Explanation {
     /// The message in the status, if it adds to the reason.
     pub reported: Option<String>,
     pub next_steps: Vec<String>,
+    /// When the spec is rolled back, unless it runs by then.
+    pub rollback_at: Option<Time>,
     pub pod: Option<PodTrouble>,
+    /// What has become of a TaskManager whose pod may be gone.
+    pub lost_task_manager: Option<String>,
     pub exception: Option<String>,
     pub job_state: Option<String>,
     pub advice: Option<Advice>,
@@ -88,7 +92,9 @@ impl Explanation {
             reason: account.message.clone().unwrap_or("Its status shows nothing wrong.".into()),
             reported: None,
             next_steps: Vec::new(),
+            rollback_at: step.memory.figures.rollback_at,
             pod: None,
+            lost_task_manager: None,
             exception: None,
             job_state: None,
             advice: None,
@@ -105,6 +111,8 @@ impl Explanation {
         // An operator that has waited longer has added its advice to the same words.
         match account.message.filter(|_| is_trouble) {
             Some(message) if message.starts_with(&step.reason) => {}
+            // The job runs as its spec says, and that is not the point.
+            Some(_) if matches!(account.reason, Some(Reason::CheckpointsFailing | Reason::JobRerun)) => {}
             Some(message) if !step.reason.contains(&message) => {
                 (explanation.reason, explanation.reported) = (step.reason, Some(message));
             }
@@ -130,7 +138,7 @@ impl Explanation {
                 self.reason = concern;
             }
             if self.state == "Running" {
-                (self.state, self.since) = (vitals::UNHEALTHY.into(), None);
+                (self.state, self.since) = (account::UNHEALTHY.into(), None);
             }
             self.standing = Standing::Troubled;
         }
@@ -152,6 +160,18 @@ impl Explanation {
         };
     }
 
+    /// Adds what the operator has recorded of the TaskManagers of `host`, which has to come after [`Self::consider_job`].
+    pub fn consider_losses(&mut self, host: &AnyResource, now: Time) {
+        let AnyResource::Deployment(host) = host else { return };
+        let Some(lost) = host.stored_status().and_then(|it| it.condition(Condition::TASK_MANAGER_LOST)) else { return };
+        let dated = format!("{} ({} ago)", lost.message, age(now.since(lost.last_transition_time.unwrap_or(now))));
+        if self.standing == Standing::Settled {
+            return self.notes.push(dated);
+        }
+        self.reported.take_if(|reported| *reported == lost.message);
+        self.lost_task_manager = Some(dated);
+    }
+
     /// Adds the worst problem among the pods of `host`, and chooses the advice. For a resource that is not settled.
     pub fn consider_pods(
         &mut self,
@@ -170,12 +190,15 @@ impl Explanation {
             self.standing = Standing::Troubled;
         }
         let for_pod = self.pod.as_ref().map(|trouble| advice::for_pod(trouble, namespace));
+        let for_pod = for_pod.or_else(|| advice::for_refused_pod(&self.reason));
         let for_job = self.exception.as_ref().map(|_| advice::for_job(&host.metadata().name, namespace));
         let job = resource.common_status().map(|status| &status.job_status);
         let failed = job.filter(|job| job.state == Some(JobState::Failed) && job.start_time.is_none());
         let named = failed.filter(|job| job.restore_path().is_some_and(|path| is_only_named(resource, job, path)));
         let for_restore = named.map(|_| advice::for_failed_restore(resource));
-        self.advice = for_restore.or_else(|| advice::for_reasons(resource, &self.causes)).or(for_pod).or(for_job);
+        let for_loss = self.lost_task_manager.as_ref().map(|_| Advice::new(Remedy::FixTaskManager.words(), None));
+        let for_reasons = || advice::for_reasons(resource, &self.causes);
+        self.advice = for_restore.or_else(for_reasons).or(for_pod).or(for_loss).or(for_job);
     }
 
     /// Replaces the reason and the advice if no operator reconciles the resource, since nothing else helps then.
@@ -203,7 +226,7 @@ impl Explanation {
         .into();
         self.state = vitals.unattended_state(&self.state);
         (self.standing, self.since) = (Standing::Stalled, None);
-        self.next_steps.clear();
+        (self.next_steps, self.rollback_at) = <_>::default();
     }
 }
 

@@ -139,6 +139,15 @@ impl<'a> Blueprint<'a> {
         template::of(self.spec, role, &self.untranslated, &self.files, &mut Problems::default())
     }
 
+    /// The user's template, if any, with what Drey needs in every pod of the role.
+    fn full_template(&self, role: Role) -> Value {
+        let mut pod = self.template(role).unwrap_or_default();
+        if role == Role::TaskManager {
+            template::keep_last_log_lines(template::main_container(&mut pod));
+        }
+        pod
+    }
+
     fn mode(&self) -> Mode {
         self.spec.mode()
     }

@@ -16,6 +16,7 @@ pub const FILE_OPTIONS: [Opt<Option<String>>; 4] =
 
 pub(super) const HADOOP_DIR: &str = "/opt/hadoop/conf";
 const KEYTAB_DIR: &str = "/opt/kerberos/kerberos-keytab";
+const TEMPLATE_STEM: &str = "pod-template";
 const TEMPLATE_FILE: &str = "taskmanager-pod-template.yaml";
 const DEFAULT_LOG_FILE: (&str, &str) = ("log4j-console.properties", include_str!("log4j-console.properties"));
 
@@ -56,13 +57,26 @@ impl Blueprint<'_> {
             mounts.extend(self.krb5_mount(&config));
         }
         mounts.push(self.config_mount(&config));
-        if self.mode() == Mode::Native
-            && let Some(template) = self.template(Role::TaskManager)
-        {
-            let files = [(TEMPLATE_FILE.into(), yaml::to_string(&template))];
-            mounts.push(self.files_mount("pod-template", "/opt/flink/pod-template", files.into()).for_job_manager());
+        if self.mode() == Mode::Native {
+            mounts.push(self.template_mount());
         }
         mounts
+    }
+
+    /// The template from which Flink makes its TaskManagers' pods.
+    fn template_mount(&self) -> Mount {
+        let files = [(TEMPLATE_FILE.into(), yaml::to_string(&self.full_template(Role::TaskManager)))];
+        let mut mount = self.files_mount(TEMPLATE_STEM, "/opt/flink/pod-template", files.into()).for_job_manager();
+        if self.template(Role::TaskManager).is_none() {
+            mount.volume["configMap"]["optional"] = true.into();
+        }
+        mount
+    }
+
+    /// Whether the cluster works without this one of its objects.
+    pub fn can_do_without(&self, object: &Object) -> bool {
+        let is_template = object.kind == ObjectKind::ConfigMap && object.name().starts_with(TEMPLATE_STEM);
+        is_template && self.template(Role::TaskManager).is_none()
     }
 
     /// The ConfigMap `<stem>-<cluster>` as the volume `<stem>-volume`. Flink relies on both names.

@@ -18,7 +18,7 @@ const USER_LIB: &str = "/opt/flink/usrlib";
 impl Blueprint<'_> {
     /// `metadata` and `spec`. Flink's container comes last.
     pub(super) fn pod(&self, role: Role, config: &Config, mounts: &[Mount]) -> Value {
-        let mut pod = self.template(role).unwrap_or_default();
+        let mut pod = self.full_template(role);
         let mut main = std::mem::replace(template::main_container(&mut pod), json!({"name": MAIN_CONTAINER}));
         let metadata = object(&mut pod, "metadata");
         overlay(metadata, "labels", self.role_labels(role));

@@ -89,6 +89,13 @@ pub(super) fn main_container(template: &mut Value) -> &mut Value {
     &mut containers[index]
 }
 
+/// Has the kubelet copy the end of the log into the status of a container that fails. The log itself goes with the pod.
+pub(super) fn keep_last_log_lines(container: &mut Value) {
+    if container["terminationMessagePolicy"].is_null() {
+        container["terminationMessagePolicy"] = "FallbackToLogsOnError".into();
+    }
+}
+
 /// Nothing can be deleted, and in an array of scalars the base keeps its positions.
 fn merge(base: &mut Value, overlay: Value, by_name: bool) {
     match (base, overlay) {

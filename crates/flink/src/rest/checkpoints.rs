@@ -11,6 +11,16 @@ pub struct CheckpointStatistics {
     latest: Latest,
     #[serde(default, deserialize_with = "super::bounded::history")]
     history: Vec<Entry>,
+    #[serde(default)]
+    pub counts: CheckpointCounts,
+}
+
+/// Since the JobManager got the job. Savepoints count too.
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct CheckpointCounts {
+    pub completed: u64,
+    pub failed: u64,
 }
 
 #[derive(Debug, Deserialize)]
@@ -18,6 +28,7 @@ struct Latest {
     completed: Option<Entry>,
     savepoint: Option<Entry>,
     restored: Option<Entry>,
+    failed: Option<Entry>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -31,6 +42,7 @@ struct Entry {
     #[serde(alias = "restore_timestamp")]
     trigger_timestamp: Option<i64>,
     state_size: Option<u64>,
+    failure_message: Option<String>,
 }
 
 /// A checkpoint or savepoint that a job completed or restored.
@@ -63,7 +75,7 @@ impl CheckpointStatistics {
     /// The newest state of the job. Flink's `discarded` flag is not read: it can be set on the
     /// newest retained checkpoint.
     pub fn newest(&self) -> Option<Completed> {
-        let Latest { completed, savepoint, restored } = &self.latest;
+        let Latest { completed, savepoint, restored, .. } = &self.latest;
         let candidates = [(savepoint, false), (completed, false), (restored, true)];
         let all = candidates.into_iter().filter_map(|(entry, restored)| Some(entry.as_ref()?.completed(restored)));
         all.max_by_key(|entry| entry.id)
@@ -83,6 +95,21 @@ impl CheckpointStatistics {
     /// The newest checkpoint that this run completed itself.
     pub fn newest_checkpoint(&self) -> Option<Completed> {
         Some(self.latest.completed.as_ref()?.completed(false))
+    }
+
+    /// How many checkpoints in the history have failed since the last one that completed.
+    pub fn failures_in_a_row(&self) -> u64 {
+        let statuses = self.history.iter().filter(|entry| !entry.is_savepoint).map(|entry| entry.status.as_deref());
+        statuses.take_while(|it| *it != Some("COMPLETED")).map(|it| u64::from(it == Some("FAILED"))).sum()
+    }
+
+    pub fn last_failure(&self) -> Option<&str> {
+        self.latest.failed.as_ref().filter(|entry| !entry.is_savepoint)?.failure_message.as_deref()
+    }
+
+    /// Whether the newest entry of the history is a savepoint that failed.
+    pub fn last_failure_is_a_savepoint(&self) -> bool {
+        self.history.first().is_some_and(|entry| entry.is_savepoint && entry.status.as_deref() == Some("FAILED"))
     }
 
     pub fn state_size(&self) -> Option<u64> {

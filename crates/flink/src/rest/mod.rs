@@ -10,8 +10,8 @@ mod requests;
 mod submission;
 
 pub use checkpoints::{
-    CheckpointDetails, CheckpointOutcome, CheckpointSettings, CheckpointStatistics, Completed, Operation,
-    SavepointOutcome,
+    CheckpointCounts, CheckpointDetails, CheckpointOutcome, CheckpointSettings, CheckpointStatistics, Completed,
+    Operation, SavepointOutcome,
 };
 use drey_api::config::Config;
 use drey_api::size::Size;

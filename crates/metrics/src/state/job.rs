@@ -11,6 +11,11 @@ use crate::series::{Families, Group, Value};
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct JobFigures {
     pub state: Option<JobState>,
+    /// The job is neither suspended, nor finished, nor being deleted. `None` for a resource with no job.
+    pub should_run: Option<bool>,
+    /// Flink has run the job again from an older state, and nobody has acted since.
+    pub is_rewound: bool,
+    pub failed_checkpoints_in_a_row: Option<u64>,
     /// When the newest checkpoint completed.
     pub last_checkpoint: Option<Time>,
     /// Flink's count for the current job.
@@ -37,8 +42,12 @@ impl JobFigures {
             let seconds = Value::Whole(now.since(*since).as_secs());
             series.add(&group.with("reason", reason), "Blocked.<reason>.TimeSeconds", seconds);
         }
+        let has_job = self.state.is_some() || self.should_run.is_some();
         let gauges = [
-            ("Job.Running", self.state.map(|state| Value::Whole((state == JobState::Running).into()))),
+            ("Job.Running", has_job.then(|| Value::Whole((self.state == Some(JobState::Running)).into()))),
+            ("Job.ShouldRun", self.should_run.map(|should| Value::Whole(should.into()))),
+            ("Job.Rewound", self.state.map(|_| Value::Whole(self.is_rewound.into()))),
+            ("Job.Checkpoints.FailedInARow", self.failed_checkpoints_in_a_row.map(Value::Whole)),
             ("Job.Restarts", self.restarts.map(Value::Whole)),
             ("Job.LastCheckpoint.AgeSeconds", self.last_checkpoint.map(|at| Value::Whole(now.since(at).as_secs()))),
             ("Job.LastUpgrade.DowntimeSeconds", self.last_downtime.map(|span| Value::Real(span.as_secs_f64()))),

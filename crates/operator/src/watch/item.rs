@@ -4,7 +4,7 @@ use drey_api::size::rename_reserved_keys;
 use drey_api::status::{JobManagerState, JobState, LifecycleState};
 use drey_api::{Digest, Kind, Metadata, Time};
 use drey_client::decode::{self, DeploymentObject, Member, PodObject};
-use drey_core::facts::{Deployment, SessionJobSummary, SnapshotSummary};
+use drey_core::facts::{Deployment, Loss, SessionJobSummary, SnapshotSummary};
 use drey_core::{AnyResource, Memory};
 use drey_flink::{ObjectKind, Role};
 use drey_metrics::{ObservedStatus, ResourceMetrics};
@@ -23,6 +23,8 @@ pub(crate) struct Item {
     /// The resource, in the same namespace, that this object belongs to or names.
     pub(super) parent: Option<(Kind, Box<str>)>,
     pub(super) content: Content,
+    /// Of a TaskManager that has ended, until the store has passed it to the pod's resource.
+    pub(super) loss: Option<Box<Loss>>,
 }
 
 pub(super) enum Content {
@@ -44,6 +46,8 @@ pub(crate) struct Cached {
     pub(crate) submission: Option<Box<Attempt>>,
     pub(crate) scaling: Option<Box<Scaling>>,
     pub(crate) metrics: ResourceMetrics,
+    /// Of the resource's own cluster. They outlive their pods.
+    pub(super) losses: Vec<Loss>,
     /// The status of this version and its arrival time, until the store has passed them to the metrics.
     pub(super) unreported: Option<Box<(ObservedStatus, Time)>>,
 }
@@ -90,7 +94,8 @@ impl Item {
             }
             _ => {
                 let object: PodObject = serde_json::from_str(json)?;
-                Ok(Self::of_cluster(&object.metadata, object.member().map(Content::Pod)))
+                let loss = object.loss(crate::now()).map(Box::new);
+                Ok(Self { loss, ..Self::of_cluster(&object.metadata, object.member().map(Content::Pod)) })
             }
         }
     }
@@ -103,6 +108,7 @@ impl Item {
             version: version(&metadata.resource_version),
             parent: metadata.membership().map(|(cluster, _)| (Kind::Deployment, cluster.into())),
             content: content.unwrap_or(Content::Other),
+            loss: None,
         }
     }
 
@@ -177,6 +183,7 @@ impl Item {
             uid: (*metadata.uid).into(),
             version: version(&metadata.resource_version),
             parent,
+            loss: None,
             content: Content::Resource(Box::new(Cached {
                 packed: Packed::new(&json),
                 footprint: Footprint::of(&json, spec),
@@ -186,6 +193,7 @@ impl Item {
                 canary: None,
                 submission: None,
                 scaling: None,
+                losses: Vec::new(),
                 metrics: ResourceMetrics::new(kind),
                 unreported: Some(Box::new((crate::figures::observed_status(&resource), crate::now()))),
             })),

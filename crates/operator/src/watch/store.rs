@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use drey_api::{Kind, ResourceRef};
-use drey_core::facts::{Cluster, SessionJobSummary, SnapshotSummary};
+use drey_core::facts::{Cluster, Loss, SessionJobSummary, SnapshotSummary};
 use drey_core::{AnyResource, Memory};
 use drey_flink::{ObjectKind, Role};
 use drey_metrics::{NamespaceMetrics, Outcome, Reading, SystemMetrics, WatchEvent};
@@ -69,6 +69,16 @@ impl Namespace {
         changes
     }
 
+    /// Returns whether the pod's resource did not know of this yet.
+    fn note_loss(&mut self, pod: &Item, loss: Loss) -> bool {
+        let parent =
+            pod.parent.as_ref().and_then(|(kind, name)| self.items.get_mut(&ObjectKind::Flink(*kind))?.get_mut(name));
+        let Some(cached) = parent.and_then(Item::resource_mut) else { return false };
+        let is_news = !cached.losses.contains(&loss);
+        loss.join(&mut cached.losses);
+        is_news
+    }
+
     fn take(&mut self, kind: ObjectKind, name: &str) -> Option<Item> {
         let item = self.items.get_mut(&kind)?.remove(name)?;
         if let Some((parent_kind, parent)) = item.parent.clone() {
@@ -87,7 +97,8 @@ impl Store {
     pub(super) fn put(&mut self, kind: ObjectKind, mut item: Item) -> Vec<Change> {
         let namespace = self.namespaces.entry(item.namespace.clone()).or_default();
         let mut old = namespace.take(kind, &item.name).filter(|old| old.uid == item.uid);
-        let mut changes = if old.as_ref().is_some_and(|old| old.is_same_to_neighbours(&item)) {
+        let has_news = item.loss.take().is_some_and(|loss| namespace.note_loss(&item, *loss));
+        let mut changes = if !has_news && old.as_ref().is_some_and(|old| old.is_same_to_neighbours(&item)) {
             Vec::new()
         } else {
             namespace.neighbours(kind, &item)
@@ -103,6 +114,7 @@ impl Store {
             if let Some(old) = old {
                 std::mem::swap(&mut new.metrics, &mut old.metrics);
                 new.scaling = old.scaling.take();
+                new.losses = std::mem::take(&mut old.losses);
                 new.memory = std::mem::take(&mut old.memory);
                 new.submission = old.submission.take();
                 new.canary = old.canary.filter(|_| new.demand.is_canary);
@@ -232,6 +244,8 @@ impl Store {
             cached.metrics.reconcile_ended(outcome, took, metrics, &lock(&self.system));
             cached.metrics.set_job(crate::figures::job_figures(resource, &memory.figures));
             cached.memory = memory;
+            cached.losses.retain(|loss| crate::now() < loss.time + Loss::LIFETIME);
+            cached.losses.shrink_to_fit();
         }
     }
 
@@ -259,7 +273,9 @@ impl Store {
     }
 
     pub(crate) fn cluster(&self, namespace: &str, name: &str) -> Cluster {
-        let mut cluster = Cluster::default();
+        let resource = self.item(ObjectKind::Flink(Kind::Deployment), namespace, name).and_then(Item::resource);
+        let mut cluster =
+            Cluster { losses: resource.map(|it| it.losses.clone()).unwrap_or_default(), ..Cluster::default() };
         for (_, item) in self.children_of(Kind::Deployment, namespace, name) {
             match &item.content {
                 Content::Deployment(role, deployment)

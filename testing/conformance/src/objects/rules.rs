@@ -81,6 +81,18 @@ pub(super) const RULES: &[Rule] = &[
         },
     },
     Rule {
+        name: "last log lines",
+        reason: "Flink deletes a TaskManager's pod when it fails, and only its status then has the end of its log",
+        covers: |found| {
+            let is_of_own_template = |it: &serde_json::Value| text(&it["name"]) == "pod-template-volume";
+            found.java.is_null()
+                && (found.is_at("/terminationMessagePolicy") && found.drey == "FallbackToLogsOnError"
+                    || found.drey["terminationMessagePolicy"] == "FallbackToLogsOnError"
+                    || found.path.starts_with("/ConfigMap pod-template-") && found.drey["kind"] == "ConfigMap"
+                    || is_of_own_template(&found.drey))
+        },
+    },
+    Rule {
         name: "no empty autoscaler state",
         reason: "the Java operator makes this ConfigMap even for a job whose autoscaler is off",
         covers: |found| {

@@ -26,6 +26,9 @@ pub struct Job {
     pub(crate) subsumed: Option<Snapshot>,
     pub(super) savepoint: Option<Snapshot>,
     pub(super) completed: u64,
+    pub(super) failed_checkpoints: u64,
+    /// Until then, no checkpoint completes.
+    pub(crate) storage_is_full_until: Time,
     pub(super) restarts: u64,
     pub(super) failure: Option<(Time, &'static str)>,
     /// The name of its result store, if it has HA.
@@ -79,6 +82,8 @@ impl Job {
             subsumed: None,
             savepoint: None,
             completed: 0,
+            failed_checkpoints: 0,
+            storage_is_full_until: now,
             restarts: 0,
             failure: None,
             ha: setup.has_ha.then(|| setup.result_store.clone()),
@@ -105,6 +110,10 @@ impl Job {
             JobState::Created | JobState::Restarting if around.has_slots => self.enter(JobState::Running, around.now),
             JobState::Created | JobState::Restarting => self.due = Some(around.now + self.timing.checkpoint_interval),
             JobState::Running if !self.program.takes_checkpoints => {}
+            JobState::Running if around.now < self.storage_is_full_until => {
+                self.failed_checkpoints += 1;
+                self.due = Some(around.now + self.timing.checkpoint_interval);
+            }
             JobState::Running => {
                 self.take_checkpoint(around);
                 self.due = Some(around.now + self.timing.checkpoint_interval);

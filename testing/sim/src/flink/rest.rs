@@ -187,7 +187,7 @@ fn statistics(job: &Job) -> String {
     });
     let latest = json!({"completed": job.checkpoint.as_ref().map(completed), "savepoint": job.savepoint.as_ref().map(completed), "restored": restored});
     let history: Vec<_> = job.checkpoint.iter().chain(&job.subsumed).map(completed).collect();
-    json!({"latest": latest, "history": history}).to_string()
+    json!({"latest": latest, "history": history, "counts": {"completed": job.completed, "failed": job.failed_checkpoints}}).to_string()
 }
 
 fn describe(job: &Job, path: &[&str]) -> Option<Value> {

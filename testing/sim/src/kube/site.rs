@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use drey_api::config::StringMap;
 use drey_api::{Digest, Time};
 use drey_core::facts::{
-    self, Activity, DETACHED_ANNOTATION, HALT_ANNOTATION, HaEntry, HaMetadata, Halt, History, LAUNCH_ANNOTATION, Owner,
-    STARTED_ANNOTATION, SUPERSEDED_ANNOTATION,
+    self, Activity, DETACHED_ANNOTATION, Exit, HALT_ANNOTATION, HaEntry, HaMetadata, Halt, History, LAUNCH_ANNOTATION,
+    Loss, LossCause, Owner, STARTED_ANNOTATION, SUPERSEDED_ANNOTATION,
 };
 use drey_core::{ActionError, Target};
 use drey_flink::cluster::warm::gate::Phase;
@@ -91,6 +91,7 @@ pub(crate) struct Site {
     /// The uids of the Deployments that Drey has made a ReplicaSet for.
     pub(super) replica_sets: BTreeSet<String>,
     pub(crate) pullers: Pullers,
+    losses: Vec<Loss>,
     pub(crate) ha: HaStore,
     pub(crate) happenings: Vec<Happening>,
     counter: u64,
@@ -212,7 +213,15 @@ impl Site {
             task_managers: self.workers.clone(),
             pods: self.ordinary_pods().map(Pod::facts).chain(task_manager).collect(),
             held: self.held_facts(),
+            losses: self.losses.clone(),
         }
+    }
+
+    pub(crate) fn lose_task_manager(&mut self, now: Time) {
+        let exit = Exit { code: 1, reason: "Error".into(), message: "java.lang.InternalError: it broke".into() };
+        let cause = LossCause::Exited { container: "flink".into(), exit };
+        let process = (self.fresh_number().to_string(), 0);
+        Loss { pod: task_manager().name, process, node: "node".into(), time: now, cause }.join(&mut self.losses);
     }
 
     pub(crate) fn ordinary_pods(&self) -> impl Iterator<Item = &Pod> {

@@ -168,7 +168,9 @@ pub(super) fn lacks_its_files(pass: &Pass<'_>, spec: Option<&DeploymentSpec>, cl
     let Some(spec) = spec.filter(|_| never_started(cluster)) else { return Ok(false) };
     let objects = pass.observation.once(Memo::DeployedObjects, || sample::objects(pass, spec));
     for object in objects.dependents.iter().filter(|it| it.kind == ObjectKind::ConfigMap) {
-        if pass.exists(Reference { kind: object.kind, name: object.name().into() })? == Presence::Absent {
+        if pass.exists(Reference { kind: object.kind, name: object.name().into() })? == Presence::Absent
+            && !Blueprint::new(pass.metadata, spec, pass.defaults).can_do_without(object)
+        {
             return Ok(true);
         }
     }

@@ -10,6 +10,7 @@ use drey_flink::rest::{ExceptionEntry, JobOverview, read};
 
 use crate::diff::Comparable;
 use crate::event::java_hash;
+use crate::facts::Loss;
 use crate::lifecycle::placement::Run;
 use crate::lifecycle::reconciler::Reconciler;
 use crate::pass::{Need, Pass};
@@ -17,6 +18,7 @@ use crate::{Component, Event, Reason};
 
 /// How far back an operator that has just started reports.
 const LOOK_BACK: Duration = Duration::from_mins(30);
+const MAX_POD_NAME: usize = 253;
 
 impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
     /// The history is read only when the job has changed, so a steady job costs no call.
@@ -41,6 +43,9 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         known.reported_until = known.reported_until.max(entries.first().map(|entry| entry.timestamp));
         known.newest =
             entries.first().map(|entry| Failure::new(&entry.stacktrace).summary().chars().take(1024).collect());
+        let task_managers = entries.iter().filter_map(|entry| entry.task_manager_id.as_deref());
+        known.task_managers =
+            task_managers.filter(|id| id.len() <= MAX_POD_NAME).take(Loss::MOST).map(Box::from).collect();
         for event in events {
             self.pass.emit(event);
         }
@@ -54,6 +59,9 @@ fn event(pass: &Pass<'_>, entry: &ExceptionEntry) -> Event {
     let left_out = entry.stacktrace.lines().count().saturating_sub(limit);
     if left_out > 0 {
         lines.push(format!("... ({left_out} more lines)"));
+        // The first lines are mostly Flink's own, and the user's error is at the end.
+        let root_cause = entry.stacktrace.lines().skip(limit).filter(|line| line.starts_with("Caused by: ")).last();
+        lines.extend(root_cause.map(str::to_owned));
     }
     let message = lines.join("\n");
 

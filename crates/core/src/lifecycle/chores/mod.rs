@@ -1,6 +1,7 @@
 //! The routine work beside a job that Flink lists. None of it changes the lifecycle's state.
 
 mod exceptions;
+mod failing_checkpoints;
 mod figures;
 pub(super) mod history;
 mod in_status;
@@ -39,7 +40,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
 
     fn why_not_running(&mut self) -> Flow<Progress> {
         if let Some(cluster) = self.placement.own()
-            && let Some(trouble) = cluster.task_trouble(self.pass)?
+            && let Some(trouble) = cluster.task_trouble(self.pass, self.ledger)?
         {
             return Ok(Progress::Troubled(trouble));
         }

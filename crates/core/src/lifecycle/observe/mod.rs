@@ -20,7 +20,7 @@ use super::reconciler::Reconciler;
 use crate::diff::Comparable;
 use crate::pass::{Flow, Need, Pass};
 use crate::progress::{Activity, Pace, Progress};
-use crate::{Component, Event, Reason};
+use crate::{Component, Event, Reason, rewind};
 
 /// How long a JobManager that is up may stay silent, or not list its job, before that is an error.
 const PATIENCE: Duration = Duration::from_mins(1);
@@ -185,8 +185,8 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             let was_rerun = self.ledger.job().started().is_some_and(|earlier| earlier.millis() != job.start_time);
             self.ledger.set_start_time(job.start_time);
             if was_rerun && !HaMode::of(&run.config).is_on() {
-                let message = "The JobManager restarted without high availability, so Flink ran the job again from \
-                               the state that it was deployed with. Set `high-availability.type` to prevent this.";
+                self.ledger.mark_rewound(self.pass.metadata.generation);
+                let message = rewind::in_words(&run.config, self.ledger);
                 self.pass.emit(Event::warning(Component::Job, Reason::JobRerun, message));
             }
         }

@@ -98,6 +98,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             && self.placement.version(&stable) == run.version
             && !self.may_serve_unseen(run, &observed)?
         {
+            self.note_rollback_cause(run, &observed);
             return self.stop(run, &observed, self.rerun(stable, Cause::Rollback));
         }
         let progress = match (observed, self.ledger.lifecycle()) {
@@ -107,7 +108,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         };
         Ok(match progress {
             Progress::Ready | Progress::Idle(_) if self.ledger.uses_stable_spec() => {
-                Progress::Stalled(rollback::trouble())
+                Progress::Stalled(rollback::trouble(self.ledger))
             }
             other => other,
         })

@@ -226,8 +226,11 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         let first_tried = &mut self.pass.memory.retries.first_tried;
         *first_tried = is_retry.then(|| first_tried.unwrap_or(self.ledger.changed_at()));
         if cause == Cause::Rollback {
-            self.pass.emit(rollback::event());
+            let why = self.pass.memory.run.rollback_cause.take().map(String::from);
+            self.pass.emit(rollback::event(why.as_deref()));
+            self.ledger.set_rollback_cause(why);
         }
+        self.report_state_left_behind(&cause, &keep);
         self.pass.clear_job_failure(self.ledger.status().error.as_deref());
         let then = if cause == Cause::Edit { wanted_state(&spec) } else { DesiredState::Running };
         let next = match cause {
@@ -240,6 +243,19 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             self.ledger.forbid_rollback();
         }
         progress
+    }
+
+    /// Once the record has gone on, nothing else has the id under which the job's checkpoints are stored.
+    fn report_state_left_behind(&mut self, cause: &Cause, keep: &Keep) {
+        let is_left = matches!((cause, keep), (Cause::Deletion, Keep::Reset(_)) | (_, Keep::Reset(Some(_))))
+            && self.ledger.job().start_time.is_some()
+            && !self.may_drop_state()
+            && !(*cause == Cause::Deletion && self.wants_savepoint());
+        if let Some(hint) = self.state_hint().filter(|_| is_left) {
+            let message =
+                format!("The job is stopped with no savepoint, and its checkpoints stay if Flink retains them. {hint}");
+            self.pass.emit(Event::normal(Component::Operator, Reason::StateLeftBehind, message));
+        }
     }
 
     fn warn_of_unknown_savepoint(&mut self, restore: &Restore) {
