@@ -24,7 +24,8 @@ use crate::lock;
 const DELAY: Duration = Duration::from_secs(1);
 const RETRY_PAUSE: Duration = Duration::from_secs(5);
 const ATTEMPTS: u32 = 6;
-const BATCH: usize = 4;
+/// With fewer, the queue grows for as long as many jobs start at once.
+const BATCH: usize = 16;
 const MAX_WAITING_BYTES: usize = 16 << 20;
 
 /// Queues updates for [`Self::write`]. An update is dropped if the queue is full, or its write keeps failing.

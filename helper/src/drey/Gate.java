@@ -82,6 +82,11 @@ final class Gate {
         post(Collections.singletonMap(key, value));
     }
 
+    /** Flink's first request after the opening is answered with 404, and the client is slow to read its first one. */
+    void rehearseMissingConfigMap() {
+        client.getConfigMap(name + "-rehearsal");
+    }
+
     private void take(KubernetesConfigMap configMap) {
         configMap.getData().forEach((key, value) -> value(key).complete(value));
     }

@@ -9,6 +9,7 @@ import java.util.Optional;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
+import org.apache.flink.configuration.CoreOptions;
 import org.apache.flink.configuration.JobManagerOptions;
 import org.apache.flink.configuration.TaskManagerOptions;
 import org.apache.flink.runtime.dispatcher.DispatcherGateway;
@@ -27,6 +28,8 @@ public final class HeldJobManager extends HeldProcess {
     private static final int MOST_REFUSAL_CHARS = 1500;
     /** Flink waits this long for more requests before it gives the job its slots: 50 and 20 ms by default. */
     private static final String[] SLOT_DELAYS = {"slotmanager.requirement-check.delay", "slot.request.max-interval"};
+    /** Flink's timer makes about 25 ms of any wait. With none, it checks all slots again for each request. */
+    private static final int MOST_UNBATCHED_SLOTS = 32;
 
     /** They are connected when the gate opens, since a JobManager that restarts must know that its job has ended. */
     private final List<DeferredStore> resultStores = new CopyOnWriteArrayList<>();
@@ -59,9 +62,10 @@ public final class HeldJobManager extends HeldProcess {
         noVerdict.put(Gate.REFUSAL, null);
         gate.post(noVerdict);
 
+        boolean isSmall = configuration.get(CoreOptions.DEFAULT_PARALLELISM) <= MOST_UNBATCHED_SLOTS;
         for (String delay : SLOT_DELAYS) {
             if (!configuration.containsKey(delay)) {
-                configuration.setString(delay, "2 ms");
+                configuration.setString(delay, isSmall ? "0 ms" : "2 ms");
             }
         }
         address = address(configuration.get(JobManagerOptions.ADDRESS), configuration.get(JobManagerOptions.PORT));
@@ -69,6 +73,7 @@ public final class HeldJobManager extends HeldProcess {
         int slots = configuration.get(TaskManagerOptions.NUM_TASK_SLOTS);
         resourceManager = new PassiveResourceManager(real.getResourceManagerLeaderElection(), session, slots);
         Rehearsal.run();
+        gate.rehearseMissingConfigMap();
         Container.inBackground(this::run);
         return Reflection.proxy(HighAvailabilityServices.class, this::handle);
     }

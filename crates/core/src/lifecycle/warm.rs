@@ -20,6 +20,8 @@ use crate::{Component, Event, Reason};
 
 /// Flink stores a job's result within moments of its end. After this long, it is quicker to stop its JobManager.
 const RESULT_PATIENCE: Duration = Duration::from_secs(2);
+/// All of that wait is downtime.
+const RESULT_POLL: Duration = Duration::from_millis(10);
 
 /// What the write-ahead says of held pods.
 pub(super) enum Warmth {
@@ -96,6 +98,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             Observed::Ended(_) if self.has_stored_its_result(run)? => OldPods::None,
             Observed::Ended(_) => {
                 if !self.pass.timer_expired(self.pass.waiting_since(Reason::StoringResult) + RESULT_PATIENCE) {
+                    self.pass.wake_at(self.pass.now + RESULT_POLL);
                     let message = "The job has ended. Waiting for Flink to store that.";
                     return Ok(Warmth::Pending(Activity::new(Pace::Poll, Reason::StoringResult, message).into()));
                 }

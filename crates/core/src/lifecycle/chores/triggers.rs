@@ -3,6 +3,8 @@
 //! A nonce or a slot is consumed in the same write that records the snapshot as owed. The owed
 //! resource has a fixed name, so it is created exactly once.
 
+use std::time::Duration;
+
 use drey_api::record::OwedSnapshot;
 use drey_api::spec::{
     CheckpointSpec, JobKind, JobReference, JobSpec, SavepointFormat, SavepointSpec, SnapshotSpec, SnapshotType,
@@ -38,6 +40,9 @@ fn nonce(job: &JobSpec, snapshot_type: SnapshotType) -> Option<i64> {
         SnapshotType::Checkpoint => job.checkpoint_trigger_nonce,
     }
 }
+
+/// The savepoint of a warm upgrade gets its FlinkStateSnapshot this much later, so that those writes add no downtime.
+const WARM_SWITCH: Duration = Duration::from_secs(1);
 
 impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
     /// For a job that is running.
@@ -162,7 +167,12 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
     }
 
     pub(crate) fn create_owed_snapshots(&mut self) {
+        let is_warm = self.pass.options.get(&options::WARM) && !self.is_deleting();
         for owed in self.ledger.owed_snapshots().to_vec() {
+            let is_in_the_downtime = is_warm && owed.trigger == TriggerType::Upgrade;
+            if is_in_the_downtime && !self.pass.timer_expired(owed.time + WARM_SWITCH) {
+                continue;
+            }
             if self.create_snapshot(&owed) == Receipt::Done {
                 self.ledger.amend_owed_snapshots(|all| all.retain(|other| *other != owed));
             }
