@@ -303,13 +303,8 @@ impl Simulation {
             Incident::JobFails => _ = self.with_running_job(Job::fail),
             Incident::CancelFails => _ = self.with_job_in(JobState::Cancelling, Job::fail),
             Incident::JavaLeavesAStalePath => self.inherit_a_stale_path(),
-            Incident::CheckpointsFail(span) => {
-                self.with_running_job(|job, around| job.storage_is_full_until = around.now + span);
-            }
-            Incident::TaskManagerCrashes => {
-                self.sites.victim(&mut self.rng).lose_task_manager(now);
-                self.with_running_job(Job::stumble);
-            }
+            Incident::CheckpointsFail(span) => self.fill_storage(span),
+            Incident::TaskManagerCrashes => self.crash_task_manager(),
             Incident::JobFinishes => _ = self.with_running_job(Job::finish),
             Incident::StatusIsLost => self.lose_status(|status| *status = CommonStatus::default()),
             Incident::EditedStatusIsLost => {
@@ -397,6 +392,15 @@ impl Simulation {
     }
 
     /// Gives the history of the job that was struck.
+    fn crash_task_manager(&mut self) {
+        self.sites.victim(&mut self.rng).lose_task_manager(self.now);
+        self.with_running_job(Job::stumble);
+    }
+
+    fn fill_storage(&mut self, span: Duration) {
+        self.with_running_job(|job, around| job.storage_is_full_until = around.now + span);
+    }
+
     fn with_running_job(&mut self, act: impl FnOnce(&mut Job, &mut Surroundings<'_>)) -> &mut History {
         self.with_job_in(JobState::Running, act)
     }
