@@ -46,6 +46,14 @@ pub struct Redactor {
 }
 
 impl Redactor {
+    /// Knows the secrets of a run's `spec`, and of the `config` that it was launched with.
+    pub(crate) fn of_run(config: &Config, spec: &impl FlinkSpec) -> Self {
+        let mut redactor = Self::default();
+        redactor.learn(config, &[]);
+        redactor.learn_spec(spec);
+        redactor
+    }
+
     pub fn learn_resource(&mut self, resource: &AnyResource) {
         self.learn_parts(&resource.own_config(), resource.job_spec(), resource.cluster_spec());
     }

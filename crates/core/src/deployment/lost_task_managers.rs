@@ -42,9 +42,8 @@ impl Report {
             Loss::MOST.. => format!(" At least {} TaskManagers have ended in 10 minutes.", Loss::MOST),
             count => format!(" {count} TaskManagers have ended in 10 minutes."),
         };
-        let (spec, mut redactor) = (ledger.deployed()?, Redactor::default());
-        redactor.learn(&config_at_launch(pass, ledger, &spec), &[]);
-        redactor.learn_spec(&spec);
+        let spec = ledger.deployed()?;
+        let redactor = Redactor::of_run(&config_at_launch(pass, ledger, &spec), &spec);
         Some(Self { time: last.time, message: describe(last, &redactor) + &count })
     }
 

@@ -178,9 +178,7 @@ impl Sighting {
             job.upgrade_mode = written.upgrade_mode;
         }
         let wants = layered(below.clone(), resource.own_options());
-        let mut redactor = Redactor::default();
-        redactor.learn(&wants, &[]);
-        redactor.learn_spec(&deployed);
+        let redactor = Redactor::of_run(&wants, &deployed);
         let stage = match lifecycle.restore() {
             Some(_) if ledger.is_first_deployment() => return None,
             Some(restore) => between_runs(&ledger, &deployed, restore, &redactor),

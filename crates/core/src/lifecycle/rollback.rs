@@ -75,9 +75,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             _ => self.ledger.status().error.as_deref().map(|error| StatusError::parse(error).message),
         };
         let Some(cause) = cause.or_else(|| self.pass.memory.job.exceptions.newest.clone()) else { return };
-        let mut redactor = Redactor::default();
-        redactor.learn(&run.config, &[]);
-        redactor.learn_spec(&run.spec);
+        let redactor = Redactor::of_run(&run.config, &run.spec);
         let cause: String = redactor.clean(&cause).chars().take(MAX_CAUSE_CHARS).collect();
         self.pass.memory.run.rollback_cause = Some(cause.trim_end_matches('.').into());
     }

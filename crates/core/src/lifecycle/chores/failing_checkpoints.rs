@@ -38,9 +38,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         if cause.is_none() && in_a_row >= FAILURES_TO_REPORT {
             let found =
                 self.logged_checkpoint_failure(job.jid)?.or_else(|| statistics.last_failure().map(str::to_owned));
-            let mut redactor = Redactor::default();
-            redactor.learn(&run.config, &[]);
-            redactor.learn_spec(&run.spec);
+            let redactor = Redactor::of_run(&run.config, &run.spec);
             let found = redactor.clean(found.as_deref().unwrap_or("Flink gives no cause"));
             let found: String = found.trim_end_matches('.').chars().take(MAX_CAUSE_CHARS).collect();
             let message = format!("The job's checkpoints keep failing, so a failure would set it far back: {found}.");
