@@ -215,7 +215,9 @@ impl Simulation {
     }
 
     fn has_pending_intent(&self) -> bool {
-        let job = self.job_status().and_then(|status| status.job_status.job_id).map(|id| id.to_string());
+        let job = self.job_status().and_then(|status| status.job_status.job_id);
+        let was_rewound = job.is_some_and(|id| self.history().rewound_jobs.contains(&id));
+        let job = job.map(|id| id.to_string());
         self.job_status()
             .and_then(|status| record(status.reconciliation_status.last_reconciled_spec.as_ref()))
             .is_some_and(|record| {
@@ -230,6 +232,8 @@ impl Simulation {
                     it.recency == Recency::Unknown && !job.as_ref().is_some_and(|id| it.path.contains(id))
                 });
                 intents.restore_path.take_if(|_| self.traits.crds() == Crds::Java1_6);
+                // This one is a report, which stays in the record if it is true.
+                intents.rewound_in.take_if(|_| was_rewound);
                 intents != Intents::default()
             })
     }

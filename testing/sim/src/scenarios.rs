@@ -128,6 +128,7 @@ scenarios! {
     upgrade_while_checkpoints_fail: Ha, Savepoint, [], [(20, CheckpointsFail(Duration::from_mins(9))), (160, Edit(Code))] => Running;
     task_managers_crash: Ha, Savepoint, [], [(20, TaskManagerCrashes), (30, TaskManagerCrashes), (30, Edit(Code))] => Running;
     rewound_job_is_upgraded: NoHa, Savepoint, [], [(20, JobManagerRestarts), (40, RESTART), (20, Edit(Code))] => Running;
+    rewound_job_runs_on: NoHa, Savepoint, [], [(20, JobManagerRestarts)] => Running;
 
     warm_upgrade: Ha, Savepoint, [WARM], [(20, Edit(Code)), (30, Edit(Restart))] => Running;
     warm_upgrade_without_ha: NoHa, Savepoint, [WARM], [(20, Edit(Code))] => Running;

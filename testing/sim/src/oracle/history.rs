@@ -46,6 +46,8 @@ pub(crate) struct History {
     pub(crate) manual_triggers: BTreeSet<String>,
     /// Every job id that the operator has written into the status.
     pub(super) stored_ids: BTreeSet<JobId>,
+    /// The jobs that Flink has run again by itself, from an older state.
+    pub(crate) rewound_jobs: BTreeSet<JobId>,
     pub(super) nonces: usize,
     pub(super) last_periodic: Option<Time>,
     pub(super) status_lost_at: Option<Time>,

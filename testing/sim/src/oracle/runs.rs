@@ -116,6 +116,7 @@ impl Job<'_> {
             && program.checkpoint_directory.is_some()
             && !self.history.has_lost_its_ha_metadata;
         self.require(!was_followed, Rule::NoGoingBack, || format!("a failover with HA went back to {restored:?}"));
+        self.history.rewound_jobs.insert(program.id);
         self.history.lineage.fork(run, restored);
     }
 
