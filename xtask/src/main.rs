@@ -55,6 +55,8 @@ enum Task {
     Clients(SuiteOptions),
     /// Deploy and upgrade a job on every line of Flink, and run a PyFlink job
     Versions(SuiteOptions),
+    /// Run a SQL job from a real Kafka broker to a real PostgreSQL, and upgrade it
+    Connectors(SuiteOptions),
     /// Measure Drey, and the Java operator beside it
     Bench(bench::Options),
     /// Build the container image, as an OCI archive
@@ -114,6 +116,7 @@ fn run(task: Task) -> Result<()> {
         Task::Install(options) => install::run(&options),
         Task::Sim { arguments } => shell::run(shell::simulator().args(arguments)),
         Task::Versions(options) => e2e::versions::run(&options),
+        Task::Connectors(options) => e2e::connectors::run(&options),
         Task::Weaknesses { names } => weaknesses::run(&names),
         Task::Fuzz(options) => fuzz::run(&options),
         Task::Test => every_tier(),

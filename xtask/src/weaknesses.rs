@@ -309,6 +309,16 @@ const WEAKNESSES: &[Weakness] = &[
         scenario: "warm_status_is_lost_before_its_gate_opens",
         edits: &[["deployment/superseded.rs", "it.phase == Phase::Ready", "it.phase == Phase::Ready && false"]],
     },
+    Weakness {
+        name: "Q1 A script is first compiled after the old job has stopped",
+        scenario: "script_has_a_typo",
+        edits: &[["lifecycle/edit.rs", "run, edit, Stake::Job)", "run, edit, Stake::State)"]],
+    },
+    Weakness {
+        name: "Q2 A script that has no place for some state stops the old job",
+        scenario: "script_would_lose_state",
+        edits: &[["deployment/trial.rs", "if !lost.is_empty() && !may_drop()", "if lost.is_empty() && may_drop()"]],
+    },
 ];
 
 /// Each file that the weakness changes, with its new text.

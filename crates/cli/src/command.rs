@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use crate::exit::{Exit, exit_code};
-use crate::{check, edit, history, logs, plan, render, snapshots, status, why};
+use crate::{check, edit, history, logs, new, plan, render, snapshots, status, why};
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
@@ -24,6 +24,8 @@ pub enum Command {
     /// It changes nothing. The exit code is 1 if an edit is invalid or would not be carried out now, 2 if
     /// that cannot be told, and 3 if a job's state would be dropped.
     Plan(plan::Plan),
+    /// Print a manifest to start from, for a jar or a SQL script
+    New(new::New),
     /// Validate and lint files, with no cluster
     ///
     /// The exit code is 1 if there is an error, and 2 if a file cannot be read.
@@ -60,6 +62,7 @@ impl Command {
             Self::Status(command) => command.run().await,
             Self::Why(command) => command.run().await,
             Self::Plan(command) => command.run().await,
+            Self::New(command) => command.run(),
             Self::Check(command) => command.run(),
             Self::Render(command) => command.run(),
             Self::Logs(command) => command.run().await,

@@ -13,6 +13,7 @@ mod history;
 mod invocation;
 mod logs;
 mod manifest;
+mod new;
 mod output;
 mod plan;
 mod program;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
-use drey_api::config::{Config, Defaults, is_operator_key};
+use drey_api::config::{Config, Defaults, FileFormat, is_operator_key};
 use drey_api::spec::DeploymentSpec;
 use drey_api::{FlinkDeployment, FlinkVersion, Kind, Metadata, yaml};
 use drey_core::AnyResource;
@@ -161,7 +161,12 @@ impl Source<'_> {
         let below = self.resource.config_for(cluster.unwrap_or(&DeploymentSpec::default()), self.defaults);
         let mut config = drey_flink::layered(below, resource.own_options());
         if let Some(job) = self.resource.job_spec() {
-            drey_flink::apply_job(&mut config, &resource.metadata.name, job, version.unwrap_or(FlinkVersion::V1_20));
+            drey_flink::apply_job(
+                &mut config,
+                &resource.metadata.name,
+                job,
+                FileFormat::of(version.unwrap_or(FlinkVersion::V1_20)),
+            );
         }
         config.retain(|key| !is_operator_key(key) && !key.starts_with("$internal."));
         let inherited = cluster.map(|spec| spec.flink_configuration.flatten()).unwrap_or_default();

@@ -7,9 +7,9 @@ use drey_core::facts::{
     LAUNCH_ANNOTATION, Owner, Pod, PodProblem, Pull, Puller, RETAINED_ANNOTATION, STARTED_ANNOTATION,
     SUPERSEDED_ANNOTATION, SearchOutcome, Searcher,
 };
-use drey_flink::cluster::SEARCH_ANNOTATION;
 use drey_flink::cluster::warm::gate::Phase;
 use drey_flink::cluster::warm::{HELD_ANNOTATION, held_role};
+use drey_flink::cluster::{REFUSED, SEARCH_ANNOTATION, SECRETS_CONTAINER};
 use drey_flink::names::{self, GENERATION_ANNOTATION, MAIN_CONTAINER};
 use drey_flink::{Role, ha};
 use serde::Deserialize;
@@ -212,10 +212,17 @@ impl Details {
 }
 
 impl ContainerStatus {
+    fn last_exit(&self) -> Option<&Details> {
+        self.state.terminated.as_ref().or(self.last_state.terminated.as_ref())
+    }
+
     fn problem(&self) -> Option<PodProblem> {
         let waiting = self.state.waiting.as_ref()?;
         // The kubelet's message contains the growing back-off, which would rewrite the status at every crash.
         let message = match (&*waiting.reason, &self.last_state.terminated) {
+            ("CrashLoopBackOff", Some(last)) if self.name == SECRETS_CONTAINER && last.exit_code == REFUSED => {
+                last.message.clone()
+            }
             ("CrashLoopBackOff", Some(last)) => {
                 format!("it exited with code {} ({}); see its log", last.exit_code, last.reason)
             }
@@ -231,7 +238,7 @@ impl PodStatus {
     }
 
     fn last_exit(&self) -> Option<&Details> {
-        self.main_container().and_then(|it| it.state.terminated.as_ref().or(it.last_state.terminated.as_ref()))
+        self.main_container().and_then(ContainerStatus::last_exit)
     }
 
     /// Why the pod has no node, or a container of it does not run.
@@ -405,3 +412,4 @@ impl ConfigMap {
 mod loss;
 #[cfg(test)]
 mod tests;
+mod trial;

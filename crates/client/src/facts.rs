@@ -6,7 +6,7 @@ use drey_api::Time;
 use drey_api::spec::Mode;
 use drey_core::AnyResource;
 use drey_core::facts::{
-    Admission, Cluster, Gate, HaMetadata, Owner, PodProblem, Presence, Puller, Searcher, belongs_to,
+    Admission, Cluster, Gate, HaMetadata, Owner, PodProblem, Presence, Puller, Searcher, Trial, belongs_to,
 };
 use drey_flink::{Object, ObjectKind, Role, ha, names};
 use serde::Deserialize;
@@ -111,6 +111,10 @@ pub async fn puller(api: &impl Reader, namespace: &str, pod: &str) -> Result<Opt
 
 pub async fn searcher(api: &impl Reader, namespace: &str, pod: &str) -> Result<Option<Searcher>, ApiError> {
     Ok(facts_of(api, &pod_named(namespace, pod), |pod: PodObject| Some(pod.as_searcher())).await?.pop())
+}
+
+pub async fn trial(api: &impl Reader, namespace: &str, pod: &str) -> Result<Option<Trial>, ApiError> {
+    Ok(facts_of(api, &pod_named(namespace, pod), |pod: PodObject| Some(pod.as_trial())).await?.pop())
 }
 
 /// The newest `FailedMount` of the pod that has this name now, unless the pod has mounted its volumes.

@@ -4,6 +4,7 @@ mod admission;
 mod held;
 mod loss;
 mod pod;
+mod trial;
 
 pub use admission::{Admission, Alteration, undone_field};
 use drey_api::config::{Config, StringMap};
@@ -15,6 +16,7 @@ use drey_flink::{ObjectKind, Role, names};
 pub use held::{Exit, Gate, HeldPod};
 pub use loss::{Loss, LossCause};
 pub use pod::{Pod, PodProblem};
+pub use trial::{Trial, TrialOutcome};
 
 use crate::ledger::{Ledger, Lifecycle};
 use crate::{ActionError, AnyResource};

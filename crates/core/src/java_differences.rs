@@ -7,7 +7,7 @@ use drey_api::spec::{DeploymentSpec, FlinkSpec, JobSpec, Mode, UpgradeMode};
 use drey_api::{FlinkDeployment, FlinkVersion, Metadata, Problem, options};
 use drey_flink::cluster::Blueprint;
 use drey_flink::ha::HaMode;
-use drey_flink::{keys, layered};
+use drey_flink::{Program, keys, layered};
 
 use crate::diff::Comparable;
 use crate::ledger::Ledger;
@@ -201,6 +201,7 @@ fn restore_path(config: &Config) -> Option<Problem> {
 
 fn of_arguments(job: &JobSpec, mode: Mode, version: FlinkVersion) -> Option<Problem> {
     match mode {
+        _ if Program::of(job).script().is_some() => None,
         Mode::Standalone => {
             let first = job.args.first()?;
             let name = first.split('=').next()?;
@@ -212,7 +213,7 @@ fn of_arguments(job: &JobSpec, mode: Mode, version: FlinkVersion) -> Option<Prob
         Mode::Native if FileFormat::of(version) == FileFormat::Lines => {
             // The Java operator quotes only an argument with one of these, which protects its edges.
             let is_trimmed = |arg: &String| arg.trim() != arg && !arg.contains([';', '"', '\'']);
-            let args = drey_flink::arguments(job, version);
+            let args = drey_flink::arguments(job, FileFormat::Lines);
             let empty_last = || args.last()?.is_empty().then_some(args.len() - 1);
             let index = args.iter().position(is_trimmed).or_else(empty_last)?;
             let cause = "the Java operator drops white space around an argument, and an empty last one, and Drey passes both to the job";

@@ -50,6 +50,7 @@ pub(crate) struct SpecChecks {
     pub(crate) failed_pull: Option<i64>,
     /// The generation whose held pods have refused its release. They go with the cluster too.
     pub(crate) refused: Option<i64>,
+    pub(crate) trial_pod: TrialPod,
 }
 
 /// How long the resource has been in motion, which decides how often it is reconciled.
@@ -83,6 +84,20 @@ pub(crate) struct StatusWrites {
     pub(crate) last: Option<Remembered>,
     /// Whether this process has given a Warning for the error in the status.
     pub(crate) has_warned: bool,
+}
+
+/// Whether a pod is left that has tried an edit out.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) enum TrialPod {
+    #[default]
+    Unknown,
+    /// This process has followed that trial since that time.
+    Trying(Box<(Digest, Time)>),
+    /// That trial has let its edit go on.
+    Passed(Box<Digest>),
+    /// The pod has gone. Drey looks again at that time, because a request to create it may still arrive.
+    Deleted(Time),
+    Gone,
 }
 
 /// What holds for one cluster only, and is forgotten at the next launch.

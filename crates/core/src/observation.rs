@@ -14,7 +14,7 @@ use drey_flink::rest::{Endpoint, Reply};
 use crate::AnyResource;
 use crate::facts::{
     Admission, Cluster, Gate, HaMetadata, PodProblem, Presence, Puller, Searcher, SessionJobSummary, SnapshotSummary,
-    SubmissionState,
+    SubmissionState, Trial,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,6 +73,9 @@ pub enum Query {
     Searcher {
         pod: String,
     },
+    Trial {
+        pod: String,
+    },
     /// The ConfigMap at which the pods of a warm upgrade wait.
     Gate {
         name: String,
@@ -119,6 +122,7 @@ pub enum Fact {
     MountFailure(Option<PodProblem>),
     Puller(Option<Puller>),
     Searcher(Option<Searcher>),
+    Trial(Option<Trial>),
     Gate(Option<Gate>),
     Log(String),
 }
@@ -148,6 +152,8 @@ pub(crate) enum Memo {
     HeldObjects,
     ReasonToStartCold,
     Puller,
+    NeedsHelper,
+    TrialObjects,
 }
 
 /// The answers for one step. They are not carried over to the next.

@@ -166,8 +166,10 @@ reasons! {
     QuotaTight: "The new cluster fits the quota only once the old one has gone.", [];
     PullingImage: "Drey is pulling the new image while the old cluster runs.", [];
     ImagePullFailed: "The new image cannot be pulled, so the old cluster runs on.", [FixSpec, UndoEdit];
+    TryingEdit: "A pod checks the secrets and the SQL script of an edit, before the job gets it.", [InspectPods];
+    StateChanged: "An edit of a SQL job goes on, although it drops some state or may not fit it. The spec allows that.", [];
     WarmingUp: "The new pods boot while the old job runs.", [InspectPods];
-    ReleaseRefused: "The new pods show that the release would fail, so the old job runs on.", [FixSpec, UndoEdit];
+    ReleaseRefused: "Pods of the new spec show that it would fail or harm the state, so the job is left as it is.", [FixSpec, UndoEdit];
     ColdUpgrade: "An upgrade that was meant to be warm goes on without pods that were booted ahead.", [];
     StoringResult: "Drey is waiting for Flink to store that the old job has ended.", [];
     Adopting: "The job has started in pods that were booted ahead, and Drey is making an ordinary cluster of them.", [InspectPods];

@@ -7,6 +7,8 @@ use std::ops::Bound;
 
 use drey_api::config::Config;
 use drey_api::spec::{DeploymentSpec, FlinkSpec, JobSpec};
+use drey_flink::sql::Script;
+use drey_flink::{Program, secrets};
 
 use crate::AnyResource;
 
@@ -78,6 +80,11 @@ impl Redactor {
             // A query may be a signature, whatever its parts are called.
             self.add("token", uri.split_once('?').map_or("", |(_, query)| query));
         }
+        let script = job.and_then(|job| Program::of(job).script()).map(Script::parse).unwrap_or_default();
+        for (key, value) in script.statements.iter().flat_map(|statement| &statement.options) {
+            self.learn_setting(key, value);
+            self.learn_setting(key, &value.replace('\'', "''"));
+        }
         self.learn(config, job.map_or(&[], |job| &job.args));
     }
 
@@ -113,7 +120,8 @@ impl Redactor {
 
     /// Masking a very short or common value would garble every message and hide nothing.
     fn add(&mut self, name: &str, value: &str) {
-        if value.len() < 4 || ["true", "false"].contains(&value) || !is_sensitive(name) {
+        if value.len() < 4 || ["true", "false"].contains(&value) || !is_sensitive(name) || secrets::is_reference(value)
+        {
             return;
         }
         let mut rest = value;

@@ -27,7 +27,8 @@ pub fn of(
     };
     let of_cluster = |spec: &DeploymentSpec| {
         let mut risks = of_cluster(spec, &config_of(spec));
-        risks.extend(Blueprint::new(resource.metadata(), spec, defaults).ignored());
+        let blueprint = Blueprint::new(resource.metadata(), spec, defaults);
+        risks.extend(blueprint.ignored().into_iter().chain(blueprint.warnings()));
         risks
     };
     let mut risks = old

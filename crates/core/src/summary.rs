@@ -102,8 +102,8 @@ pub(crate) fn summarize<Spec: Comparable>(
     }
     let wants_suspension = spec.and_then(Spec::job).is_some_and(|job| job.state == DesiredState::Suspended);
     let summary = match lifecycle_state(pass, ledger, &report.progress, wants_suspension, has_no_job_manager) {
-        // The old spec's job is stable, but tools would take that word for the new one's.
-        LifecycleState::Stable | LifecycleState::Deployed
+        // These describe the old spec's job, but tools would take them for the new one's.
+        LifecycleState::Stable | LifecycleState::Deployed | LifecycleState::RolledBack
             if !is_refused(&report.progress) && has_pending_edit(ledger, spec) =>
         {
             LifecycleState::Upgrading

@@ -6,8 +6,10 @@ use drey_api::config::Config;
 use drey_core::AnyResource;
 use drey_core::diff::{Comparable, Diff};
 use drey_core::redact::Redactor;
+use drey_flink::Program;
 use serde::Serialize;
 use serde_json::Value;
+use similar::{ChangeTag, TextDiff};
 
 use crate::resource::ResourceExt;
 
@@ -20,6 +22,18 @@ pub struct Change {
     pub new: Option<String>,
     /// Whether the job or its cluster has to be touched for it.
     pub is_disruptive: bool,
+    /// For an edit of a SQL script: the lines that differ.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub lines: Vec<Line>,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Line {
+    pub is_added: bool,
+    /// In the new script if the line is added, and otherwise in the old one.
+    pub number: usize,
+    pub text: String,
 }
 
 pub fn between(old: &AnyResource, new: &AnyResource, written: [&Value; 2]) -> Vec<Change> {
@@ -42,11 +56,33 @@ pub fn between(old: &AnyResource, new: &AnyResource, written: [&Value; 2]) -> Ve
         [(old, written[0]), (new, written[1])].map(|(it, spec)| fields(spec, &prefix, &it.own_config()));
     let paths: BTreeSet<_> =
         before.keys().chain(after.keys()).filter(|path| before.get(*path) != after.get(*path)).collect();
+    let scripts = script_of(old).zip(script_of(new));
     let change = |path: &String| {
         let [old, new] = [&before, &after].map(|fields| fields.get(path).map(|text| redactor.clean(text).into_owned()));
-        Change { is_disruptive: is_disruptive(path), path: path.clone(), old, new }
+        let lines = match scripts.filter(|_| path.strip_prefix(&prefix) == Some("job.args")) {
+            Some((old, new)) => changed_lines(old, new, &redactor),
+            None => Vec::new(),
+        };
+        Change { is_disruptive: is_disruptive(path), path: path.clone(), old, new, lines }
     };
     paths.into_iter().map(change).collect()
+}
+
+fn script_of(resource: &AnyResource) -> Option<&str> {
+    Program::of(resource.job_spec()?).script()
+}
+
+/// The scripts are masked as a whole, since a secret may span lines.
+fn changed_lines(old: &str, new: &str, redactor: &Redactor) -> Vec<Line> {
+    let [old, new] = [old, new].map(|script| redactor.clean(script));
+    let [old, new] = [&old, &new].map(|script| script.lines().collect::<Vec<_>>());
+    let line = |change: similar::Change<&str>| {
+        let is_added = change.tag() == ChangeTag::Insert;
+        let index = if is_added { change.new_index() } else { change.old_index() };
+        Some(Line { is_added, number: index? + 1, text: change.value().into() })
+    };
+    let diff = TextDiff::from_slices(&old, &new);
+    diff.iter_all_changes().filter(|change| change.tag() != ChangeTag::Equal).filter_map(line).collect()
 }
 
 fn diff<Spec: Comparable>(old: Option<&Spec>, new: Option<&Spec>) -> Diff {

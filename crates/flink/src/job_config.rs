@@ -1,6 +1,5 @@
 //! The configuration of a job, on an application cluster or a session cluster.
 
-use drey_api::FlinkVersion;
 use drey_api::config::{Config, FileFormat};
 use drey_api::options;
 use drey_api::spec::{DeploymentSpec, FlinkConfiguration, JobSpec, Mode, UpgradeMode};
@@ -19,7 +18,7 @@ pub fn layered(mut below: Config, own: &FlinkConfiguration) -> Config {
 }
 
 /// Adds what `spec.job` says, and the defaults that keep a job's state reachable.
-pub fn apply_job(config: &mut Config, name: &str, job: &JobSpec, version: FlinkVersion) {
+pub fn apply_job(config: &mut Config, name: &str, job: &JobSpec, format: FileFormat) {
     if config.raw("pipeline.name").is_none() {
         config.set("pipeline.name", name);
     }
@@ -30,7 +29,7 @@ pub fn apply_job(config: &mut Config, name: &str, job: &JobSpec, version: FlinkV
     if let Some(class) = Program::of(job).entry_class {
         config.set("$internal.application.main", class);
     }
-    config.set("$internal.application.program-args", list_text(&arguments(job, version), version));
+    config.set("$internal.application.program-args", list_text(&arguments(job, format), format));
     if let Some(allow) = job.allow_non_restored_state {
         config.unset(&keys::IGNORE_UNCLAIMED_STATE);
         config.set("execution.savepoint.ignore-unclaimed-state", allow.to_string());
@@ -39,10 +38,10 @@ pub fn apply_job(config: &mut Config, name: &str, job: &JobSpec, version: FlinkV
 
 /// YAML's `>` and `|` end a text with a line break. After the last argument, that just ends the line of
 /// Flink 1.x's file, as it does under the Java operator.
-pub fn arguments(job: &JobSpec, version: FlinkVersion) -> Vec<String> {
+pub fn arguments(job: &JobSpec, format: FileFormat) -> Vec<String> {
     let mut args = Program::of(job).args.to_vec();
     if let Some(last) = args.last_mut().filter(|last| last.ends_with('\n'))
-        && FileFormat::of(version) == FileFormat::Lines
+        && format == FileFormat::Lines
     {
         last.truncate(last.trim_end().len());
     }

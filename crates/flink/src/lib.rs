@@ -15,6 +15,8 @@ mod program;
 pub mod rest;
 mod role;
 mod scheduler;
+pub mod secrets;
+pub mod sql;
 mod syntax;
 
 pub use failure::Failure;

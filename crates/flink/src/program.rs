@@ -19,14 +19,32 @@ pub enum Language {
     Java,
     /// Flink's own driver runs a script or a module, so the job needs no jar.
     Python,
+    /// The entry class is Flink's `SqlDriver`, and the arguments have or name a script.
+    Sql,
 }
 
 impl<'a> Program<'a> {
+    pub const SQL_DRIVER: &'static str = "org.apache.flink.table.runtime.application.SqlDriver";
+
     pub fn of(job: &'a JobSpec) -> Self {
         let entry_class = non_blank(job.entry_class.as_ref());
         let is_python = entry_class.is_some_and(|class| class.starts_with("org.apache.flink.client.python."))
             || job.args.iter().any(|arg| ["-py", "-pym", "--python", "--pyModule"].contains(&arg.as_str()));
-        let language = if is_python { Language::Python } else { Language::Java };
+        let language = match entry_class {
+            Some(Self::SQL_DRIVER) => Language::Sql,
+            _ if is_python => Language::Python,
+            _ => Language::Java,
+        };
         Self { language, jar: non_blank(job.jar_uri.as_ref()), entry_class, args: &job.args }
+    }
+
+    /// The text of a SQL job, if that is in the spec.
+    pub fn script(&self) -> Option<&'a str> {
+        match self.args {
+            _ if self.language != Language::Sql => None,
+            [flag, script] if flag == "--script" => Some(script),
+            [both] => both.strip_prefix("--script="),
+            _ => None,
+        }
     }
 }

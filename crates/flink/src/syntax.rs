@@ -1,19 +1,18 @@
 //! Lists, maps and strings, written so that a given Flink reads back exactly what was meant.
 
-use drey_api::FlinkVersion;
 use drey_api::config::{FileFormat, StringMap, join_list, join_map};
 
 /// Flink 2 tries every list as YAML first, so text in the older syntax could be misread there.
-pub(crate) fn list_text(items: &[String], version: FlinkVersion) -> String {
-    match FileFormat::of(version) {
+pub(crate) fn list_text(items: &[String], format: FileFormat) -> String {
+    match format {
         FileFormat::Lines => join_list(items),
         FileFormat::Yaml => format!("[{}]", items.iter().map(|item| quoted(item)).collect::<Vec<_>>().join(", ")),
     }
 }
 
-pub(crate) fn map_text(map: &StringMap, version: FlinkVersion) -> String {
+pub(crate) fn map_text(map: &StringMap, format: FileFormat) -> String {
     let entry = |(key, value): (&String, &String)| format!("{}: {}", quoted(key), quoted(value));
-    match FileFormat::of(version) {
+    match format {
         FileFormat::Lines => join_map(map),
         FileFormat::Yaml => format!("{{{}}}", map.iter().map(entry).collect::<Vec<_>>().join(", ")),
     }

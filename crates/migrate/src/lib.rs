@@ -14,6 +14,7 @@ use drey_api::config::Defaults;
 use drey_api::{Kind, options::LABEL_SELECTOR};
 use drey_cli::cluster::{Cluster, ClusterArgs, Installation, Installations, OperatorArgs, Stored};
 use drey_core::AnyResource;
+use drey_flink::cluster::Blueprint;
 use futures_util::{StreamExt, stream};
 use report::{Finding, Report, Row, Weight};
 
@@ -88,6 +89,7 @@ impl Check {
             findings.extend(resources.iter().flat_map(own_findings));
             findings
                 .extend(resources.iter().flat_map(|stored| differences(stored, &resources, &installation.defaults)));
+            findings.extend(resources.iter().filter_map(|stored| need_of_drey(stored, &installation.defaults)));
             let judge = async |stored| Row::new(stored, verdict::of(&cluster, stored, &installation.defaults).await);
             rows.extend(stream::iter(&resources).map(judge).buffered(CONCURRENCY).collect::<Vec<_>>().await);
         }
@@ -147,6 +149,13 @@ fn differences(stored: &Stored, all: &[Stored], defaults: &Defaults) -> Vec<Find
     found.iter().map(|difference| Finding::new(Weight::Differs, difference.to_string()).at(&place)).collect()
 }
 
+/// For a resource that could not be handed back as it is.
+fn need_of_drey(stored: &Stored, defaults: &Defaults) -> Option<Finding> {
+    let why = Blueprint::new(stored.metadata(), stored.resource.cluster_spec()?, defaults).reason_to_need_drey()?;
+    let message = format!("The Java operator could not start it as it is, because {why}.");
+    Some(Finding::new(Weight::Note, message).at(&report::name_of(stored)))
+}
+
 fn own_findings(stored: &Stored) -> Vec<Finding> {
     let own = match &stored.resource {
         AnyResource::Deployment(resource) => resource.own_options(),
@@ -164,6 +173,21 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_resource_that_only_drey_can_start_is_named() {
+        let needs_drey = |version: &str, jar: Option<&str>, script: &str| {
+            let job =
+                json!({"entryClass": drey_flink::Program::SQL_DRIVER, "args": ["--script", script], "jarURI": jar});
+            let stored =
+                Stored::new(Kind::Deployment, json!({"metadata": {}, "spec": {"flinkVersion": version, "job": job}}));
+            need_of_drey(&stored.unwrap(), &Defaults::default()).is_some()
+        };
+        let (jar, plain) = (Some("local:///a.jar"), "INSERT INTO t SELECT 1");
+        assert!(!needs_drey("v2_2", jar, plain));
+        assert!(needs_drey("v2_2", None, plain) && needs_drey("v1_20", jar, plain));
+        assert!(needs_drey("v2_2", jar, "INSERT INTO t SELECT '${secret:a/b}'"));
+    }
 
     #[test]
     fn a_session_job_differs_by_the_options_of_its_own_cluster() {

@@ -9,12 +9,15 @@ import java.util.Optional;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
+import org.apache.flink.api.common.JobID;
 import org.apache.flink.configuration.CoreOptions;
 import org.apache.flink.configuration.JobManagerOptions;
 import org.apache.flink.configuration.TaskManagerOptions;
 import org.apache.flink.runtime.dispatcher.DispatcherGateway;
 import org.apache.flink.runtime.dispatcher.DispatcherId;
+import org.apache.flink.runtime.dispatcher.cleanup.GloballyCleanableResource;
 import org.apache.flink.runtime.highavailability.HighAvailabilityServices;
+import org.apache.flink.runtime.highavailability.JobResultEntry;
 import org.apache.flink.runtime.leaderelection.LeaderElection;
 import org.apache.flink.runtime.rpc.RpcService;
 
@@ -41,6 +44,7 @@ public final class HeldJobManager extends HeldProcess {
     private String address;
     private ProvisionalLeadership leadership;
     private PassiveResourceManager resourceManager;
+    private volatile GloballyCleanableResource plans;
     /** The JobGraph or StreamGraph that the JobMaster will get. */
     private volatile Object plan;
     /** The plan as it was submitted, for the HA store. */
@@ -203,6 +207,7 @@ public final class HeldJobManager extends HeldProcess {
             case "getCheckpointRecoveryFactory":
                 return method.invoke(real, arguments);
             case "getJobResultStore":
+                return Reflection.proxy(method.getReturnType(), withPromptCleanup(defer(method, resultStores)));
             case "getApplicationResultStore":
                 return Reflection.proxy(method.getReturnType(), defer(method, resultStores));
             case "createBlobStore":
@@ -210,7 +215,8 @@ public final class HeldJobManager extends HeldProcess {
                 return Reflection.proxy(method.getReturnType(), defer(method, sharedStores));
             case "getJobGraphStore":
             case "getExecutionPlanStore":
-                return planStore(method.getReturnType(), defer(method, sharedStores));
+                plans = (GloballyCleanableResource) planStore(method.getReturnType(), defer(method, sharedStores));
+                return plans;
             case "close":
             case "closeWithOptionalClean":
             case "closeAndCleanupAllData":
@@ -227,6 +233,22 @@ public final class HeldJobManager extends HeldProcess {
         DeferredStore store = new DeferredStore(() -> getter.invoke(real));
         group.add(store);
         return store;
+    }
+
+    /**
+     * The next warm upgrade waits for this job's plan to go from the HA store, which proves that its result is stored.
+     * Flink removes the plan at the end of its cleanup. This removes it as soon as the result is stored.
+     */
+    private Reflection.Handler withPromptCleanup(DeferredStore results) {
+        return (method, arguments) -> {
+            Object stored = results.handle(method, arguments);
+            if (leading.isDone() && method.getName().equals("createDirtyResultAsync")) {
+                JobID job = ((JobResultEntry) arguments[0]).getJobId();
+                // If this fails, Flink's own cleanup still follows.
+                ((CompletableFuture<?>) stored).thenRunAsync(() -> plans.globalCleanupAsync(job, Runnable::run));
+            }
+            return stored;
+        };
     }
 
     /** Flink stores a job's plan before it runs the job, which is how the plan gets here. */

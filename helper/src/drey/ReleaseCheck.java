@@ -13,20 +13,14 @@ import java.util.concurrent.Executor;
 import org.apache.flink.api.common.JobID;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.configuration.PipelineOptions;
-import org.apache.flink.core.fs.FileStatus;
-import org.apache.flink.core.fs.Path;
 import org.apache.flink.runtime.checkpoint.metadata.CheckpointMetadata;
 import org.apache.flink.runtime.dispatcher.DispatcherGateway;
 import org.apache.flink.runtime.jobgraph.JobGraph;
 import org.apache.flink.runtime.jobmaster.JobResult;
-import org.apache.flink.util.ExceptionUtils;
 import org.apache.flink.util.InstantiationUtil;
 
 /** What the held JobManager can find out about the new release while the old job runs. */
 final class ReleaseCheck {
-    /** The old job may delete a checkpoint between its listing and its reading. */
-    private static final int READ_ATTEMPTS = 5;
-
     private static final int MOST_OBJECTIONS = 3;
 
     private final Configuration configuration;
@@ -60,7 +54,7 @@ final class ReleaseCheck {
 
     /** Why the job could not restore the old job's state, if that can be told. */
     Optional<String> objectionToState(Object plan) throws Exception {
-        Optional<CheckpointMetadata> snapshot = newestSnapshot();
+        Optional<CheckpointMetadata> snapshot = Snapshots.newest(gate.get(Gate.CHECKPOINTS), gate.get(Gate.SNAPSHOT));
         if (!snapshot.isPresent() || !RestorePath.PLACEHOLDER.equals(RestorePath.settingsOf(plan).getRestorePath())) {
             return Optional.empty();
         }
@@ -69,31 +63,6 @@ final class ReleaseCheck {
         List<String> objections = new StateCheck(jobGraphOf(plan), overrides, allowsNonRestoredState)
                 .objections(snapshot.get().getOperatorStates());
         return objections.stream().limit(MOST_OBJECTIONS).reduce((first, second) -> first + " " + second);
-    }
-
-    private Optional<CheckpointMetadata> newestSnapshot() throws IOException {
-        IOException failure = null;
-        for (int attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
-            try {
-                Optional<Path> file = newestMetadataFile();
-                return file.isPresent() ? Optional.of(Snapshots.load(file.get())) : Optional.empty();
-            } catch (IOException unread) {
-                failure = ExceptionUtils.firstOrSuppressed(unread, failure);
-            }
-        }
-        throw failure;
-    }
-
-    private Optional<Path> newestMetadataFile() throws IOException {
-        if (gate.has(Gate.CHECKPOINTS)) {
-            List<FileStatus> files = Snapshots.metadataFiles(Snapshots.directory(gate.await(Gate.CHECKPOINTS)), "chk-");
-            if (!files.isEmpty()) {
-                return Optional.of(files.get(0).getPath());
-            }
-        }
-        return gate.get(Gate.SNAPSHOT)
-                .map(Path::new)
-                .map(path -> path.getName().equals(Snapshots.METADATA) ? path : new Path(path, Snapshots.METADATA));
     }
 
     /** Flink 2 submits a StreamGraph. Translating one changes it, so this translates a copy. */

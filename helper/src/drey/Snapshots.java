@@ -5,18 +5,48 @@ import java.io.IOException;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Optional;
 import org.apache.flink.core.fs.EntropyInjector;
 import org.apache.flink.core.fs.FileStatus;
 import org.apache.flink.core.fs.FileSystem;
 import org.apache.flink.core.fs.Path;
 import org.apache.flink.runtime.checkpoint.Checkpoints;
 import org.apache.flink.runtime.checkpoint.metadata.CheckpointMetadata;
+import org.apache.flink.util.ExceptionUtils;
 
 /** Lists and reads the metadata of checkpoints and savepoints. */
 final class Snapshots {
     static final String METADATA = "_metadata";
+    /** A job that runs may delete a checkpoint between its listing and its reading. */
+    private static final int READ_ATTEMPTS = 5;
 
     private Snapshots() {}
+
+    /** The newest checkpoint in a job's directory or, if there is none, the snapshot at that path. */
+    static Optional<CheckpointMetadata> newest(Optional<String> checkpoints, Optional<String> snapshot)
+            throws IOException {
+        IOException failure = null;
+        for (int attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
+            try {
+                Optional<Path> file = newestMetadataFile(checkpoints, snapshot);
+                return file.isPresent() ? Optional.of(load(file.get())) : Optional.empty();
+            } catch (IOException unread) {
+                failure = ExceptionUtils.firstOrSuppressed(unread, failure);
+            }
+        }
+        throw failure;
+    }
+
+    private static Optional<Path> newestMetadataFile(Optional<String> checkpoints, Optional<String> snapshot)
+            throws IOException {
+        if (checkpoints.isPresent()) {
+            List<FileStatus> files = metadataFiles(directory(checkpoints.get()), "chk-");
+            if (!files.isEmpty()) {
+                return Optional.of(files.get(0).getPath());
+            }
+        }
+        return snapshot.map(Path::new).map(path -> path.getName().equals(METADATA) ? path : new Path(path, METADATA));
+    }
 
     /** Flink writes metadata files without the entropy that it adds to the paths of data files. */
     static Path directory(String uri) throws IOException {

@@ -36,11 +36,15 @@ final class StateCheck {
     List<String> objections(Collection<OperatorState> states) {
         List<String> objections = new ArrayList<>();
         for (OperatorState state : states) {
-            if (state.getCoordinatorState() != null || state.getStates().stream().anyMatch(StateCheck::hasOwnState)) {
+            if (hasState(state)) {
                 objectionTo(state).ifPresent(objections::add);
             }
         }
         return objections;
+    }
+
+    static boolean hasState(OperatorState state) {
+        return state.getCoordinatorState() != null || state.getStates().stream().anyMatch(StateCheck::hasOwnState);
     }
 
     /** An unaligned checkpoint also has the records in flight, which the savepoint of a stop will not have. */

@@ -1,22 +1,12 @@
 package drey;
 
 import java.io.IOException;
-import java.nio.charset.StandardCharsets;
-import java.nio.file.Files;
-import java.nio.file.Paths;
 import java.util.Optional;
-import org.apache.flink.configuration.Configuration;
-import org.apache.flink.configuration.GlobalConfiguration;
 import org.apache.flink.core.fs.FileStatus;
-import org.apache.flink.core.fs.FileSystem;
 import org.apache.flink.core.fs.Path;
-import org.apache.flink.core.plugin.PluginUtils;
 import org.apache.flink.runtime.checkpoint.metadata.CheckpointMetadata;
-import org.apache.flink.runtime.security.SecurityConfiguration;
-import org.apache.flink.runtime.security.SecurityUtils;
 import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.node.JsonNodeFactory;
 import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.node.ObjectNode;
-import org.apache.flink.util.ExceptionUtils;
 
 /**
  * Reports the newest checkpoint and the newest stop savepoint that a job has left in its storage.
@@ -31,21 +21,7 @@ public final class StateSearch {
     private StateSearch() {}
 
     public static void main(String[] arguments) throws IOException {
-        String report;
-        int exitCode = 0;
-        try {
-            Configuration configuration = GlobalConfiguration.loadConfiguration();
-            FileSystem.initialize(configuration, PluginUtils.createPluginManagerFromRootFolder(configuration));
-            SecurityUtils.install(new SecurityConfiguration(configuration));
-            report = SecurityUtils.getInstalledContext().runSecured(() -> search(arguments)).toString();
-        } catch (Throwable failure) {
-            System.err.println(ExceptionUtils.stringifyException(failure));
-            report = failure.toString();
-            exitCode = 1;
-        }
-        Files.write(Paths.get(arguments[0]), report.getBytes(StandardCharsets.UTF_8));
-        // A file system's threads would keep the process alive.
-        System.exit(exitCode);
+        SidePod.report(arguments[0], configuration -> search(arguments));
     }
 
     private static ObjectNode search(String[] arguments) throws IOException {

@@ -19,7 +19,7 @@ use serde_json::Value;
 
 use crate::faults::Mishap;
 use crate::flink::Program;
-use crate::kube::{Pod, Searchers, key_of};
+use crate::kube::{Pod, Searchers, Trials, key_of};
 use crate::oracle::Rule;
 use crate::simulation::Simulation;
 use crate::user::{ALTERED_SIDES, NO_LOGS, NO_ROOM, SESSION, UNPAUSED, ZOOKEEPER};
@@ -305,9 +305,11 @@ impl Simulation {
                 Fact::DryRun(Admission::Rejected("failed calling webhook".into()))
             }
             Query::DryRun(object) => Fact::DryRun(Admission::of_reply(object, &self.admitted(object).body)),
-            // These two are created together, and have one owner.
+            // These are created together, and have one owner.
             Query::Exists(wanted)
-                if ["flink-config-", "pod-template-"].iter().any(|stem| wanted.name.starts_with(stem))
+                if ["flink-config-", "pod-template-", "drey-helper-", "drey-sql-"]
+                    .iter()
+                    .any(|stem| wanted.name.starts_with(stem))
                     && self.sites.get(asker).config.is_none() =>
             {
                 Fact::Exists(Presence::Absent)
@@ -316,6 +318,7 @@ impl Simulation {
             Query::Puller { pod } => Fact::Puller(self.sites.get(asker).pullers.get(pod, self.now)),
             Query::Gate { name } => Fact::Gate(self.sites.get(asker).gate(name)),
             Query::Searcher { pod } => Fact::Searcher(self.searchers.get(pod)),
+            Query::Trial { pod } => Fact::Trial(self.trials.get(pod)),
             Query::Log { .. } if self.traits.has(NO_LOGS) => return Err(Unknown("pods/log is forbidden".into())),
             Query::Log { .. } if self.now < self.logs_return_at => return Err(Unknown(LOST.into())),
             Query::Log { pod, process } => {
@@ -421,12 +424,16 @@ impl Simulation {
                 let admitted = self.admitted(object);
                 self.sites.get_mut(name).create_deployment(&admitted)
             }
+            Effect::Create(object) | Effect::Apply(object) if Trials::is_one(object) => {
+                self.trials.create(object, self.now)
+            }
             Effect::Create(object) if Searchers::is_one(object) => self.searchers.create(object, self.now),
             Effect::Create(object) if object.kind == ObjectKind::Pod => {
                 self.sites.get_mut(name).create_pod(object, self.now)
             }
             Effect::Delete { target, .. } if target.kind == ObjectKind::Pod => {
                 self.searchers.delete(target);
+                self.trials.delete(target);
                 self.sites.get_mut(name).delete_held(target);
                 self.sites.get_mut(name).pullers.delete(target)
             }

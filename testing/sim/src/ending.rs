@@ -9,7 +9,7 @@ use crate::flink::MISSING_STATE;
 use crate::kube::Crds;
 use crate::oracle::record;
 use crate::simulation::Simulation;
-use crate::user::{Essence, Flaw, JOB, RESTART_FAILED, SIDES, STANDALONE};
+use crate::user::{Essence, Flaw, JOB, RESTART_FAILED, SIDES, SQL, STANDALONE};
 
 /// How a run's story ended, before the user stepped in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -126,6 +126,13 @@ impl Simulation {
                 Some(Ending::MustUndo)
             }
             _ if !is_current => None,
+            // A trial also holds the edit of a job that is down.
+            _ if says(Reason::ReleaseRefused) && self.traits.has(SQL) => {
+                let is_at_rest = status.job_status.has_ended() || status.lifecycle_state == LifecycleState::Suspended;
+                let ending =
+                    if live.is_some() { Some(Ending::KeptRunning) } else { is_at_rest.then_some(Ending::BadSpec) };
+                ending.filter(|_| self.has_doubtful_script(self.history().last_launched()))
+            }
             _ if essence.state == DesiredState::Suspended => {
                 (status.lifecycle_state == LifecycleState::Suspended && live.is_none() && error.is_none())
                     .then_some(Ending::Suspended)
@@ -172,6 +179,12 @@ impl Simulation {
         }
     }
 
+    /// Whether a trial is right to hold the spec, after a launch of `launched`.
+    pub(crate) fn has_doubtful_script(&self, launched: Option<Essence>) -> bool {
+        let wished = &self.wish.essence;
+        wished.flaw.is_some() || launched.is_some_and(|it| it.is_on_flink_1_20 != wished.is_on_flink_1_20)
+    }
+
     fn is_scaled(&self, parallelism: i64) -> bool {
         let is_as_wished = self.wish.parallelism_override.is_none_or(|wanted| match &self.sites.only().workers {
             Some(workers) => workers.replicas == wanted,
@@ -182,7 +195,7 @@ impl Simulation {
 
     /// The gate of a job that started warm stays with its cluster.
     fn has_held_objects(&self) -> bool {
-        self.sites.iter().any(|site| !site.cluster().held.is_empty() || site.gates.len() > 1)
+        !self.trials.is_empty() || self.sites.iter().any(|site| !site.cluster().held.is_empty() || site.gates.len() > 1)
     }
 
     /// The oldest CRDs have no `observedGeneration`. There, the operator must have reconciled the resource as it is now.

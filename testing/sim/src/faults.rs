@@ -69,6 +69,7 @@ pub(crate) enum Incident {
     CheckpointsFail(Duration),
     /// Flink replaces its pod at once, and the job restarts.
     TaskManagerCrashes,
+    TrialIsEvicted,
     JobFinishes,
     JobIsCancelled,
     StatusIsLost,
@@ -304,6 +305,7 @@ impl Simulation {
             Incident::CancelFails => _ = self.with_job_in(JobState::Cancelling, Job::fail),
             Incident::JavaLeavesAStalePath => self.inherit_a_stale_path(),
             Incident::CheckpointsFail(span) => self.fill_storage(span),
+            Incident::TrialIsEvicted => self.trials.evict(),
             Incident::TaskManagerCrashes => self.crash_task_manager(),
             Incident::JobFinishes => _ = self.with_running_job(Job::finish),
             Incident::StatusIsLost => self.lose_status(|status| *status = CommonStatus::default()),

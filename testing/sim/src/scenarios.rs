@@ -130,6 +130,20 @@ scenarios! {
     rewound_job_is_upgraded: NoHa, Savepoint, [], [(20, JobManagerRestarts), (40, RESTART), (20, Edit(Code))] => Running;
     rewound_job_runs_on: NoHa, Savepoint, [], [(20, JobManagerRestarts)] => Running;
 
+    script_is_edited: Ha, Savepoint, [SQL], [(20, Edit(Code))] => Running;
+    script_is_edited_warm: Ha, LastState, [SQL, WARM], [(20, Edit(Code))] => Running;
+    script_is_edited_after_a_rollback: Ha, Savepoint, [SQL, ROLLBACK], [(20, Edit(Code)), (7, NO_SLOTS), (70, Weather(CALM)), (30, Edit(Code))] => Running;
+    script_has_a_typo: NoHa, Stateless, [SQL], [(20, Edit(Break(BrokenMain)))] => KeptRunning;
+    script_with_a_typo_is_undone: Ha, Savepoint, [SQL], [(20, Edit(Break(BrokenMain))), (20, Edit(Undo))] => Running;
+    script_would_lose_state: Ha, Savepoint, [SQL], [(20, Edit(Break(LacksOperator))), (20, TrialIsEvicted)] => KeptRunning;
+    script_may_drop_state: Ha, Savepoint, [SQL], [(20, Edit(Break(LacksOperator))), (20, Edit(AllowNonRestoredState))] => Running;
+    script_is_edited_while_suspended: Ha, Savepoint, [SQL], [(20, Edit(Suspend)), (20, Edit(Break(LacksOperator))), (20, Edit(Resume))] => BadSpec;
+    script_is_edited_as_stateless_while_suspended: Ha, Savepoint, [SQL], [(20, Edit(Suspend)), (20, Edit(Mode(Stateless))), (5, Edit(Break(LacksOperator))), (20, Edit(Mode(Savepoint))), (5, Edit(Resume))] => BadSpec;
+    script_gets_another_flink: Ha, Savepoint, [SQL], [(20, Edit(Suspend)), (20, Edit(FlinkVersion)), (5, Edit(Resume))] => BadSpec;
+    script_of_a_pair_is_edited: PairWithHa, Savepoint, [SQL], [(20, Edit(Code))] => Running;
+    script_of_a_pair_has_a_typo: Pair, Savepoint, [SQL], [(20, Edit(Break(BrokenMain)))] => KeptRunning;
+    script_is_refused_and_the_cluster_is_lost: Ha, LastState, [SQL], [(20, Edit(Break(BrokenMain))), (20, DeploymentIsDeleted)] => KeptRunning;
+
     warm_upgrade: Ha, Savepoint, [WARM], [(20, Edit(Code)), (30, Edit(Restart))] => Running;
     warm_upgrade_without_ha: NoHa, Savepoint, [WARM], [(20, Edit(Code))] => Running;
     warm_last_state_upgrade: Ha, LastState, [WARM, FRAGILE, STANDBY], [(20, Edit(Code)), (30, JobManagerPodDies)] => Running;
@@ -478,6 +492,14 @@ mod tests {
             line.split_whitespace().next().unwrap().parse::<f64>().unwrap()
         };
         assert!(time_of("event on job: Rollback") - time_of("event on job: Error") < 1.0, "{trace:#?}");
+    }
+
+    #[test]
+    fn an_edit_after_a_rollback_is_not_reported_as_rolled_back() {
+        let trace = "script_is_edited_after_a_rollback".parse::<Plan>().unwrap().trace();
+        let (before, after) = trace.split_at(trace.iter().rposition(|line| line.contains("Edit(Code)")).unwrap());
+        let says_rolled_back = |line: &String| line.contains("status of job: ROLLED_BACK");
+        assert!(before.iter().any(says_rolled_back) && !after.iter().any(says_rolled_back), "{trace:#?}");
     }
 
     #[test]

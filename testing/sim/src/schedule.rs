@@ -8,7 +8,7 @@ use crate::calls::Luck;
 use crate::faults::Incident;
 use crate::kube::Weather;
 use crate::simulation::Simulation;
-use crate::user::{Edit, Host, NO_ROOM, Traits, WARM};
+use crate::user::{Edit, Host, NO_ROOM, SQL, Traits, WARM};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Style {
@@ -40,6 +40,9 @@ pub(crate) fn random(seed: u64) -> Simulation {
     if is_warm {
         traits.options.extend([WARM].into_iter().chain((warm.u8(..10) == 0).then_some(NO_ROOM)));
     }
+    let mut sql = Rng::with_seed(seed.rotate_left(32));
+    let is_sql = traits.host != Host::Session && sql.u8(..6) == 0;
+    traits.options.extend(is_sql.then_some(SQL));
     let (length, few) = match style {
         Style::Ordinary => (2..10, Vec::new()),
         Style::Dense => (10..20, Vec::new()),
@@ -52,6 +55,9 @@ pub(crate) fn random(seed: u64) -> Simulation {
         let pause = Duration::from_millis(rng.u64(..longest));
         let incident = rng.choice(&few).copied().unwrap_or_else(|| Incident::random(&mut rng, is_harsh));
         script.push((pause, incident));
+        if is_sql && sql.u8(..6) == 0 {
+            script.push((Duration::from_millis(sql.u64(..longest)), Incident::TrialIsEvicted));
+        }
         if is_warm && is_harsh && warm.u8(..4) == 0 {
             script.push((Duration::from_millis(warm.u64(..longest)), Incident::of_held_pods(&mut warm)));
         }

@@ -13,7 +13,7 @@ use crate::faults::Incident;
 use crate::kube::{Crds, Weather};
 use crate::oracle::Rule;
 use crate::simulation::Simulation;
-use crate::user::{Edit, Host, IN_STATUS, PERIODIC, RESUME_FORGOTTEN, SIDES};
+use crate::user::{Edit, Host, IN_STATUS, PERIODIC, RESUME_FORGOTTEN, SIDES, SQL};
 
 const LIMIT: Duration = Duration::from_mins(20);
 const STRIDE: Duration = Duration::from_secs(4);
@@ -129,6 +129,11 @@ impl Simulation {
                     ]
                 }
                 Ending::ManualRestore => &[Edit::Mend, Edit::Resume, Edit::Mode(UpgradeMode::Stateless), Edit::Restart],
+                Ending::KeptRunning | Ending::BadSpec | Ending::MustRestart
+                    if self.traits.has(SQL) && self.wish.essence.flaw.is_none() =>
+                {
+                    &[Edit::Mend, Edit::Resume, Edit::RestoreUnprovedState, Edit::Restart]
+                }
                 _ => &[Edit::Mend, Edit::Resume, Edit::Restart],
             };
             for edit in edits {

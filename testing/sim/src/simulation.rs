@@ -21,7 +21,7 @@ use crate::autoscaler::Autoscaler;
 use crate::calls::{InFlight, Luck};
 use crate::faults::{Incident, Moment};
 use crate::flink::{Happening, JobManager, Storage};
-use crate::kube::{FOREGROUND, Ingress, Key, Resources, Searchers, Site, Sites, Weather};
+use crate::kube::{FOREGROUND, Ingress, Key, Resources, Searchers, Site, Sites, Trials, Weather};
 use crate::oracle::Oracle;
 use crate::user::{self, Traits, Wish};
 
@@ -53,6 +53,7 @@ pub(crate) struct Simulation {
     pub(crate) sites: Sites,
     pub(crate) ingress: Ingress,
     pub(crate) searchers: Searchers,
+    pub(crate) trials: Trials,
     pub(crate) storage: Storage,
     pub(crate) in_flight: Vec<(Time, InFlight)>,
     pub(crate) operator: Operator,
@@ -149,6 +150,7 @@ impl Simulation {
             sites: Sites::new(traits.cluster_names()),
             ingress: Ingress::default(),
             searchers: Searchers::default(),
+            trials: Trials::default(),
             storage: Storage::default(),
             in_flight: Vec::new(),
             operator: Operator::default(),
@@ -227,7 +229,7 @@ impl Simulation {
         }
         if self.next_tick <= now {
             self.collect_garbage();
-            let mut is_busy = self.searchers.run(now, &self.storage, self.weather);
+            let mut is_busy = self.searchers.run(now, &self.storage, self.weather) | self.trials.run(now, self.weather);
             for site in self.sites.iter_mut() {
                 is_busy |= site.run_controllers(now, self.weather, &self.storage, &mut self.rng);
             }
@@ -294,7 +296,9 @@ impl Simulation {
             self.resources.update_metadata(&key, |metadata| metadata.finalizers.retain(|name| name != FOREGROUND));
         }
         self.resources.collect_garbage(self.now);
-        self.searchers.collect_garbage(|uid| self.resources.stored.values().any(|it| it.metadata().uid == *uid));
+        let exists = |uid: &String| self.resources.stored.values().any(|it| it.metadata().uid == *uid);
+        self.searchers.collect_garbage(exists);
+        self.trials.collect_garbage(exists);
     }
 
     /// The watches deliver the present state after some lag, and wake those whom it concerns.

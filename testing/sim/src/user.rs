@@ -7,10 +7,12 @@ use drey_api::spec::{
 };
 use drey_api::{FlinkVersion, Kind, Metadata, Resource, options};
 use drey_core::AnyResource;
-use drey_flink::keys;
+use drey_flink::{Program, keys};
 use fastrand::Rng;
 
-use crate::flink::{BROKEN_CLASS, CODE_KEY, EXITING_CLASS, LACKS_OPERATOR_KEY, NO_CHECKPOINTS_KEY, VERTEX};
+use crate::flink::{
+    BROKEN_CLASS, BROKEN_SCRIPT_KEY, CODE_KEY, EXITING_CLASS, LACKS_OPERATOR_KEY, NO_CHECKPOINTS_KEY, VERTEX,
+};
 use crate::kube::{BAD_IMAGE, Crds, Key, UNREADY_IMAGE};
 
 pub(crate) const JOB: &str = "job";
@@ -54,6 +56,8 @@ pub(crate) const EARLY: (&str, &str) = (options::EARLY_TASK_MANAGERS.key(), "tru
 /// Drey leaves it to Flink to start the TaskManagers.
 pub(crate) const ON_DEMAND: (&str, &str) = (options::EARLY_TASK_MANAGERS.key(), "false");
 pub(crate) const WARM: (&str, &str) = (options::WARM.key(), "true");
+/// The job is a SQL script, so each edit has a trial.
+pub(crate) const SQL: (&str, &str) = ("sql", "");
 /// A quota has no room for held TaskManagers.
 pub(crate) const NO_ROOM: (&str, &str) = ("no-room", "");
 pub(crate) const NO_PULL: (&str, &str) = (options::IMAGE_PULL_TIMEOUT.key(), "0 s");
@@ -195,6 +199,7 @@ pub(crate) struct Wish {
     pub(crate) parallelism_override: Option<i64>,
     pub(crate) drops_state_on_deletion: bool,
     pub(crate) drops_unclaimed_state: bool,
+    pub(crate) restores_unproved_state: bool,
     pub(crate) rebuilds_status: bool,
     /// An option that the operator alone reads.
     pub(crate) note: u32,
@@ -244,6 +249,7 @@ pub(crate) enum Edit {
     GiveUpDeletionSavepoint,
     ForgetSavepoint,
     AllowNonRestoredState,
+    RestoreUnprovedState,
     RebuildStatus,
 }
 
@@ -303,6 +309,7 @@ impl Wish {
             Edit::ForgetSavepoint => (essence.redeploy_nonce, wish.initial_savepoint) = (None, None),
             Edit::GiveUpDeletionSavepoint => wish.drops_state_on_deletion = true,
             Edit::AllowNonRestoredState => wish.drops_unclaimed_state = true,
+            Edit::RestoreUnprovedState => wish.restores_unproved_state = true,
             Edit::RebuildStatus => wish.rebuilds_status = true,
         }
         wish
@@ -313,6 +320,7 @@ impl Wish {
         self.essence.is_on_flink_1_20 &= !traits.is_session_job();
         self.essence.flaw = self.essence.flaw.map(|flaw| match (traits.host, flaw) {
             (Host::Session, Flaw::BadImage) | (Host::Pair, Flaw::LacksOperator) => Flaw::BrokenMain,
+            (_, Flaw::MainExits) if traits.has(SQL) => Flaw::BrokenMain,
             _ => flaw,
         });
         self.parallelism_override
@@ -322,6 +330,7 @@ impl Wish {
 
     pub(crate) fn resource(&self, traits: &Traits) -> AnyResource {
         let essence = &self.essence;
+        let script = format!("INSERT INTO t SELECT {}, '{:?}'", essence.code, essence.flaw);
         let job = Some(JobSpec {
             jar_uri: Some("https://example.com/job.jar".into()),
             parallelism: if self.is_invalid {
@@ -329,7 +338,9 @@ impl Wish {
             } else {
                 self.parallelism_override.filter(|_| traits.has(REACTIVE)).unwrap_or(1)
             },
+            args: if traits.has(SQL) { vec!["--script".into(), script] } else { Vec::new() },
             entry_class: match essence.flaw {
+                _ if traits.has(SQL) => Some(Program::SQL_DRIVER.into()),
                 Some(Flaw::BrokenMain) => Some(BROKEN_CLASS.into()),
                 Some(Flaw::MainExits) => Some(EXITING_CLASS.into()),
                 _ => None,
@@ -357,6 +368,12 @@ impl Wish {
         }
         if essence.flaw == Some(Flaw::LacksOperator) {
             config.set(LACKS_OPERATOR_KEY, "true");
+        }
+        if self.restores_unproved_state {
+            config.set(options::RESTORE_UNPROVED_STATE.key(), "true");
+        }
+        if essence.flaw == Some(Flaw::BrokenMain) && traits.has(SQL) {
+            config.set(BROKEN_SCRIPT_KEY, "true");
         }
         let restart_nonce = essence.restart_nonce;
         if traits.is_session_job() {

@@ -12,7 +12,11 @@ impl Stage {
     }
 
     pub(crate) async fn create_pair(&self, options: Value) -> Result<()> {
-        let template = self.manifest(JOB, "savepoint", json!({}))?["spec"].take();
+        self.create_pair_with(options, json!({})).await
+    }
+
+    pub(super) async fn create_pair_with(&self, options: Value, changes: Value) -> Result<()> {
+        let template = self.manifest(JOB, "savepoint", changes)?["spec"].take();
         self.cluster.apply(&json!({
             "apiVersion": drey_api::API_VERSION,
             "kind": "FlinkBlueGreenDeployment",

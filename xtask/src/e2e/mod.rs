@@ -5,6 +5,7 @@ pub(crate) mod autoscaler;
 mod bad_releases;
 mod blue_green;
 mod cli;
+pub(crate) mod connectors;
 mod endings;
 mod fixtures;
 mod fleet;
@@ -12,8 +13,10 @@ mod incidents;
 mod modes;
 mod on_call;
 mod searches;
+mod secrets;
 pub(crate) mod sessions;
 mod snapshots;
+mod sql;
 mod surroundings;
 mod terminal;
 mod upgrades;
@@ -104,6 +107,13 @@ pub(crate) fn scenarios(releases: &[String]) -> Vec<Scenario> {
             incidents::task_managers_that_end_are_named,
             incidents::rollback_says_that_it_comes_and_why_it_came,
             incidents::missing_service_account_has_advice,
+            secrets::secrets_reach_a_native_job,
+            secrets::secrets_reach_a_standalone_job,
+            secrets::secrets_reach_a_session_cluster,
+            sql::script_keeps_its_state,
+            sql::bad_edits_of_a_script_are_held,
+            sql::script_in_standalone_mode,
+            sql::script_in_blue_green,
             fleet::fleet_is_suspended_resumed_and_restarted,
             fleet::fleet_is_planned_for_a_pull_request,
         ];

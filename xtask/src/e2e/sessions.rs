@@ -19,11 +19,15 @@ pub(crate) const JAR_OPTIONS: [(&str, &str); 2] = [
 impl Stage {
     /// The server has the counter's jar at every path.
     pub(crate) async fn serve_jar(&self) -> Result<Server> {
+        let bytes = self.example_jar()?;
+        Server::start(Router::new().fallback(async move || bytes.clone())).await
+    }
+
+    pub(super) fn example_jar(&self) -> Result<Vec<u8>> {
         let jar = tempfile::Builder::new().suffix(".jar").tempdir()?;
         let path = jar.path().join("counter.jar");
         shell::output(lab::script().args(["job", &self.flink]).arg(&path), "")?;
-        let bytes = std::fs::read(path)?;
-        Server::start(Router::new().fallback(async move || bytes.clone())).await
+        Ok(std::fs::read(path)?)
     }
 
     /// Starts an operator, a session cluster, and a job whose jar the returned server has.

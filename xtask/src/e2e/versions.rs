@@ -7,6 +7,7 @@ use super::fixtures::JOB;
 use super::fixtures::Restored::{Everything, LastCheckpoint};
 use super::versions;
 use super::warm::warm;
+use super::{secrets, sql};
 use crate::harness::{self, Scenario, Stage, SuiteOptions, counter_job, eventually, scenarios};
 use crate::lab::{self, FLINK_RELEASES, Lab, Shape};
 use crate::shell;
@@ -41,6 +42,9 @@ pub(crate) fn run(options: &SuiteOptions) -> Result<()> {
         versions::warm_upgrade_to_each_java,
         versions::python_job,
     ]);
+    for &release in RELEASES.iter().filter(|release| **release >= "1.19" && !FLINK_RELEASES.contains(release)) {
+        all.extend(scenarios![release; sql::script_keeps_its_state, secrets::secrets_reach_a_native_job]);
+    }
     let prepare = || {
         JAVA_RELEASES.into_iter().try_for_each(|release| java(release).map(drop))?;
         python().and_then(|_| shell::build_drey())

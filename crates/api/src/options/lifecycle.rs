@@ -18,6 +18,10 @@ declare_options! {
     Resource PREFLIGHT_TIMEOUT: Duration = "drey.upgrade.preflight.timeout", "1 min";
     /// How long a running cluster is kept while a new image is pulled. `0 s` pulls nothing ahead.
     Resource IMAGE_PULL_TIMEOUT: Duration = "drey.upgrade.image-pull.timeout", "5 min";
+    /// How long the pod may take that checks an edit's secrets and SQL script. `0 s` checks neither.
+    Resource TRIAL_TIMEOUT: Duration = "drey.upgrade.trial.timeout", "3 min";
+    /// Give an edited SQL script its state, although Drey cannot tell whether that state still means the same.
+    Resource RESTORE_UNPROVED_STATE: bool = "drey.sql.restore-unproved-state", "false";
     /// Boot an application's new pods while its old job still runs. The new `main` then runs beside the old job.
     Resource WARM: bool = "drey.upgrade.warm", "false";
     /// How long those pods may take to get ready. After that, the upgrade goes on without them.

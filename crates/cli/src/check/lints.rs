@@ -7,7 +7,8 @@ use drey_core::AnyResource;
 use drey_core::redact::{Redactor, variables};
 use drey_explain::resource::ResourceExt;
 use drey_flink::ha::HaMode;
-use drey_flink::keys;
+use drey_flink::sql::Script;
+use drey_flink::{Program, keys};
 
 /// Options that people often type, beside those that Drey itself reads. Flink has many more, and
 /// connectors add their own, so only a near miss of a known one counts as a misspelling.
@@ -22,10 +23,13 @@ const NO_SECRET_ENDINGS: [&str; 16] = [
 pub(super) fn of(resource: &AnyResource, config: Option<&Config>) -> Vec<Problem> {
     let mut found = Vec::new();
     let own = resource.own_config();
+    let fix = match resource {
+        AnyResource::SessionJob(_) => "give the session cluster the option, with `${secret:NAME/KEY}` as its value",
+        _ => "put it in a Secret, and write `${secret:NAME/KEY}`",
+    };
     for (key, value) in own.iter() {
         found.extend(misspelling(key));
         if is_credential(key, value) {
-            let fix = "pass it from a Secret, with `kubernetes.env.secretKeyRef` or `kubernetes.secrets`";
             found.push(Problem::in_config(key, PLAIN_TEXT, fix));
         }
     }
@@ -35,10 +39,19 @@ pub(super) fn of(resource: &AnyResource, config: Option<&Config>) -> Vec<Problem
         }
     }
     if let Some(job) = resource.job_spec() {
-        for (index, argument) in job.args.iter().enumerate().filter(|(_, argument)| !is_flag(argument)) {
+        let script = Program::of(job).script();
+        for statement in script.map(Script::parse).unwrap_or_default().statements {
+            for (key, _) in statement.options.iter().filter(|(key, value)| is_credential(key, value)) {
+                let cause = format!(
+                    "'{key}' in the statement at line {} looks like a credential in plain text",
+                    statement.line
+                );
+                found.push(Problem::new("spec.job.args", cause, fix));
+            }
+        }
+        for (index, argument) in job.args.iter().enumerate().filter(|(_, it)| !is_flag(it) && script.is_none()) {
             let flag = index.checked_sub(1).map(|before| &*job.args[before]).filter(|before| is_flag(before));
             if is_credential(flag.unwrap_or_default(), argument) {
-                let fix = "have the job read it from a variable or a file that a Secret fills";
                 found.push(Problem::new(format!("spec.job.args[{index}]"), PLAIN_TEXT, fix));
             }
         }

@@ -10,8 +10,10 @@ use super::record::{Note, Origin, Record};
 use super::side::{Side, SpecUpdate};
 use super::template::{class_of_edit, is_suspended};
 use crate::Reason;
+use crate::deployment::trial;
 use crate::diff::Class;
 use crate::ledger::MANUAL_RESTORE;
+use crate::lifecycle::Stake;
 use crate::pass::Flow;
 use crate::progress::{Activity, Pace, Progress, Trouble};
 
@@ -63,6 +65,9 @@ impl Pair<'_, '_> {
         let class_from = |old| class_of_edit(old, self.template, &self.pass.options);
         let given = self.given_to(&side).and_then(BlueGreenSpec::deployment);
         let class = class_from(side.spec).min(given.map_or(Class::SavepointRedeploy, class_from));
+        if class == Class::Ignore {
+            trial::drop_pod(self.pass, self.template)?;
+        }
         if let Some(why) = self.failed_edit().filter(|_| class > Class::Ignore) {
             self.enter(colour.active());
             return Ok(self.hold_failed_edit(&side, &why));
@@ -90,6 +95,14 @@ impl Pair<'_, '_> {
         let is_stateless = self.template.job.as_ref().is_some_and(|job| job.upgrade_mode == UpgradeMode::Stateless);
         if is_stateless || class == Class::SavepointRedeploy {
             return Ok(self.begin(colour.other(), Origin::Template));
+        }
+        // A typo would only abort the transition, but state that has changed its meaning would go unnoticed.
+        if let Some(objection) = trial::objection(self.pass, self.template, &side.inheritance(), Stake::State)? {
+            self.enter(colour.active());
+            if objection.trouble().is_some() {
+                self.set_job_state(JobState::Failing);
+            }
+            return Ok(objection);
         }
         self.hand_over(&side)
     }

@@ -6,6 +6,7 @@ use drey_api::options::{self, Propagation};
 use drey_api::spec::{BlueGreenSpec, DeploymentSpec, DesiredState, JobKind};
 use drey_api::status::{ErrorType, JobManagerState, JobState, JobStatus, LifecycleState, StatusError};
 use drey_api::{Digest, FlinkDeployment, FlinkVersion, JobId, Kind, Time, TriggerId, json};
+use drey_flink::cluster::StateSource;
 use drey_flink::rest::{Command, Endpoint, read};
 use drey_flink::{Object, ObjectKind, Role, keys};
 use serde_json::json;
@@ -15,7 +16,8 @@ use crate::Change;
 use crate::autoscaling::as_deployed;
 use crate::deployment::{config_at_launch, config_of};
 use crate::diff::{Class, Comparable};
-use crate::ledger::Ledger;
+use crate::ledger::{Ledger, path_of};
+use crate::lifecycle::{Inheritance, checkpoint_directory};
 use crate::pass::{Flow, Interruption, Pass, Receipt};
 use crate::{AnyResource, Component, Effect, Event, Freshness, Reason, Target};
 
@@ -103,6 +105,13 @@ impl<'a> Side<'a> {
 
     pub(super) fn is_deleting(&self) -> bool {
         self.resource.metadata.is_deleting()
+    }
+
+    /// The state that the other side would get from this one.
+    pub(super) fn inheritance(&self) -> Inheritance<DeploymentSpec> {
+        let checkpoints = self.job.job_id.and_then(|job| checkpoint_directory(&self.config, job));
+        let source = StateSource { checkpoints, snapshot: path_of(&self.ledger.initial_state()) };
+        self.ledger.stable_spec().map_or(Inheritance::Nothing, |spec| Inheritance::Own(Box::new(spec), source))
     }
 
     /// Whether the side was created, and never started.

@@ -14,10 +14,12 @@ use super::config::{config_at_launch, config_of};
 use super::ha::{self, HaStore, JobGraphs};
 use super::job_launch::{self, Prepared};
 use super::workload::{self, Order, Provisioning, Workload};
-use super::{cluster_info, health, lost_task_managers, preflight, session_jobs, warm};
+use super::{cluster_info, health, lost_task_managers, preflight, session_jobs, trial, warm};
 use crate::facts::{Cluster, Halt, History};
 use crate::ledger::{Ledger, Restore, SavedState};
-use crate::lifecycle::{HaFate, HaState, Host, Observed, OwnCluster, Patience, Preflight, Reachability, Run, Scaling};
+use crate::lifecycle::{
+    HaFate, HaState, Host, Inheritance, Observed, OwnCluster, Patience, Preflight, Reachability, Run, Scaling, Stake,
+};
 use crate::pass::{Flow, Interruption, Pass};
 use crate::progress::{Activity, Pace, Progress, Trouble};
 use crate::{Freshness, Reason};
@@ -168,6 +170,16 @@ impl OwnCluster<DeploymentSpec> for OwnHost<'_> {
         scope: Preflight,
     ) -> Flow<Option<Progress>> {
         preflight::objection(pass, running, next, scope)
+    }
+
+    fn try_edit(
+        &self,
+        pass: &mut Pass<'_>,
+        next: &DeploymentSpec,
+        state: &Inheritance<DeploymentSpec>,
+        stake: Stake,
+    ) -> Flow<Option<Progress>> {
+        trial::objection(pass, next, state, stake)
     }
 
     fn hold_pods(

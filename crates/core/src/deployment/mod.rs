@@ -18,6 +18,7 @@ mod session_jobs;
 mod staging;
 mod superseded;
 mod survivor;
+pub(crate) mod trial;
 mod warm;
 mod workload;
 
@@ -133,6 +134,7 @@ fn plan<'a>(
     if !matches!(outcome, Err(Interruption::Need(_))) {
         repair::restore_dependents(pass, ledger, status.job_manager_deployment_status, desired)?;
         warm::drop_unwanted(pass, ledger, desired)?;
+        trial::drop_outdated(pass, ledger, desired)?;
     }
     outcome
 }

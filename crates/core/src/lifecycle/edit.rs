@@ -9,7 +9,7 @@ use drey_api::spec::{DesiredState, FlinkSpec};
 
 use super::goal::{Cause, Goal, Keep};
 use super::observed::{JobEnd, Observed};
-use super::placement::{HaState, Preflight, Run};
+use super::placement::{HaState, Inheritance, Preflight, Run, Stake};
 use super::reconciler::{Reconciler, wanted_state};
 use crate::diff::{Class, Comparable, Diff};
 use crate::pass::{Flow, Pass};
@@ -49,7 +49,10 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         let held = match reason {
             None => return self.stop(run, &observed, edit),
             // The wait is short, and the stop would cut short a snapshot that began now.
-            Some(waiting) if waiting.trouble().is_none() && waiting.reason() != Reason::WarmingUp => {
+            Some(waiting)
+                if waiting.trouble().is_none()
+                    && ![Reason::WarmingUp, Reason::TryingEdit].contains(&waiting.reason()) =>
+            {
                 // A session cluster's jobs may be waiting for a cluster that is still paused.
                 self.resume_start();
                 return Ok(waiting);
@@ -65,7 +68,8 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         // The steps of a recovery keep their own pace, and a job that needs a restore will not run again.
         let own_comes_first = matches!(own, Progress::Working(_)) || needs_restore;
         let (first, second) = if own_comes_first { (own, held) } else { (held, own) };
-        if let Some(trouble) = second.trouble() {
+        // A rollback was that of an earlier edit.
+        if let Some(trouble) = second.trouble().filter(|it| it.reason != Reason::RolledBack) {
             self.pass.report_also(trouble.clone());
         }
         Ok(first)
@@ -82,16 +86,19 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             }
             Preflight::Full
         } else if !self.will_run_again(observed) {
-            return Ok(None);
+            return self.try_edit_of_run(run, edit, Stake::State);
         } else if let Some(message) = self.reason_to_run_first(run, observed, edit)? {
             return Ok(Some(Progress::Troubled(Trouble::upgrade(Reason::UpgradeWaiting, message))));
         } else {
             Preflight::FaultsOnly
         };
         let Some(cluster) = self.placement.own().filter(|_| wanted_state(&edit.spec) == DesiredState::Running) else {
-            return Ok(None);
+            return self.try_edit_of_run(run, edit, Stake::State);
         };
-        match cluster.preflight(self.pass, &run.spec, &edit.spec, scope)? {
+        if let Some(objection) = cluster.preflight(self.pass, &run.spec, &edit.spec, scope)? {
+            return Ok(Some(objection));
+        }
+        match self.try_edit_of_run(run, edit, Stake::Job)? {
             None => self.warm_up(run, edit, scope),
             objection => Ok(objection),
         }
@@ -104,11 +111,15 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         next: &Spec,
     ) -> Flow<Option<Progress>> {
         let Some(cluster) = self.placement.own_mut() else { return Ok(None) };
-        if matches!(observed, Observed::Serving)
-            && let Some(objection) = cluster.preflight(self.pass, &run.spec, next, Preflight::Full)?
-        {
-            self.ledger.set_restart_notice(None);
-            return Ok(Some(objection));
+        if matches!(observed, Observed::Serving) {
+            let objection = match cluster.preflight(self.pass, &run.spec, next, Preflight::Full)? {
+                None => cluster.try_edit(self.pass, next, &Inheritance::Nothing, Stake::Job)?,
+                objection => objection,
+            };
+            if objection.is_some() {
+                self.ledger.set_restart_notice(None);
+                return Ok(objection);
+            }
         }
         cluster.stop_session_jobs(self.pass, self.ledger, (run, observed), next)
     }

@@ -72,6 +72,7 @@ mod rollback;
 mod search;
 mod states;
 mod stop;
+mod trial;
 mod warm;
 
 pub(crate) use chores::history::claims_savepoints;
@@ -81,8 +82,9 @@ pub(crate) use observe::known_checkpoint::{locate_checkpoint, named_checkpoint};
 pub(crate) use observe::{knows_job, waiting_for_former_job_manager};
 pub(crate) use observed::Observed;
 pub(crate) use placement::{
-    HaFate, HaState, Host, LastLaunch, OwnCluster, Patience, Placement, Preflight, Reachability, RestartNotice, Run,
-    Scaling, SharedCluster, waiting_for_pods,
+    HaFate, HaState, Host, Inheritance, LastLaunch, OwnCluster, Patience, Placement, Preflight, Reachability,
+    RestartNotice, Run, Scaling, SharedCluster, Stake, waiting_for_pods,
 };
 pub(crate) use reconciler::Reconciler;
 pub(crate) use rollback::{deadline as rollback_deadline, notice as rollback_notice, trouble_of_the_stable_spec};
+pub(crate) use trial::checkpoint_directory;

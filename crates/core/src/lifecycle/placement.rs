@@ -9,6 +9,7 @@ use drey_api::config::Config;
 use drey_api::record::WarmStart;
 use drey_api::spec::DeploymentSpec;
 use drey_api::{FlinkVersion, JobId, Metadata, Time, options};
+use drey_flink::cluster::StateSource;
 use drey_flink::cluster::warm::gate::StateToFit;
 use drey_flink::rest::{Command, Endpoint};
 
@@ -83,6 +84,24 @@ pub(crate) enum Preflight {
     Full,
     /// The job is down, so only a certain fault holds the upgrade.
     FaultsOnly,
+}
+
+/// What an edit could harm.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stake {
+    /// A job or a cluster that runs, or that would come back with its old spec.
+    Job,
+    /// Only the state of a job that is down.
+    State,
+}
+
+/// The state that an edited job would get.
+pub(crate) enum Inheritance<Spec> {
+    Nothing,
+    /// The snapshot at a path that the user has given.
+    Chosen(String),
+    /// The job's own, and the spec that has made it.
+    Own(Box<Spec>, StateSource),
 }
 
 /// How long Drey goes on with turning held pods into an ordinary cluster, before it removes them.
@@ -176,6 +195,15 @@ pub(crate) trait OwnCluster<Spec>: Host<Spec> {
 
     /// Why the run of one spec should not be stopped for the next, or not yet.
     fn preflight(&self, pass: &mut Pass<'_>, running: &Spec, next: &Spec, scope: Preflight) -> Flow<Option<Progress>>;
+
+    /// Tries the next spec out in a pod, if it has secrets or a script. `None` once nothing speaks against it.
+    fn try_edit(
+        &self,
+        pass: &mut Pass<'_>,
+        next: &Spec,
+        state: &Inheritance<Spec>,
+        stake: Stake,
+    ) -> Flow<Option<Progress>>;
 
     /// Boots the pods of the next spec beside the run. `None` once they are ready, or cannot be used.
     fn hold_pods(

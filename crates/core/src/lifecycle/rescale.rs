@@ -16,14 +16,12 @@ use super::observed::Observed;
 use super::placement::{Run, Scaling};
 use super::reconciler::Reconciler;
 use crate::diff::Comparable;
-use crate::pass::Flow;
+use crate::pass::{Flow, LATE_REQUEST_WINDOW};
 use crate::progress::{Activity, Pace, Progress};
 use crate::{ActionError, Component, Event, Reason};
 
 /// A proxy, or a JobManager in a failover, refuses for a moment in the same way.
 const REFUSAL_PATIENCE: Duration = Duration::from_secs(30);
-/// A request that got no answer may arrive after a later one and undo it. Flink offers no precondition.
-const LATE_REQUEST_WINDOW: Duration = Duration::from_mins(1);
 
 impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
     pub(super) fn can_rescale(&self, run: &Run<Spec>, observed: &Observed, desired: &Spec) -> bool {
@@ -102,6 +100,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         }
         let effect = run.send(Command::Rescale { job, requirements });
         if matches!(self.pass.last_error(&effect), Some(ActionError::Unknown(_))) {
+            // Flink offers no precondition.
             self.pass.memory.run.recheck_scale_at = Some(self.pass.now + LATE_REQUEST_WINDOW);
         }
         let is_refused = matches!(self.pass.last_error(&effect), Some(ActionError::Refused(_)));

@@ -6,7 +6,6 @@ use drey_api::options;
 use drey_api::record::{OldPods, WarmStart};
 use drey_api::spec::DesiredState;
 use drey_flink::cluster::warm::gate::StateToFit;
-use drey_flink::keys;
 
 use super::goal::{Cause, Goal, Keep};
 use super::observed::Observed;
@@ -37,10 +36,10 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         let Some(cluster) = self.placement.own().filter(|_| self.pass.options.get(&options::WARM)) else {
             return Ok(None);
         };
-        let state = match (&edit.keep, run.config.get(&keys::CHECKPOINT_DIR).zip(self.job_id())) {
+        let state = match (&edit.keep, self.checkpoints_of_job(&run.config)) {
             (Keep::Reset(Some(path)), _) => StateToFit::Snapshot(path.clone()),
             (Keep::Reset(None), _) | (_, None) => StateToFit::Nothing,
-            (_, Some((root, job))) => StateToFit::NewestCheckpointIn(format!("{}/{job}", root.trim_end_matches('/'))),
+            (_, Some(directory)) => StateToFit::NewestCheckpointIn(directory),
         };
         cluster.hold_pods(self.pass, self.ledger, (&edit.spec, &state), scope)
     }

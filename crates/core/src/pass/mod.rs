@@ -24,6 +24,8 @@ use crate::{
 const QUIET_RETRIES: u32 = 2;
 const QUIET_PAUSE: Duration = Duration::from_millis(100);
 const SIDE_POLL: Duration = Duration::from_secs(1);
+/// For so long, a request that got no answer may arrive after a later one and undo it.
+pub(crate) const LATE_REQUEST_WINDOW: Duration = Duration::from_mins(1);
 
 /// One pass of a planner over a resource. It collects effects, Events, troubles and timers, and
 /// [`Pass::into_step`] turns them into a [`crate::Step`].

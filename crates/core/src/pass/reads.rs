@@ -15,7 +15,7 @@ use serde::de::DeserializeOwned;
 use super::Pass;
 use crate::facts::{
     Admission, Cluster, Gate, HaMetadata, PodProblem, Presence, Puller, Searcher, SessionJobSummary, SnapshotSummary,
-    SubmissionState,
+    SubmissionState, Trial,
 };
 use crate::{AnyResource, Fact, Freshness, Process, Query, Unknown};
 
@@ -110,6 +110,11 @@ impl<'a> Pass<'a> {
 
     pub(crate) fn searcher(&self, pod: &str) -> Flow<Option<&'a Searcher>> {
         fact!(self, "the pod that searches the job's storage", Query::Searcher { pod: pod.into() }, Fact::Searcher)
+            .map(Option::as_ref)
+    }
+
+    pub(crate) fn trial(&self, pod: &str) -> Flow<Option<&'a Trial>> {
+        fact!(self, "the pod that tries the edit out", Query::Trial { pod: pod.into() }, Fact::Trial)
             .map(Option::as_ref)
     }
 

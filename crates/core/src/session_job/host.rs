@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use drey_api::config::Config;
+use drey_api::config::{Config, FileFormat};
 use drey_api::spec::{DeploymentSpec, SessionJobSpec};
 use drey_api::status::{ErrorType, JobManagerState, JobState};
 use drey_api::{FlinkVersion, JobId, Metadata, Time, options};
@@ -371,7 +371,7 @@ impl Host<SessionJobSpec> for SessionHost<'_> {
             ledger.mark_submitted_beside_old_leader();
         }
         let mut config = self.config(pass, spec);
-        apply_job(&mut config, &pass.metadata.name, job, self.cluster.version());
+        apply_job(&mut config, &pass.metadata.name, job, FileFormat::of(self.cluster.version()));
         if let Some(headers) = pass.options.raw(options::ARTIFACT_HEADERS.key()) {
             config.put(&options::ARTIFACT_HEADERS, headers);
         }

@@ -7,7 +7,7 @@ use drey_api::{FlinkDeployment, FlinkVersion, Kind, Metadata, Problem, Problems,
 use drey_flink::Program;
 use drey_flink::cluster::{Blueprint, ingress};
 use drey_flink::ha::{self, HaMode};
-use drey_flink::{artifact, keys, layered, names, parallelism};
+use drey_flink::{artifact, keys, layered, names, parallelism, secrets};
 
 use super::locks;
 use crate::diff::{Class, Comparable};
@@ -262,6 +262,7 @@ pub fn session_job(
     }
     let own = layered(Config::default(), &spec.flink_configuration);
     problems.extend(options::bad_values(keys::FLINK_OPTIONS, &own).map(Problem::from));
+    secrets_of_session_job(job, &own, &mut problems);
     let version = cluster.and_then(|cluster| cluster.spec.as_ref().ok()?.flink_version);
     problems.extend(locks::problems(metadata, &own, &defaults.resolve(&metadata.namespace, version)));
     let Some(cluster) = cluster.and_then(|cluster| cluster.spec.as_ref().ok()) else {
@@ -281,6 +282,20 @@ pub fn session_job(
     self::job(job, &config, &mut problems);
     drey_flink::cluster::check_job(&config, cluster.flink_version.unwrap_or(FlinkVersion::OLDEST), &mut problems);
     name_origins(problems, spec, &below, "the session cluster's or the operator's options")
+}
+
+/// Drey submits the job by a request, so a secret's value would have to pass through the operator.
+fn secrets_of_session_job(job: &JobSpec, own: &Config, problems: &mut Problems) {
+    const CAUSE: &str = "secrets are filled in inside a pod, and a session job has none of its own";
+    const FIX: &str =
+        "put the reference in the session cluster's `flinkConfiguration`, or run the job as a FlinkDeployment";
+    let has_reference = |text: &str| secrets::references(text).next().is_some();
+    problems.extend(
+        own.iter().filter(|(_, value)| has_reference(value)).map(|(key, _)| Problem::in_config(key, CAUSE, FIX)),
+    );
+    if let Some(index) = job.args.iter().position(|argument| has_reference(argument)) {
+        problems.add(format!("spec.job.args[{index}]"), CAUSE, FIX);
+    }
 }
 
 pub fn snapshot(spec: &SnapshotSpec) -> Problems {

@@ -7,13 +7,14 @@ use drey_api::status::{DeploymentStatus, JobManagerState, JobState};
 use drey_api::{JobId, Kind, Time};
 use drey_autoscaler::Overrides;
 use drey_core::driver::World;
-use drey_core::facts::{Activity, Admission, Cluster, Halt, HeldPod, Occupancy, Pull, Puller};
+use drey_core::facts::{Activity, Admission, Cluster, Halt, HeldPod, Occupancy, Pull, Puller, Trial, TrialOutcome};
 use drey_core::{
     ActionError, AnyResource, AnyStatus, Change, Colour, Effect, Event, Fact, Query, Reason, Target, Unknown,
 };
 use drey_flink::cluster::warm::gate::Phase;
+use drey_flink::cluster::{TRIAL_ANNOTATION, TrialReport};
 use drey_flink::rest::{Command, JobStanding, Reply, read};
-use drey_flink::{ObjectKind, Role};
+use drey_flink::{Object, ObjectKind, Role};
 use serde_json::{Value, json};
 
 use super::held;
@@ -64,6 +65,7 @@ pub(super) struct Rehearsal<'a, W> {
     overrides: Option<Overrides>,
     halt: Option<Halt>,
     held: Vec<HeldPod>,
+    trial: Option<Trial>,
     removed: Vec<(ObjectKind, String)>,
 }
 
@@ -85,6 +87,7 @@ impl<'a, W: World + Send> Rehearsal<'a, W> {
             halt: None,
             start: None,
             held: Vec::new(),
+            trial: None,
             removed: Vec::new(),
         }
     }
@@ -212,6 +215,12 @@ impl<'a, W: World + Send> Rehearsal<'a, W> {
     }
 }
 
+fn passed_trial(pod: &Object, created: Time) -> Option<Trial> {
+    let id = pod.body["metadata"]["annotations"][TRIAL_ANNOTATION].as_str()?.parse().ok();
+    let outcome = TrialOutcome::Reported(TrialReport::default());
+    Some(Trial { uid: String::new(), id, created, is_terminating: false, outcome })
+}
+
 fn reply(status: u16, body: &Value) -> Fact {
     Fact::Flink(Reply { status, body: body.to_string() })
 }
@@ -238,6 +247,7 @@ impl<W: World + Send> World for Rehearsal<'_, W> {
     async fn read(&mut self, resource: &AnyResource, query: &Query) -> Result<Fact, Unknown> {
         match query {
             Query::Overrides if self.overrides.is_some() => return Ok(Fact::Overrides(self.overrides.clone())),
+            Query::Trial { .. } if self.trial.is_some() => return Ok(Fact::Trial(self.trial.clone())),
             Query::Gate { name } if !self.held.is_empty() => return Ok(Fact::Gate(Some(held::ready_gate(name)))),
             Query::Flink { path, .. } if self.savepoints.contains(path) => {
                 return Ok(reply(
@@ -276,6 +286,13 @@ impl<W: World + Send> World for Rehearsal<'_, W> {
             // A pull is taken to succeed, unless it has failed already.
             (_, Ok(Fact::Puller(puller))) if !matches!(puller, Some(Puller { pull: Pull::Failed(_), .. })) => {
                 *puller = Some(Puller { uid: String::new(), since: self.now(), pull: Pull::Over });
+            }
+            (Query::Trial { pod }, Ok(Fact::Trial(found))) => {
+                found.take_if(|it| it.is_terminating || self.is_removed(ObjectKind::Pod, pod));
+                // A trial is taken to find nothing, unless it has already.
+                if let Some(Trial { outcome: outcome @ TrialOutcome::Pending(_), .. }) = found {
+                    *outcome = TrialOutcome::Reported(TrialReport::default());
+                }
             }
             // Pods that are booting are taken to get ready.
             (_, Ok(Fact::Gate(Some(gate)))) if gate.phase == Phase::Booting => gate.phase = Phase::Ready,
@@ -320,6 +337,7 @@ impl<W: World + Send> World for Rehearsal<'_, W> {
             Effect::Flink { command, .. } => self.command(resource, command),
             Effect::Create(object) if object.kind == ObjectKind::Deployment => self.climax = Some(launch_of(resource)),
             Effect::Create(object) if let Some(pod) = held::ready_pod(object, self.now()) => self.held.push(pod),
+            Effect::Create(object) if let Some(trial) = passed_trial(object, self.now()) => self.trial = Some(trial),
             Effect::Submit { submission, .. } => {
                 self.climax =
                     Some(Climax::Launch { restore: submission.run["savepointPath"].as_str().map(str::to_owned) });

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use drey_api::config::{Config, FileFormat, is_operator_key};
 use drey_api::spec::{DeploymentSpec, Mode};
-use drey_api::{FlinkVersion, Problem, Problems};
+use drey_api::{Problem, Problems};
 
 use crate::Program;
 use crate::syntax::quoted;
@@ -67,10 +67,10 @@ fn bypasses_the_file(key: &str, mode: Mode) -> bool {
             && starts(&["kubernetes.taskmanager.", "containerized.taskmanager.env.", "$internal.application."])
 }
 
-pub(super) fn check(config: &Config, spec: &DeploymentSpec, version: FlinkVersion, problems: &mut Problems) {
+pub(super) fn check(config: &Config, spec: &DeploymentSpec, format: FileFormat, problems: &mut Problems) {
     const CAUSE: &str = "it has a `#` or a line break, at which Flink 1.x would cut it off";
     const FIX: &str = "pass that text in a file or an environment variable";
-    if FileFormat::of(version) == FileFormat::Yaml {
+    if format == FileFormat::Yaml {
         return;
     }
     let job = spec.job.as_ref();
@@ -107,7 +107,7 @@ mod tests {
         let config = Config::from_iter([("a", "1\nb: 2"), ("c\nd", "3"), ("e", "4\n"), ("e ", "5"), ("drey.x", "5")]);
         assert_eq!(write(&config, FileFormat::Lines), "a: 1\ne: 4\n");
         let mut problems = Problems::default();
-        check(&config, &DeploymentSpec::default(), FlinkVersion::V1_20, &mut problems);
+        check(&config, &DeploymentSpec::default(), FileFormat::Lines, &mut problems);
         let fields: Vec<_> = problems.into_iter().map(|problem| problem.field).collect();
         assert_eq!(
             fields,

@@ -17,7 +17,7 @@ const RENAMED: [(&str, FlinkVersion, &str); 7] = [
     (keys::RETAINED_CHECKPOINTS.key(), FlinkVersion::V1_20, "state.checkpoints.num-retained"),
 ];
 
-pub(super) fn translate(config: &mut Config, version: FlinkVersion) {
+pub(super) fn translate(config: &mut Config, version: FlinkVersion, format: FileFormat) {
     for (name, since, older) in RENAMED {
         if let Some(value) = config.raw(name).filter(|_| version < since && config.raw(older).is_none()) {
             let value = value.to_owned();
@@ -25,7 +25,7 @@ pub(super) fn translate(config: &mut Config, version: FlinkVersion) {
         }
     }
     for option in [keys::JARS, keys::CLASSPATHS, keys::PULL_SECRETS] {
-        restate(config, &option, version, |list| list_text(&list, version));
+        restate(config, &option, format, |list| list_text(&list, format));
     }
     for option in [
         keys::SECRET_MOUNTS,
@@ -34,22 +34,22 @@ pub(super) fn translate(config: &mut Config, version: FlinkVersion) {
         keys::TM_NODE_SELECTOR,
         keys::PARALLELISM_OVERRIDES,
     ] {
-        restate(config, &option, version, |map| map_text(&map, version));
+        restate(config, &option, format, |map| map_text(&map, format));
     }
     for option in [keys::SECRET_VARIABLES, keys::TM_TOLERATIONS] {
-        let item = |map: StringMap| match FileFormat::of(version) {
+        let item = |map: StringMap| match format {
             FileFormat::Lines => join_map(&map),
-            FileFormat::Yaml => map_text(&map, version),
+            FileFormat::Yaml => map_text(&map, format),
         };
-        restate(config, &option, version, |maps| list_text(&maps.into_iter().map(item).collect::<Vec<_>>(), version));
+        restate(config, &option, format, |maps| list_text(&maps.into_iter().map(item).collect::<Vec<_>>(), format));
     }
 }
 
 /// Flink 1.x never reads a list or map as YAML, and Flink 2 does whenever it can.
-fn restate<T: ConfigValue>(config: &mut Config, option: &Opt<T>, version: FlinkVersion, write: impl Fn(T) -> String) {
+fn restate<T: ConfigValue>(config: &mut Config, option: &Opt<T>, format: FileFormat, write: impl Fn(T) -> String) {
     let Some(text) = config.raw(option.key()).map(str::trim_start) else { return };
     let is_yaml = text.starts_with(['[', '{']);
-    let is_misread = match FileFormat::of(version) {
+    let is_misread = match format {
         FileFormat::Lines => is_yaml,
         FileFormat::Yaml => !is_yaml && (text.contains(": ") || text.starts_with("- ")),
     };
@@ -64,7 +64,7 @@ mod tests {
 
     fn translated(version: FlinkVersion, entries: &[(&str, &str)]) -> Vec<String> {
         let mut config = entries.iter().copied().collect();
-        translate(&mut config, version);
+        translate(&mut config, version, FileFormat::of(version));
         config.iter().map(|(key, value)| format!("{key}={value}")).collect()
     }
 

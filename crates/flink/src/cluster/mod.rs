@@ -16,32 +16,48 @@ mod pod;
 mod puller;
 mod resources;
 mod search;
+mod secrets;
 mod settings;
+mod side_pod;
+mod sql;
 mod template;
+mod trial;
 pub mod warm;
 
+use std::borrow::Cow;
+
 pub use combinations::check_job;
-use drey_api::config::{Config, Defaults, OperatorFiles};
+use drey_api::config::{Config, Defaults, FileFormat, OperatorFiles};
 use drey_api::options::bad_values;
 use drey_api::record::Start;
-use drey_api::spec::{DeploymentSpec, Mode};
+use drey_api::spec::{DeploymentSpec, JobSpec, Mode};
 use drey_api::{Digest, FlinkVersion, JobId, Metadata, OwnerReference, Problem, Problems};
 pub use early::starts_task_managers_early;
+pub use helper::REFUSED;
 pub use ingress::ingress;
 pub use mounts::FILE_OPTIONS;
 pub use objects::{ClusterObjects, Reference};
 pub use resources::{Size, Totals};
 pub use search::{FoundSnapshot, SEARCH_ANNOTATION, Search, SearchReport, can_be_searched};
+pub use secrets::SECRETS_CONTAINER;
+use secrets::Secrets;
 use serde_json::Value;
+use sql::SqlJob;
+pub use trial::{StateSource, TRIAL_ANNOTATION, TrialReport};
 
-use crate::{Role, keys, layered, names};
+use crate::{Program, Role, keys, layered, names};
 
 /// A cluster's configuration and pod templates, before the choices of one launch.
 pub struct Blueprint<'a> {
     name: &'a str,
     spec: &'a DeploymentSpec,
     version: FlinkVersion,
-    files: std::borrow::Cow<'a, OperatorFiles>,
+    format: FileFormat,
+    /// The spec's job as Flink gets it, which may be a class of the helper.
+    job: Option<Cow<'a, JobSpec>>,
+    sql: Option<SqlJob>,
+    secrets: Secrets,
+    files: Cow<'a, OperatorFiles>,
     config: Config,
     /// Under the names that the user gave.
     untranslated: Config,
@@ -87,13 +103,35 @@ impl<'a> Blueprint<'a> {
         let version = spec.flink_version.unwrap_or(FlinkVersion::V1_20);
         let mut problems = Problems::default();
 
-        settings::apply(&mut config, metadata, spec, version, &mut problems);
+        let sql = spec.job.as_ref().and_then(|job| SqlJob::of(job, &mut config, version, &mut problems));
+        let secrets = Secrets::of(&config, spec.job.as_ref(), sql.as_ref(), &mut problems);
+        let format = secrets.file_format(version);
+        let job = spec.job.as_ref().map(|job| match sql {
+            Some(_) => Cow::Owned(SqlJob::for_flink(job, &config, spec.mode())),
+            None if secrets.in_arguments => Cow::Owned(Secrets::launcher_of(job)),
+            None => Cow::Borrowed(job),
+        });
+        settings::apply(&mut config, metadata, (spec, job.as_deref()), (version, format), &mut problems);
         let [job_manager, task_manager] =
             Role::ALL.map(|role| resources::apply(&mut config, spec, role, version, &mut problems));
         mounts::check(&config, spec, &files, &mut problems);
         let untranslated = config.clone();
-        dialect::translate(&mut config, version);
-        Self { name, spec, version, files, config, untranslated, job_manager, task_manager, problems }
+        dialect::translate(&mut config, version, format);
+        Self {
+            name,
+            spec,
+            version,
+            format,
+            job,
+            sql,
+            secrets,
+            files,
+            config,
+            untranslated,
+            job_manager,
+            task_manager,
+            problems,
+        }
     }
 
     /// Everything that would keep this cluster from starting as its spec says.
@@ -105,8 +143,32 @@ impl<'a> Blueprint<'a> {
         // A bad value does no harm where a field of the spec has replaced it.
         problems.extend(bad_values(keys::FLINK_OPTIONS, &self.untranslated).map(Problem::from));
         combinations::check(&self.untranslated, self.spec, self.version, &mut problems);
-        config_file::check(&self.untranslated, self.spec, self.version, &mut problems);
+        config_file::check(&self.untranslated, self.spec, self.format, &mut problems);
         problems
+    }
+
+    /// What the author of a valid spec may not expect of its secrets and its script.
+    pub fn warnings(&self) -> Vec<Problem> {
+        [self.secret_warnings(), self.sql_warnings()].concat()
+    }
+
+    /// Whether the pods run Drey's helper in any launch, which they do for secrets and for a script.
+    pub fn needs_helper(&self) -> bool {
+        self.secrets.is_used() || self.sql.is_some()
+    }
+
+    /// Why the Java operator could not start this cluster as its spec says.
+    pub fn reason_to_need_drey(&self) -> Option<&'static str> {
+        let has_jar = self.spec.job.as_ref().is_some_and(|job| Program::of(job).jar.is_some());
+        match (&self.sql, self.mode()) {
+            _ if self.secrets.is_used() => Some("the job would get each `${secret:NAME/KEY}` as that very text"),
+            (Some(_), _) if self.version < FlinkVersion::V2_0 => Some("Flink 1 has no `SqlDriver`"),
+            (Some(_), Mode::Native) if !has_jar => Some("a native application needs a `jarURI` there"),
+            (Some(sql), Mode::Standalone) if sql.jars.len() > usize::from(has_jar) => {
+                Some("a standalone application does not fetch `user.artifacts.artifact-list` there")
+            }
+            _ => None,
+        }
     }
 
     pub fn config(&self) -> &Config {

@@ -1,7 +1,7 @@
 //! The volumes of Flink's container, and the ConfigMaps and Secrets behind them.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use drey_api::config::{Config, FileFormat, OperatorFiles, Opt, StringMap};
+use drey_api::config::{Config, OperatorFiles, Opt, StringMap};
 use drey_api::spec::{DeploymentSpec, Mode};
 use drey_api::{Problem, Problems, options, yaml};
 use serde_json::{Value, json};
@@ -35,7 +35,11 @@ impl Mount {
         Self { volume, in_container: json!({"name": name, "mountPath": path}), source: None, only_for: None }
     }
 
-    fn for_job_manager(self) -> Self {
+    pub(super) fn is_for(&self, role: Role) -> bool {
+        self.only_for.is_none_or(|only| only == role)
+    }
+
+    pub(super) fn for_job_manager(self) -> Self {
         Self { only_for: Some(Role::JobManager), ..self }
     }
 }
@@ -60,14 +64,22 @@ impl Blueprint<'_> {
         if self.mode() == Mode::Native {
             mounts.push(self.template_mount());
         }
+        mounts.extend(self.own_mounts(self.name).into_iter().chain(self.script_mount()));
         mounts
     }
 
     /// The template from which Flink makes its TaskManagers' pods.
     fn template_mount(&self) -> Mount {
-        let files = [(TEMPLATE_FILE.into(), yaml::to_string(&self.full_template(Role::TaskManager)))];
+        let mut pod = self.full_template(Role::TaskManager);
+        // Those pods may outlive the files of a warm launch, so they mount the cluster's.
+        let cluster = self.config.get(&keys::CLUSTER_ID).unwrap_or_default();
+        for mount in self.own_mounts(&cluster).iter().filter(|mount| mount.is_for(Role::TaskManager)) {
+            mount.attach(&mut pod);
+        }
+        self.fill_in_secrets(&mut pod, Role::TaskManager);
+        let files = [(TEMPLATE_FILE.into(), yaml::to_string(&pod))];
         let mut mount = self.files_mount(TEMPLATE_STEM, "/opt/flink/pod-template", files.into()).for_job_manager();
-        if self.template(Role::TaskManager).is_none() {
+        if self.can_do_without_template() {
             mount.volume["configMap"]["optional"] = true.into();
         }
         mount
@@ -76,11 +88,15 @@ impl Blueprint<'_> {
     /// Whether the cluster works without this one of its objects.
     pub fn can_do_without(&self, object: &Object) -> bool {
         let is_template = object.kind == ObjectKind::ConfigMap && object.name().starts_with(TEMPLATE_STEM);
-        is_template && self.template(Role::TaskManager).is_none()
+        is_template && self.can_do_without_template()
+    }
+
+    fn can_do_without_template(&self) -> bool {
+        self.template(Role::TaskManager).is_none() && !self.secrets.are_needed_by(Role::TaskManager)
     }
 
     /// The ConfigMap `<stem>-<cluster>` as the volume `<stem>-volume`. Flink relies on both names.
-    fn files_mount(&self, stem: &str, path: &str, files: Vec<(String, String)>) -> Mount {
+    pub(super) fn files_mount(&self, stem: &str, path: &str, files: Vec<(String, String)>) -> Mount {
         let name = format!("{stem}-{}", self.name);
         let items: Vec<_> = files.iter().map(|(file, _)| json!({"key": file, "path": file})).collect();
         let body = json!({"metadata": {"labels": self.labels()}, "data": StringMap::from_iter(files)});
@@ -95,8 +111,7 @@ impl Blueprint<'_> {
         let operators = if self.files.log.is_empty() { &built_in } else { &self.files.log };
         let logs = self.spec.log_configuration.as_ref().unwrap_or(operators);
         let logs = LOG_FILES.iter().filter_map(|file| Some(((*file).into(), logs.get(*file)?.clone())));
-        let format = FileFormat::of(self.version);
-        let files = logs.chain([(format.file_name().into(), config_file::write(config, format))]);
+        let files = logs.chain([(self.format.file_name().into(), config_file::write(config, self.format))]);
         self.files_mount("flink-config", &config.get(&keys::CONF_DIR), files.collect())
     }
 

@@ -10,7 +10,7 @@ use crate::Program;
 use crate::ha::HaMode;
 use crate::names::{self, MAIN_CONTAINER};
 use crate::object::{append, fields, items, object, overlay};
-use crate::{Role, keys};
+use crate::{Role, keys, secrets};
 
 pub(super) const POD_IP: &str = "_POD_IP_ADDRESS";
 const USER_LIB: &str = "/opt/flink/usrlib";
@@ -28,23 +28,27 @@ impl Blueprint<'_> {
         self.place(spec, role, config);
         self.set_image(&mut main, role);
         self.set_command(&mut main, role, config);
-        for (name, request, limit) in self.size(role).quantities(role, config) {
-            let resources = object(&mut main, "resources");
-            fields(resources, "requests").insert(name.into(), request.into());
-            fields(resources, "limits").insert(name.into(), limit.into());
-        }
+        self.set_resources(&mut main, role, config);
         append(&mut main, "ports", ports(role, config));
         append(&mut main, "env", env(role, config, mounts));
 
         let user_lib = self.user_lib_mount(role, &main, mounts);
-        for mount in mounts.iter().chain(&user_lib).filter(|m| m.only_for.is_none_or(|only| only == role)) {
-            append(spec, "volumes", [mount.volume.clone()]);
-            append(&mut main, "volumeMounts", [mount.in_container.clone()]);
-        }
         let containers = items(spec, "containers");
         containers.retain(|container| container["name"] != MAIN_CONTAINER);
         containers.push(main);
+        for mount in mounts.iter().chain(&user_lib).filter(|mount| mount.is_for(role)) {
+            mount.attach(&mut pod);
+        }
+        self.fill_in_secrets(&mut pod, role);
         pod
+    }
+
+    pub(super) fn set_resources(&self, container: &mut Value, role: Role, config: &Config) {
+        for (name, request, limit) in self.size(role).quantities(role, config) {
+            let resources = object(container, "resources");
+            fields(resources, "requests").insert(name.into(), request.into());
+            fields(resources, "limits").insert(name.into(), limit.into());
+        }
     }
 
     /// The selector always wins, or the Deployment would not own its pods.
@@ -80,7 +84,7 @@ impl Blueprint<'_> {
         append(spec, "tolerations", config.get(&names.tolerations).iter().map(toleration));
     }
 
-    fn set_image(&self, main: &mut Value, role: Role) {
+    pub(super) fn set_image(&self, main: &mut Value, role: Role) {
         let policy = self.config.get(&keys::PULL_POLICY).map(|policy| policy.to_string());
         for (field, option, default) in [
             ("image", self.config.get(&keys::IMAGE), format!("apache/flink:{}", self.version.dotted())),
@@ -97,7 +101,7 @@ impl Blueprint<'_> {
         // With HA each standalone JobManager must publish its own address, not the Service's.
         let own_address = ["-D".to_owned(), format!("jobmanager.rpc.address=$({POD_IP})")];
         let own_address = own_address.into_iter().filter(|_| HaMode::of(config).is_on());
-        main["args"] = match (self.mode(), role, &self.spec.job) {
+        main["args"] = match (self.mode(), role, self.job.as_deref()) {
             (Mode::Native, Role::JobManager, _) => {
                 let target = config.raw("execution.target").unwrap_or_default();
                 let extra = config.get(&keys::JM_ENTRYPOINT_ARGS);
@@ -130,6 +134,14 @@ impl Blueprint<'_> {
     }
 }
 
+impl Mount {
+    /// Adds the volume to the pod, and mounts it in Flink's container.
+    pub(super) fn attach(&self, pod: &mut Value) {
+        append(object(pod, "spec"), "volumes", [self.volume.clone()]);
+        append(template::main_container(pod), "volumeMounts", [self.in_container.clone()]);
+    }
+}
+
 fn standalone_job_options(job: &JobSpec, config: &Config) -> Vec<String> {
     let mut args = vec!["standalone-job".to_owned()];
     if let Some(class) = Program::of(job).entry_class {
@@ -148,7 +160,7 @@ fn standalone_job_options(job: &JobSpec, config: &Config) -> Vec<String> {
 fn job_arguments(job: &JobSpec) -> impl Iterator<Item = String> {
     let args = Program::of(job).args;
     let guard = args.first().filter(|first| *first != "--").map(|_| "--".to_owned());
-    guard.into_iter().chain(args.iter().cloned())
+    guard.into_iter().chain(args.iter().map(|argument| secrets::for_kubernetes(argument)))
 }
 
 fn toleration(entry: &StringMap) -> Value {

@@ -1,28 +1,20 @@
 //! A pod that searches a job's storage for its newest state, and what that pod reports.
 //!
-//! The pod is a JobManager's pod that runs `helper/src/drey/StateSearch.java` in place of Flink. So it
-//! reaches the storage with the same plugins, volumes and credentials.
+//! The pod is a [side pod](super::side_pod) that runs `helper/src/drey/StateSearch.java`.
 
 use drey_api::config::Config;
 use drey_api::{Digest, FlinkVersion, JobId, Time};
 use serde::Deserialize;
-use serde_json::{Value, json};
 
-use super::{Blueprint, helper, template};
-use crate::object::{fields, object, overlay};
-use crate::{Object, ObjectKind, Role, keys};
+use super::Blueprint;
+use super::side_pod::REPORT_FILE;
+use crate::{Object, keys};
 
 /// On the pod: which search it is for.
 pub const SEARCH_ANNOTATION: &str = "drey.flink.apache.org/search";
 
-const REPORT_FILE: &str = "/dev/termination-log";
 /// The kubelet repeats a search that fails, and ends the pod and its sidecars after this long.
 const DEADLINE_SECONDS: u32 = 600;
-/// Flink's `config.sh` works out the class path and the JVM's options, as it does for a JobManager.
-const SCRIPT: &str = r#"_FLINK_HOME_DETERMINED=1
-. "$FLINK_HOME/bin/config.sh"
-exec "$JAVA_RUN" -XX:MaxRAMPercentage=70 $(eval echo $FLINK_ENV_JAVA_OPTS $FLINK_ENV_JAVA_OPTS_JM) \
-  -classpath "$(constructFlinkClassPath):$INTERNAL_HADOOP_CLASSPATHS:/opt/drey/helper.jar" drey.StateSearch "$@""#;
 
 /// Where one job's snapshots are.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -88,52 +80,26 @@ pub fn can_be_searched(config: &Config, version: FlinkVersion) -> bool {
 impl Blueprint<'_> {
     /// The pod, and the ConfigMaps and Secrets that it mounts. Those are to be owned by the pod.
     pub fn search(self, pod_name: &str, search: &Search) -> (Object, Vec<Object>) {
-        let mut labels = self.role_labels(Role::JobManager);
-        // No Service selects it, and neither Flink nor an operator takes it for a part of the cluster.
-        labels.insert("component".into(), "state-search".into());
         // The objects of an earlier search may still be on their way out.
-        let stem = format!("{}-{:.8}", self.name, search.id.to_string());
+        let (cluster, stem) = (self.name, format!("{}-{:.8}", self.name, search.id.to_string()));
         let blueprint = Blueprint { name: &stem, ..self };
-
-        let mut mounts = blueprint.mounts(&blueprint.config);
-        mounts.push(helper::mount(&stem, "/opt/drey"));
-        let mut pod = blueprint.pod(Role::JobManager, &blueprint.config, &mounts);
-        fields(&mut pod, "metadata").retain(|key, _| key == "labels" || key == "annotations");
-        overlay(&mut pod["metadata"], "labels", labels.clone());
-        run_helper(template::main_container(&mut pod), search);
-        let spec = object(&mut pod, "spec");
-        spec["restartPolicy"] = "OnFailure".into();
-        spec["activeDeadlineSeconds"] = DEADLINE_SECONDS.into();
-
-        let mut pod = Object::new(ObjectKind::Pod, pod_name, pod);
+        let mounts = blueprint.mounts_with_helper(&blueprint.config);
+        let command = blueprint.helper_command("drey.StateSearch").into_iter().chain(search.arguments()).collect();
+        let (mut pod, files) = blueprint.side_pod((pod_name, cluster, "state-search"), mounts, command);
+        pod.body["spec"]["activeDeadlineSeconds"] = DEADLINE_SECONDS.into();
         pod.annotate(SEARCH_ANNOTATION, &search.id.to_string());
-        let files = mounts.into_iter().filter_map(|mount| mount.source).map(|mut file| {
-            file.body["metadata"]["labels"] = json!(labels);
-            file
-        });
-        (pod, files.collect())
+        (pod, files)
     }
-}
-
-/// The container keeps its command, since the image's entry point installs the file systems' plugins.
-fn run_helper(container: &mut Value, search: &Search) {
-    const OF_A_SERVER: [&str; 5] = ["ports", "startupProbe", "livenessProbe", "readinessProbe", "lifecycle"];
-    if let Some(fields) = container.as_object_mut() {
-        fields.retain(|key, _| !OF_A_SERVER.contains(&key.as_str()));
-    }
-    let command = ["bash", "-c", SCRIPT, "drey"].map(str::to_owned).into_iter().chain(search.arguments());
-    // Kubernetes would replace `$(NAME)` by a variable of the container.
-    container["args"] = command.map(|word| word.replace('$', "$$")).collect();
-    container["terminationMessagePath"] = REPORT_FILE.into();
-    container["terminationMessagePolicy"] = "File".into();
 }
 
 #[cfg(test)]
 mod tests {
     use drey_api::Metadata;
     use drey_api::config::Defaults;
+    use serde_json::{Value, json};
 
     use super::*;
+    use crate::Role;
 
     fn search(checkpoint_directory: &str) -> (Object, Vec<Object>) {
         let spec = serde_json::from_value(json!({
@@ -185,7 +151,7 @@ mod tests {
     #[test]
     fn a_directory_is_an_argument_of_its_own_and_names_no_variable() {
         let pod = search("s3://a b/$(SECRET);/").0.body;
-        let arguments = &pod["spec"]["containers"][0]["args"].as_array().unwrap()[5..];
+        let arguments = &pod["spec"]["containers"][0]["args"].as_array().unwrap()[6..];
         assert_eq!(arguments, ["s3://a b/$$(SECRET);/e063df19ef5e6be9344359c86a891626", "savepoint-e063df-", ""]);
     }
 }

@@ -1,8 +1,8 @@
 //! The keys that a spec's fields, Drey's defaults and a launch add to the configuration.
 
-use drey_api::config::{Config, Opt, Port, join_list, join_map};
+use drey_api::config::{Config, FileFormat, Opt, Port, join_list, join_map};
 use drey_api::record::Start;
-use drey_api::spec::{DeploymentSpec, Mode, non_blank};
+use drey_api::spec::{DeploymentSpec, JobSpec, Mode, non_blank};
 use drey_api::{FlinkVersion, Metadata, Problem, Problems};
 use url::Url;
 
@@ -31,11 +31,12 @@ const JAVA_17_OPENS: [&str; 12] = [
     "java.util.concurrent.locks",
 ];
 
+/// `job` is the spec's, as Flink gets it.
 pub(super) fn apply(
     config: &mut Config,
     metadata: &Metadata,
-    spec: &DeploymentSpec,
-    version: FlinkVersion,
+    (spec, job): (&DeploymentSpec, Option<&JobSpec>),
+    (version, format): (FlinkVersion, FileFormat),
     problems: &mut Problems,
 ) {
     check_user_keys(config, problems);
@@ -48,9 +49,9 @@ pub(super) fn apply(
     apply_pod_fields(config, spec, version, problems);
     apply_addresses(config, metadata, spec.mode());
     apply_target(config, spec);
-    if let Some(job) = &spec.job {
-        apply_job(config, &metadata.name, job, version);
-        apply_jar(config, Program::of(job), spec.mode(), version, problems);
+    if let Some(job) = job {
+        apply_job(config, &metadata.name, job, format);
+        apply_jar(config, Program::of(job), spec.mode(), (version, format), problems);
         config.set("parallelism.default", parallelism(spec, job, config).to_string());
         // The JobManager has to outlive its job, or nobody could ask how the job ended.
         config.set("execution.shutdown-on-application-finish", "false");
@@ -183,12 +184,19 @@ fn apply_target(config: &mut Config, spec: &DeploymentSpec) {
     }
 }
 
-fn apply_jar(config: &mut Config, program: Program<'_>, mode: Mode, version: FlinkVersion, problems: &mut Problems) {
+fn apply_jar(
+    config: &mut Config,
+    program: Program<'_>,
+    mode: Mode,
+    (version, format): (FlinkVersion, FileFormat),
+    problems: &mut Problems,
+) {
     const FIELD: &str = "spec.job.jarURI";
     const EXAMPLE: &str = "write it as in `local:///opt/flink/usrlib/job.jar`";
     let Some(jar) = program.jar else {
         // From 2.2 on, Flink also finds the entry class on its own class path.
-        let needs_jar = mode == Mode::Native && version < FlinkVersion::new(2, 2) && program.language == Language::Java;
+        let needs_jar =
+            mode == Mode::Native && version < FlinkVersion::new(2, 2) && program.language != Language::Python;
         if needs_jar && config.get(&keys::JARS).len() != 1 {
             problems.add(FIELD, "a native application needs exactly one jar", EXAMPLE);
         }
@@ -198,11 +206,11 @@ fn apply_jar(config: &mut Config, program: Program<'_>, mode: Mode, version: Fli
         problems.add(FIELD, "it has a character that a URI cannot hold", "percent-encode it");
     }
     match (mode, Url::parse(jar)) {
-        (Mode::Native, _) => config.put(&keys::JARS, list_text(&[jar.into()], version)),
+        (Mode::Native, _) => config.put(&keys::JARS, list_text(&[jar.into()], format)),
         (Mode::Standalone, Ok(url)) => {
             let url = String::from(url);
             let url = url.strip_prefix("local:").map_or_else(|| url.clone(), |path| format!("file:{path}"));
-            config.put(&keys::CLASSPATHS, list_text(&[url], version));
+            config.put(&keys::CLASSPATHS, list_text(&[url], format));
         }
         (Mode::Standalone, Err(_)) => problems.add(FIELD, "it is not a URI with a scheme", EXAMPLE),
     }
@@ -217,7 +225,7 @@ impl Blueprint<'_> {
         for folded in [keys::JM_ANNOTATIONS.key(), keys::JM_OWNER.key()] {
             config.retain(|key| !key.strip_prefix(folded).is_some_and(|rest| rest.starts_with('.')));
         }
-        config.put(&keys::JM_ANNOTATIONS, map_text(&annotations, self.version));
+        config.put(&keys::JM_ANNOTATIONS, map_text(&annotations, self.format));
         let owner = &launch.owner;
         let entry = join_map([
             ("apiVersion", &*owner.api_version),

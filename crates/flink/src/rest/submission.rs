@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::Program;
-use crate::keys;
+use crate::{keys, secrets};
 
 /// Fetch the jar, upload it, run it, and delete it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -75,7 +75,8 @@ impl Submission {
             let mut config = config.clone();
             config.retain(|key| !is_operator_key(key) && !key.starts_with("$internal."));
             config.unset(&keys::RESTORE_PATH);
-            run["flinkConfiguration"] = config.iter().collect();
+            // The cluster has filled its secrets in, and a reference would replace the value.
+            run["flinkConfiguration"] = config.iter().filter(|(_, value)| !secrets::needs_filling(value)).collect();
         }
         let jar = program.jar.map(str::to_owned);
         Self { job, jar, jar_headers: config.get(&options::ARTIFACT_HEADERS), run }
@@ -87,8 +88,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_body_fits_the_version_and_holds_no_operator_key() {
-        let config = Config::from_iter([(options::ARTIFACT_HEADERS.key(), "Authorization:x"), ("a", "b")]);
+    fn the_body_fits_the_version_and_holds_no_operator_key_and_no_reference() {
+        let config = Config::from_iter([
+            (options::ARTIFACT_HEADERS.key(), "Authorization:x"),
+            ("a", "b"),
+            ("c", "${secret:d/e}"),
+        ]);
         let body = |version| Submission::new(JobId::derive(&[]), &JobSpec::default(), &config, version, None).run;
         let fields = |body: Value| body.as_object().unwrap().keys().cloned().collect::<Vec<_>>();
         assert_eq!(fields(body(FlinkVersion::V1_15)), ["jobId", "programArgsList", "restoreMode"]);

@@ -86,6 +86,7 @@ impl LiveWorld<'_> {
                 Fact::Log(String::from_utf8_lossy(&api.get(&log).await?).into_owned())
             }
             Query::Searcher { pod } => Fact::Searcher(Box::pin(facts::searcher(api, namespace, pod)).await?),
+            Query::Trial { pod } => Fact::Trial(Box::pin(facts::trial(api, namespace, pod)).await?),
             Query::Gate { name } => Fact::Gate(facts::gate(api, namespace, name).await?),
             Query::Puller { pod } => Fact::Puller(Box::pin(facts::puller(api, namespace, pod)).await?),
         })

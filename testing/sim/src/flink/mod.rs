@@ -27,6 +27,8 @@ pub(crate) const EXITING_CLASS: &str = "Exiting";
 pub const CODE_KEY: &str = "code";
 pub(crate) const NO_CHECKPOINTS_KEY: &str = "no-checkpoints";
 pub(crate) const LACKS_OPERATOR_KEY: &str = "lacks-an-operator";
+/// With this option, the script of a SQL job does not compile.
+pub(crate) const BROKEN_SCRIPT_KEY: &str = "sim.broken-script";
 const RESULT_LIFETIME: Duration = Duration::from_mins(5);
 const ENDED_JOB_LIFETIME: Duration = Duration::from_hours(1);
 const MAIN_FAILED: &str = "org.apache.flink.client.program.ProgramInvocationException: The main method caused an error";
@@ -62,7 +64,8 @@ impl Program {
             id,
             code: config.raw(CODE_KEY).unwrap_or_default().into(),
             restore,
-            main_fails: config.raw("$internal.application.main") == Some(BROKEN_CLASS),
+            main_fails: config.raw("$internal.application.main") == Some(BROKEN_CLASS)
+                || config.raw(BROKEN_SCRIPT_KEY).is_some(),
             main_exits: config.raw("$internal.application.main") == Some(EXITING_CLASS),
             takes_checkpoints: config.raw(NO_CHECKPOINTS_KEY).is_none(),
             checkpoint_directory: config.get(&keys::CHECKPOINT_DIR),

@@ -9,6 +9,7 @@ mod round;
 mod searchers;
 mod site;
 mod sites;
+mod trials;
 
 use std::collections::BTreeMap;
 
@@ -22,6 +23,7 @@ pub(crate) use searchers::Searchers;
 use serde_json::{Value, json};
 pub(crate) use site::{Site, Weather};
 pub(crate) use sites::Sites;
+pub(crate) use trials::Trials;
 
 pub(crate) const FOREGROUND: &str = "foregroundDeletion";
 

@@ -62,7 +62,7 @@ impl Searchers {
                 outcome: if has_image { SearchOutcome::Pending(None) } else { SearchOutcome::Hindered(pull_failure()) },
             },
             owner: owner.into(),
-            arguments: strings(container["args"].as_array().into_iter().flatten().skip(5)),
+            arguments: strings(container["args"].as_array().into_iter().flatten().skip(6)),
             missing_files: strings(volumes.iter().map(|volume| &volume["configMap"]["name"])),
             boots_at: has_image.then_some(now + BOOT_TIME),
         });

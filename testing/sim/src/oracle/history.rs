@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use drey_api::spec::UpgradeMode;
+use drey_api::spec::{DesiredState, UpgradeMode};
 use drey_api::status::{CommonStatus, JobState};
 use drey_api::{JobId, Time};
 use drey_core::{AnyResource, Event};
@@ -157,6 +157,21 @@ impl History {
     pub(super) fn is_edited(&self) -> bool {
         let differs = |launch: &Launch| self.requests_since(launch.generation).any(|it| it.essence != launch.essence);
         self.launch.as_ref().is_some_and(differs)
+    }
+
+    /// Whether each of those edits is a script that does not compile, or that would lose state without leave.
+    pub(super) fn has_only_harmful_edits(&self) -> bool {
+        let Some(launch) = &self.launch else { return false };
+        let loses_state = |it: &Request| {
+            it.mode != UpgradeMode::Stateless && !it.drops_unclaimed_state && launch.essence.flaw != it.essence.flaw
+        };
+        self.requests_since(launch.generation).filter(|it| it.essence != launch.essence).all(|it| {
+            match it.essence.flaw {
+                Some(Flaw::BrokenMain) => it.essence.state == DesiredState::Running,
+                Some(Flaw::LacksOperator) => loses_state(it),
+                _ => false,
+            }
+        })
     }
 
     /// `allowNonRestoredState` asks for another try of a job that was not seen to run.

@@ -54,6 +54,7 @@ pub enum Rule {
     OneSideRuns,
     FreshHandOver,
     ServingSideIsUntouched,
+    ScriptIsTried,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -20,7 +20,7 @@ use crate::ending::Ending;
 use crate::flink::{Happening, JobManager, SavepointLuck};
 use crate::kube::Weather;
 use crate::simulation::Simulation;
-use crate::user::{Essence, SAVEPOINT_ON_DELETION, SIDES};
+use crate::user::{Essence, SAVEPOINT_ON_DELETION, SIDES, SQL};
 
 #[derive(Default)]
 pub(crate) struct Pair {
@@ -422,6 +422,14 @@ impl Simulation {
                 Some(Ending::MustUndo)
             }
             (_, Some((_, Reason::UpgradeFailed | Reason::ValidationError))) => is_down.then_some(Ending::MustUndo),
+            (_, side)
+                if self.traits.has(SQL)
+                    && (says(Reason::ReleaseRefused) || matches!(side, Some((_, Reason::ReleaseRefused)))) =>
+            {
+                let ending = if is_down { Ending::BadSpec } else { Ending::KeptRunning };
+                let side = side.map(|(side, _)| side).or(alone)?;
+                self.has_doubtful_script(self.job_history(side).last_launched()).then_some(ending)
+            }
             (JobState::Suspended, _) => {
                 (essence.state == DesiredState::Suspended && is_down).then_some(Ending::Suspended)
             }

@@ -9,7 +9,7 @@ use drey_api::record::Record;
 use drey_api::spec::{BlueGreenSpec, DeploymentSpec, DesiredState, FlinkSpec, UpgradeMode};
 use drey_core::AnyResource;
 
-use crate::flink::{BROKEN_CLASS, CODE_KEY, EXITING_CLASS, LACKS_OPERATOR_KEY};
+use crate::flink::{BROKEN_CLASS, BROKEN_SCRIPT_KEY, CODE_KEY, EXITING_CLASS, LACKS_OPERATOR_KEY};
 use crate::kube::{BAD_IMAGE, UNREADY_IMAGE};
 use crate::user::{Essence, Flaw};
 
@@ -56,6 +56,7 @@ pub(super) fn essence_of(spec: &impl FlinkSpec) -> Option<Essence> {
             (Some(UNREADY_IMAGE), _) => Some(Flaw::UnreadySidecar),
             (_, Some(BROKEN_CLASS)) => Some(Flaw::BrokenMain),
             (_, Some(EXITING_CLASS)) => Some(Flaw::MainExits),
+            _ if config.raw(BROKEN_SCRIPT_KEY).is_some() => Some(Flaw::BrokenMain),
             _ => config.raw(LACKS_OPERATOR_KEY).map(|_| Flaw::LacksOperator),
         },
         state: DesiredState::Running,

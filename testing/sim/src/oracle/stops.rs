@@ -9,7 +9,7 @@ use drey_flink::rest::Command;
 
 use super::access::Access;
 use super::{Job, Rule};
-use crate::user::DRAIN;
+use crate::user::{DRAIN, SQL};
 
 impl Job<'_> {
     /// Judged when the operator sends it, since a late arrival is not its choice.
@@ -33,13 +33,15 @@ impl Job<'_> {
         let was_seen_running = self.status().is_some_and(|status| {
             status.reconciliation_status.is_stable() && status.job_status.state == Some(JobState::Running)
         });
-        let is_needed = self.history.is_edited()
-            || self.is_being_deleted()
+        let has_other_cause = self.is_being_deleted()
             || self.history.needs_restart
             || needs_rescale
             || self.has_edited_cluster()
             || !was_seen_running;
+        let is_needed = has_other_cause || self.history.is_edited();
         self.require(is_needed, Rule::NoNeedlessStop, || format!("nothing asked the operator to {effect}"));
+        let is_untried = self.traits.has(SQL) && !has_other_cause && self.history.has_only_harmful_edits();
+        self.require(!is_untried, Rule::ScriptIsTried, || format!("for a bad script, the operator tries to {effect}"));
     }
 
     /// The operator removes its finalizer.

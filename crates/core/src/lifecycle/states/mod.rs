@@ -9,6 +9,7 @@ mod suspended;
 mod suspending;
 
 use drey_api::options;
+pub(super) use starting::redeploy_path;
 
 use super::goal::Cause;
 use super::observe::end::keep_failure;

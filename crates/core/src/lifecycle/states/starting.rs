@@ -52,6 +52,14 @@ impl<'a, Spec: Comparable> Reconciler<'_, 'a, Spec> {
         if self.is_deleting() {
             return self.finish_deletion(next.clone(), restore, headed_for).map(Some);
         }
+        if let Some((desired, diff)) = &edit
+            && let Some(objection) = self.try_edit_between_runs(desired, diff, restore)?
+        {
+            // The recorded spec goes on in place of an edit that is refused.
+            let Some(trouble) = objection.trouble() else { return Ok(Some(objection)) };
+            self.pass.report_also(trouble.clone());
+            return Ok(None);
+        }
         Ok(edit.map(|(desired, diff)| self.take_up_edit(desired, &diff, restore.clone(), headed_for)))
     }
 
@@ -128,6 +136,6 @@ impl<'a, Spec: Comparable> Reconciler<'_, 'a, Spec> {
     }
 }
 
-pub(super) fn redeploy_path<'s>(desired: &'s impl FlinkSpec, diff: &Diff) -> Option<&'s str> {
+pub(in crate::lifecycle) fn redeploy_path<'s>(desired: &'s impl FlinkSpec, diff: &Diff) -> Option<&'s str> {
     desired.job()?.initial_savepoint().filter(|_| diff.class() == Class::SavepointRedeploy)
 }

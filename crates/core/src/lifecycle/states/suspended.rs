@@ -25,6 +25,9 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             return Ok(SUSPENDED);
         };
         announce_change::<Spec>(self.pass, &diff);
+        if let Some(objection) = self.try_edit_between_runs(desired, &diff, &restore)? {
+            return Ok(objection);
+        }
         if wanted_state(desired) == DesiredState::Running {
             return Ok(self.restart_for_edit(desired, &diff, restore));
         }

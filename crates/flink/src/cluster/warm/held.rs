@@ -9,7 +9,7 @@ use super::gate::{self, StateToFit};
 use crate::cluster::early::task_manager_name;
 use crate::cluster::mounts::Mount;
 use crate::cluster::pod::POD_IP;
-use crate::cluster::{Blueprint, JobLaunch, Launch, helper, template};
+use crate::cluster::{Blueprint, JobLaunch, Launch, template};
 use crate::object::{append, fields, items, object, overlay};
 use crate::{Object, ObjectKind, Role, keys};
 
@@ -47,8 +47,7 @@ impl Blueprint<'_> {
         labels.insert("component".into(), "warm-upgrade".into());
 
         let renamed = Blueprint { name: &stem, ..self };
-        let mut mounts = renamed.mounts(&config);
-        mounts.push(helper_in_lib(&stem, &config));
+        let mounts = renamed.mounts_with_helper(&config);
         let blueprint = Blueprint { name: cluster, ..renamed };
 
         let pod = |role, name: &str| blueprint.held_pod(role, name, launch, &config, &mounts);
@@ -128,15 +127,6 @@ fn count_held_pods(rule: &mut Value) {
 
 fn held_component(role: Role) -> String {
     format!("{HELD_PREFIX}{}", role.component())
-}
-
-/// Flink's scripts put each jar of `lib` on the class path. That directory is beside the configuration's.
-fn helper_in_lib(stem: &str, config: &Config) -> Mount {
-    let conf = config.get(&keys::CONF_DIR);
-    let home = conf.trim_end_matches('/').rsplit_once('/').map_or("", |(home, _)| home);
-    let mut mount = helper::mount(stem, &format!("{home}/lib/drey-{}", helper::FILE));
-    mount.in_container["subPath"] = helper::FILE.into();
-    mount
 }
 
 fn files(mounts: Vec<Mount>, labels: &StringMap) -> impl Iterator<Item = Object> {
