@@ -46,7 +46,10 @@ final class SqlSession {
         }
         // Whatever reads the job's plan later needs the classes of these jars, and of those that statements add.
         Object resources = Reflection.field(TableEnvironmentImpl.class, "resourceManager").get(tables);
-        Thread.currentThread().setContextClassLoader(((ResourceManager) resources).getUserClassLoader());
+        ClassLoader classes = ((ResourceManager) resources).getUserClassLoader();
+        Thread.currentThread().setContextClassLoader(classes);
+        // Flink 1 compiles a job's generated operators with the environment's loader when it submits the job.
+        Reflection.field(StreamExecutionEnvironment.class, "userClassloader").set(environment, classes);
     }
 
     /** Flink reads some options only when it makes the table environment. */
