@@ -21,6 +21,18 @@ replicas: 1
 strategy:
   type: Recreate
 
+# Drey.
+podDisruptionBudget:
+  # Keep one of several replicas up while nodes are drained.
+  create: false
+  # Let the operator create budgets for `drey.disruption-budget.max-unavailable`. Any job's author can then block a drain.
+  allowForJobs: false
+
+# Drey: holds the eviction of a job's pods while the job moves, if the job has `drey.drain.guard: "true"`.
+# Without `watchNamespaces`, the operator also gets the right to watch nodes.
+drainGuard:
+  enabled: false
+
 # The Deployment's name and selector; `flink-kubernetes-operator` if empty.
 nameOverride: ""
 # The name of any account, role or binding whose own name is empty.

@@ -319,6 +319,24 @@ const WEAKNESSES: &[Weakness] = &[
         scenario: "script_would_lose_state",
         edits: &[["deployment/trial.rs", "if !lost.is_empty() && !may_drop()", "if lost.is_empty() && may_drop()"]],
     },
+    Weakness {
+        name: "N1 A job moves again, for pods that only the cache still has",
+        scenario: "drain_while_the_cache_lags",
+        edits: &[[
+            "lifecycle/moving.rs",
+            "self.leaving(Freshness::Fresh)?;\n        let Some(node)",
+            "self.leaving(Freshness::Cached)?;\n        let Some(node)",
+        ]],
+    },
+    Weakness {
+        name: "N2 An eviction is held anew after its deadline",
+        scenario: "drain_outlasts_the_operator",
+        edits: &[[
+            "drain.rs",
+            "is_some_and(has_been_let_go) => Eviction::Allow",
+            "is_some_and(has_been_let_go) => Eviction::Hold",
+        ]],
+    },
 ];
 
 /// Each file that the weakness changes, with its new text.

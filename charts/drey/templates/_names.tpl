@@ -69,6 +69,11 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" | 
 {{- end }}
 {{- end }}
 
+{{/* Only a ClusterRole can grant that. */}}
+{{- define "drey.watchesNodes" -}}
+{{- if all (.Values.drainGuard).enabled .Values.rbac.create .Values.rbac.operatorRole.create (empty .Values.watchNamespaces) }}true{{ end }}
+{{- end }}
+
 {{- define "drey.webhookConfiguration" -}}
 flink-operator-{{ .Release.Namespace }}-webhook-configuration
 {{- end }}

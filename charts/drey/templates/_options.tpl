@@ -123,6 +123,9 @@ kubernetes.operator.leader-election.enabled: true
 kubernetes.operator.leader-election.lease-name: flink-operator-lease
 {{- end }}
 {{- end }}
+{{- if and (include "drey.watchesNodes" .) (not (include "drey.option" (list . "drey.drain.watch-nodes"))) }}
+drey.drain.watch-nodes: true
+{{- end }}
 {{- if include "drey.addsReporter" . }}
 kubernetes.operator.metrics.reporter.chart.factory.class: org.apache.flink.metrics.prometheus.PrometheusReporterFactory
 kubernetes.operator.metrics.reporter.chart.port: {{ include "drey.metricsPort" . }}

@@ -9,8 +9,13 @@
 {{- $rules := .Files.Get "files/operator-rules.yaml" | fromYamlArray }}
 {{- $leaseRules := list }}
 {{- range $rules }}{{ if has "leases" .resources }}{{ $leaseRules = append $leaseRules . }}{{ end }}{{ end }}
-{{- if ($rbac.nodesRule).create }}
+{{- if include "drey.watchesNodes" . }}
+{{- $rules = append $rules (dict "apiGroups" (list "") "resources" (list "nodes") "verbs" (list "list" "watch")) }}
+{{- else if ($rbac.nodesRule).create }}
 {{- $rules = append $rules (dict "apiGroups" (list "") "resources" (list "nodes") "verbs" (list "list")) }}
+{{- end }}
+{{- if (.Values.podDisruptionBudget).allowForJobs }}
+{{- $rules = append $rules (dict "apiGroups" (list "policy") "resources" (list "poddisruptionbudgets") "verbs" (list "get" "create" "update" "delete")) }}
 {{- end }}
 {{- $watched := .Values.watchNamespaces | default (list "") }}
 {{- range (.Values.watchNamespaces | empty | ternary $watched (append $watched .Release.Namespace) | uniq) }}

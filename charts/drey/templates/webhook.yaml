@@ -1,3 +1,22 @@
+{{- /* (list $ PATH): what all hooks have in common. */}}
+{{- define "drey.hook" -}}
+{{- $root := first . -}}
+admissionReviewVersions: [v1]
+clientConfig:
+  service: { name: flink-operator-webhook-service, namespace: {{ quote $root.Release.Namespace }}, path: {{ last . }} }
+  {{- if eq (include "drey.certificateSource" $root) "secret" }}
+  caBundle: {{ required "webhook.certificate.caBundle: `source: secret` needs it; set it to the issuer's certificate, as PEM" $root.Values.webhook.certificate.caBundle | b64enc }}
+  {{- end }}
+{{- with $root.Values.watchNamespaces }}
+namespaceSelector:
+  matchExpressions:
+    - { key: kubernetes.io/metadata.name, operator: In, values: {{ uniq . | toJson }} }
+{{- end }}
+{{- end }}
+
+{{- if and (.Values.drainGuard).enabled (not (include "drey.hasHook" (list . "validator"))) }}
+{{- fail "drainGuard.enabled: the guard is a part of the validating webhook, which is off; set `webhook.create` to true" }}
+{{- end }}
 {{- $certificate := include "drey.certificateSource" . }}
 {{- if $certificate }}
 apiVersion: v1
@@ -32,25 +51,15 @@ metadata:
   {{- end }}
 webhooks:
   - name: {{ $hook.name }}.flink.apache.org
-    admissionReviewVersions: [v1]
+    {{- include "drey.hook" (list $ $hook.path) | nindent 4 }}
     sideEffects: None
     failurePolicy: Fail
-    clientConfig:
-      service: { name: flink-operator-webhook-service, namespace: {{ quote $.Release.Namespace }}, path: {{ $hook.path }} }
-      {{- if eq $certificate "secret" }}
-      caBundle: {{ required "webhook.certificate.caBundle: `source: secret` needs it; set it to the issuer's certificate, as PEM" $.Values.webhook.certificate.caBundle | b64enc }}
-      {{- end }}
     rules:
       - apiGroups: [flink.apache.org]
         apiVersions: ["*"]
         scope: Namespaced
         operations: [CREATE, UPDATE]
         resources: {{ toJson $hook.resources }}
-    {{- with $.Values.watchNamespaces }}
-    namespaceSelector:
-      matchExpressions:
-        - { key: kubernetes.io/metadata.name, operator: In, values: {{ uniq . | toJson }} }
-    {{- end }}
     {{- if semverCompare ">=1.28-0" $.Capabilities.KubeVersion.Version }}
     {{- /* So a finalizer comes off even while the webhook is down. */}}
     matchConditions:
@@ -59,5 +68,14 @@ webhooks:
           request.operation != 'UPDATE' || has(object.spec) != has(oldObject.spec)
           || has(object.spec) && object.spec != oldObject.spec
     {{- end }}
+  {{- if and (eq $key "validator") ($.Values.drainGuard).enabled }}
+  - name: drainguard.flink.apache.org
+    {{- include "drey.hook" (list $ "/evict") | nindent 4 }}
+    sideEffects: NoneOnDryRun
+    failurePolicy: Ignore
+    timeoutSeconds: 3
+    rules:
+      - { apiGroups: [""], apiVersions: [v1], scope: Namespaced, operations: [CREATE], resources: [pods/eviction] }
+  {{- end }}
 {{- end }}
 {{- end }}

@@ -28,6 +28,7 @@ pub struct Record<Spec> {
 /// What a restarted operator has to go on with.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
+#[expect(clippy::struct_excessive_bools, reason = "independent intents, in their stored form")]
 pub struct Intents {
     /// A request to stop the job may have been sent.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -84,6 +85,35 @@ pub struct Intents {
     /// The next run has pods already. Once the record says that the run has started, their gate may be open.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub warm: Option<Box<WarmStart>>,
+    #[serde(rename = "move", skip_serializing_if = "Option::is_none")]
+    pub moving: Option<Box<Move>>,
+    /// The resource may have a PodDisruptionBudget.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_budget: bool,
+}
+
+/// A job's move off the nodes that are being drained. It is stored until the job runs again.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Move {
+    /// The first of those nodes.
+    pub node: String,
+    pub since: Time,
+    pub step: MoveStep,
+    pub step_since: Time,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum MoveStep {
+    Queued,
+    WarmingUp,
+    /// The run is stopped, and another follows.
+    Stopping,
+    Checkpointing,
+    /// Drey deletes the pods on those nodes, and Flink restarts the job.
+    Evicting,
+    Restarting,
 }
 
 /// A launch whose pods were booted beside the last run. It is stored until they are an ordinary cluster.

@@ -142,6 +142,9 @@ impl<'a> Entry<'a> {
             (Some(since), None) => sheet.add("Running", PLAIN, &at(since)),
             (None, _) => sheet.add("Running", WARNING, "It has not been seen to run."),
         }
+        for drain in &run.drains {
+            sheet.add("Moved", PLAIN, &format!("{} The node {} was drained.", drain.time.whole_seconds(), drain.node));
+        }
         for warning in &run.warnings {
             sheet.add(
                 "Warning",
@@ -199,6 +202,7 @@ const fn cause_in_words(cause: Cause) -> &'static str {
         Cause::Rollback => "The run before it did not become stable, so Drey went back to the last stable spec.",
         Cause::Autoscaler => "The autoscaler changed the parallelism.",
         Cause::Failure => "The run before it had failed.",
+        Cause::Drain => "A node of the job was drained.",
         Cause::Recovery => "The job was lost, cancelled or unhealthy, or its session cluster restarted.",
         Cause::Unknown => "The run is older than its history.",
     }

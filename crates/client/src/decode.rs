@@ -3,9 +3,9 @@
 use drey_api::config::StringMap;
 use drey_api::{Kind, OwnerReference, Time};
 use drey_core::facts::{
-    Activity, Cluster, DETACHED_ANNOTATION, Deployment, Exit, Gate, HALT_ANNOTATION, HaEntry, Halt, HeldPod, History,
-    LAUNCH_ANNOTATION, Owner, Pod, PodProblem, Pull, Puller, RETAINED_ANNOTATION, STARTED_ANNOTATION,
-    SUPERSEDED_ANNOTATION, SearchOutcome, Searcher,
+    Activity, Cluster, DETACHED_ANNOTATION, Deployment, EVICTION_ANNOTATION, Exit, Gate, HALT_ANNOTATION, HaEntry,
+    Halt, HeldPod, History, LAUNCH_ANNOTATION, Owner, Pod, PodProblem, Pull, Puller, RETAINED_ANNOTATION,
+    STARTED_ANNOTATION, SUPERSEDED_ANNOTATION, SearchOutcome, Searcher,
 };
 use drey_flink::cluster::warm::gate::Phase;
 use drey_flink::cluster::warm::{HELD_ANNOTATION, held_role};
@@ -339,6 +339,9 @@ impl PodObject {
         });
         Some(Pod {
             name: self.metadata.name.clone(),
+            uid: (*self.metadata.uid).into(),
+            node: self.spec.as_ref().map(|spec| &*spec.node_name).filter(|it| !it.is_empty()).map(Box::from),
+            eviction_held_since: self.metadata.annotation(EVICTION_ANNOTATION).and_then(|text| text.parse().ok()),
             role,
             ready,
             created: self.metadata.creation_timestamp.unwrap_or_default(),

@@ -31,6 +31,8 @@ pub const STARTED_ANNOTATION: &str = "drey.flink.apache.org/started";
 pub const SUPERSEDED_ANNOTATION: &str = "drey.flink.apache.org/superseded-by";
 /// On a Deployment whose owner reference Drey has removed: the uid of its resource.
 pub const DETACHED_ANNOTATION: &str = "drey.flink.apache.org/detached-from";
+/// On a pod: when the drain guard first held its eviction.
+pub const EVICTION_ANNOTATION: &str = "drey.flink.apache.org/eviction-held-since";
 /// On an HA ConfigMap that outlives its resource. Drey neither uses nor deletes such a map.
 pub const RETAINED_ANNOTATION: &str = "drey.flink.apache.org/retained";
 

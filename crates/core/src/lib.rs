@@ -17,6 +17,7 @@ mod blue_green;
 mod companion;
 mod deployment;
 pub mod diff;
+pub mod drain;
 pub mod driver;
 mod effect;
 mod event;

@@ -128,6 +128,12 @@ pub(crate) struct RunMemory {
     pub(crate) owes_task_managers: bool,
     /// The held launch that Drey has given up.
     pub(crate) goes_cold: Option<Box<Digest>>,
+    /// Until when a move that waits for its turn keeps its place.
+    pub(crate) in_line_until: Option<Time>,
+    /// The job cannot move in the usual way, so it stays on a cordoned node until one of its pods is evicted.
+    pub(crate) awaits_eviction: bool,
+    /// When the last move ended.
+    pub(crate) moved_at: Option<Time>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -194,6 +200,10 @@ pub struct Figures {
     pub is_rewound: bool,
     /// When the new spec is rolled back, unless it runs by then.
     pub rollback_at: Option<Time>,
+    /// The moves off a drained node that this process has seen to their end.
+    pub moves: u32,
+    /// The job's place in the queue of moves.
+    pub moving_since: Option<Time>,
     pub(crate) checkpoints: Option<Box<CheckpointWatch>>,
     pub(crate) stopped_at: Option<Time>,
     pub(crate) read_at: Option<Time>,

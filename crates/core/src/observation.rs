@@ -3,8 +3,8 @@
 use std::any::Any;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use drey_api::JobId;
 use drey_api::spec::{JobKind, Mode};
+use drey_api::{JobId, Time};
 use drey_autoscaler::Overrides;
 use drey_flink::Object;
 use drey_flink::cluster::Reference;
@@ -12,6 +12,7 @@ use drey_flink::ha::ZooKeeper;
 use drey_flink::rest::{Endpoint, Reply};
 
 use crate::AnyResource;
+use crate::drain::DrainingNode;
 use crate::facts::{
     Admission, Cluster, Gate, HaMetadata, PodProblem, Presence, Puller, Searcher, SessionJobSummary, SnapshotSummary,
     SubmissionState, Trial,
@@ -32,7 +33,7 @@ pub enum Process {
     Previous,
 }
 
-/// Every query is about the resource's own namespace.
+/// Unless it says otherwise, a query is about the resource's own namespace.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Query {
     Cluster {
@@ -61,6 +62,10 @@ pub enum Query {
     /// The FlinkSessionJobs that name this resource.
     SessionJobs(Freshness),
     Submission(JobId),
+    /// From memory. There are none unless the operator watches nodes.
+    DrainingNodes,
+    /// From memory: how many other jobs, in any namespace, have a place in the queue of moves from before that time.
+    MovesBefore(Time),
     DryRun(Arc<Object>),
     Exists(Reference),
     /// Why a pod's volumes do not mount. Only its Events say so.
@@ -99,6 +104,8 @@ impl Query {
             | Self::ZooKeeper(_)
             | Self::Overrides
             | Self::Snapshots
+            | Self::DrainingNodes
+            | Self::MovesBefore(_)
             | Self::SessionJobs(Freshness::Cached)
             | Self::Submission(_) => 0,
             _ => 1,
@@ -117,6 +124,8 @@ pub enum Fact {
     Snapshots(Vec<SnapshotSummary>),
     SessionJobs(Vec<SessionJobSummary>),
     Submission(SubmissionState),
+    DrainingNodes(Vec<DrainingNode>),
+    MovesBefore(usize),
     DryRun(Admission),
     Exists(Presence),
     MountFailure(Option<PodProblem>),

@@ -173,6 +173,9 @@ reasons! {
     ColdUpgrade: "An upgrade that was meant to be warm goes on without pods that were booted ahead.", [];
     StoringResult: "Drey is waiting for Flink to store that the old job has ended.", [];
     Adopting: "The job has started in pods that were booted ahead, and Drey is making an ordinary cluster of them.", [InspectPods];
+    Moving: "A node of the job is being drained, and Drey moves the job off it.", [];
+    MovePostponed: "A job stays on a cordoned node, because it cannot move warm, or cannot move with all of its state.", [InspectPods, CheckSavepointStorage];
+    Moved: "The job runs again after its move off a drained node.", [];
     SavepointPending: "The upgrade waits for a savepoint that is under way.", [];
     CheckpointPending: "The upgrade waits for a checkpoint that is under way.", [];
     Checkpointing: "Drey is taking a checkpoint before a stop.", [];

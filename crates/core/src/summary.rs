@@ -6,7 +6,7 @@ use drey_api::{FlinkVersion, Problem, Problems, Time, options};
 
 use crate::diff::Comparable;
 use crate::ledger::{Ending, Ledger, Lifecycle, Release, Rollout};
-use crate::lifecycle::{rollback_deadline, rollback_notice, trouble_of_the_stable_spec};
+use crate::lifecycle::{place_in_queue, rollback_deadline, rollback_notice, trouble_of_the_stable_spec};
 use crate::observation::Memo;
 use crate::pass::{Need, Pass};
 use crate::progress::{Progress, Trouble};
@@ -87,6 +87,7 @@ pub(crate) fn summarize<Spec: Comparable>(
     {
         pass.report_also(rollback_notice(time));
     }
+    pass.memory.figures.moving_since = place_in_queue(pass, ledger.moving());
     let (figures, is_live) = (&mut pass.memory.figures, ledger.lifecycle().has_run() && !ledger.job_has_ended());
     figures.is_rewound = ledger.is_rewound(pass.metadata.generation);
     figures.checkpoints.take_if(|watch| !is_live || watch.run != ledger.started_at());

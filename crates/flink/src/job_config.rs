@@ -53,6 +53,12 @@ pub fn is_streaming(config: &Config) -> bool {
     config.raw("execution.runtime-mode").is_none_or(|mode| mode.eq_ignore_ascii_case("streaming"))
 }
 
+/// Whether the options have a job fail for good when one of its tasks does. The job's code may also say so.
+pub fn never_restarts(config: &Config) -> bool {
+    let strategy = config.raw("restart-strategy.type").or_else(|| config.raw("restart-strategy"));
+    strategy.is_some_and(|it| ["none", "off", "disable"].iter().any(|word| it.eq_ignore_ascii_case(word)))
+}
+
 /// The default parallelism of an application's job.
 pub fn parallelism(spec: &DeploymentSpec, job: &JobSpec, config: &Config) -> i64 {
     let by_replicas = spec.task_manager_replicas().map(|n| n.saturating_mul(config.get(&keys::SLOTS).0));

@@ -20,7 +20,7 @@ pub mod sql;
 mod syntax;
 
 pub use failure::Failure;
-pub use job_config::{apply_job, arguments, is_streaming, layered, parallelism};
+pub use job_config::{apply_job, arguments, is_streaming, layered, never_restarts, parallelism};
 pub use log::telling_lines;
 pub use object::{Object, ObjectKind};
 pub use program::{Language, Program};

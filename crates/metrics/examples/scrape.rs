@@ -47,6 +47,7 @@ fn running_job(namespace: &mut NamespaceMetrics, system: &mut SystemMetrics) -> 
         job.reconcile_ended(Outcome::StatusWritten, Duration::ZERO, namespace, system);
     }
     job.set_job(JobFigures {
+        moves: 0,
         state: Some(JobState::Running),
         last_checkpoint: Some(now),
         restarts: Some(0),

@@ -72,10 +72,10 @@ fn judge(resource: &AnyResource, step: &Step, gaps: &[Gap]) -> (Verdict, String)
     (verdict, words)
 }
 
-/// Drey does these for any job that has an autoscaler or an Ingress, whoever deployed it.
+/// Drey does these for any job that has an autoscaler, an Ingress or a disruption budget, whoever deployed it.
 fn is_routine(effect: &Effect) -> bool {
     match effect {
-        Effect::Apply(object) => object.kind == ObjectKind::Ingress,
+        Effect::Apply(object) => matches!(object.kind, ObjectKind::Ingress | ObjectKind::PodDisruptionBudget),
         other => matches!(other, Effect::Autoscale(_)),
     }
 }

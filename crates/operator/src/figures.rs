@@ -35,6 +35,7 @@ pub(crate) fn job_figures(resource: &AnyResource, figures: &Figures) -> JobFigur
         failed_checkpoints_in_a_row: figures.failed_checkpoints_in_a_row(),
         last_checkpoint: figures.last_checkpoint,
         restarts: figures.restarts,
+        moves: figures.moves,
         blocked: figures.blocked.clone().map(|(reason, since)| Blocked { reason, since }),
         last_downtime: figures.last_downtime,
     }

@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use drey_api::config::Defaults;
 use drey_client::Api;
+use drey_core::drain::DrainingNode;
 use drey_metrics::SystemMetrics;
 use tokio::sync::Notify;
 
@@ -39,6 +40,7 @@ pub(crate) struct Shared {
     pub(crate) defaults: Mutex<Arc<Defaults>>,
     pub(crate) metrics: Arc<Mutex<SystemMetrics>>,
     pub(crate) nodes: NodeView,
+    pub(crate) draining_nodes: Mutex<Vec<DrainingNode>>,
 }
 
 impl Shared {

@@ -29,7 +29,7 @@ use crate::queue::{Queue, RateLimit};
 use crate::reloader::Reloader;
 use crate::shared::Shared;
 use crate::tls::{Tls, in_sentence};
-use crate::watch::{Store, WatchFailure, WatchSet};
+use crate::watch::{Store, WatchFailure, WatchSet, watch_nodes};
 use crate::{controller, health, lock, metrics, proxy, server, zookeeper};
 
 /// How long the API server may take to give its first answer.
@@ -158,6 +158,7 @@ impl Operator {
             store: Mutex::new(Store::new(metrics.clone())),
             metrics,
             nodes: NodeView::default(),
+            draining_nodes: Mutex::default(),
             api,
             fence,
             recorder: Recorder::new(sink),
@@ -187,6 +188,10 @@ impl Operator {
         let shared = self.shared.clone();
         self.publishers.spawn(|stop| async move { shared.history.write(&shared.api, &shared.recorder, stop).await });
 
+        if options.get(&options::WATCH_NODES) {
+            let shared = self.shared.clone();
+            self.servers.spawn(|stop| async move { _ = stop.run_until_cancelled(watch_nodes(&shared)).await });
+        }
         self.start_reporters().await?;
         let mut first_contacts = self.watches.cover(self.reloader.namespaces()).await;
         while let Some(contact) = first_contacts.recv().await {

@@ -1,4 +1,5 @@
-//! The admission webhook. It refuses what the operator would refuse, and warns of what is risky.
+//! The admission webhook. It refuses what the operator would refuse, warns of what is risky, and holds the
+//! eviction of a job that is being moved.
 //!
 //! It holds no state and takes no part in the election, so any number of replicas may serve.
 
@@ -7,6 +8,7 @@ mod body_budget;
 mod certificate;
 mod cluster;
 mod environment;
+mod eviction;
 mod fatal;
 mod review;
 mod routes;

@@ -25,6 +25,12 @@ pub(crate) struct Review<'a> {
 pub(crate) struct Request<'a> {
     uid: String,
     pub(crate) kind: TypeName,
+    #[serde(default)]
+    pub(crate) namespace: String,
+    #[serde(default)]
+    pub(crate) name: String,
+    #[serde(default)]
+    pub(crate) dry_run: bool,
     #[serde(borrow)]
     pub(crate) object: Option<&'a RawValue>,
     #[serde(borrow)]
@@ -42,6 +48,8 @@ pub(crate) enum Verdict {
         warnings: Vec<String>,
     },
     Refuse(String),
+    /// Refuse as a PodDisruptionBudget does, which tells a drain to try again.
+    TryLater(String),
     /// Admit, after these operations of a JSON patch.
     Patch(Vec<Value>),
 }
@@ -58,6 +66,9 @@ impl Request<'_> {
                 json!({"allowed": true, "warnings": warnings})
             }
             Verdict::Refuse(message) => json!({"allowed": false, "status": {"code": 403, "message": message}}),
+            Verdict::TryLater(message) => {
+                json!({"allowed": false, "status": {"code": 429, "reason": "TooManyRequests", "message": message}})
+            }
             Verdict::Patch(operations) => {
                 let patch = STANDARD.encode(Value::from(operations).to_string());
                 json!({"allowed": true, "patchType": "JSONPatch", "patch": patch})

@@ -16,6 +16,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::admission::{self, Validator};
 use crate::body_budget::BodyBudget;
+use crate::eviction;
 use crate::review::Review;
 
 /// The API server takes objects of up to 3 MiB, and a review holds two.
@@ -41,6 +42,7 @@ pub(crate) fn router(validator: Validator, shutdown: CancellationToken) -> Route
     Router::new()
         .route("/validate", post(validate))
         .route("/mutate", post(mutate))
+        .route("/evict", post(evict))
         .route("/livez", get(async || "OK"))
         .route("/readyz", get(readiness))
         .with_state(Arc::new(Shared {
@@ -66,6 +68,15 @@ async fn mutate(State(shared): State<Arc<Shared>>, body: Body) -> Result<Json<Va
     let Review { request } = serde_json::from_str(&body).map_err(|error| malformed(&error))?;
     let verdict = admission::mutate(&request).map_err(|error| malformed(&error))?;
     Ok(Json(request.reply(verdict)))
+}
+
+async fn evict(State(shared): State<Arc<Shared>>, body: Body) -> Result<Json<Value>, Failure> {
+    let (body, _reservation) = receive(body, &shared.body_budget).await?;
+    let Review { request } = serde_json::from_str(&body).map_err(|error| malformed(&error))?;
+    let _permit = shared.permits.acquire().await;
+    let Validator { defaults, cluster } = &shared.validator;
+    let defaults = defaults.borrow().clone();
+    Ok(Json(request.reply(eviction::judge(&request, cluster.as_ref(), &defaults).await)))
 }
 
 async fn receive(mut body: Body, body_budget: &BodyBudget) -> Result<(String, SemaphorePermit<'_>), Failure> {

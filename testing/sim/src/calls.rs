@@ -22,7 +22,7 @@ use crate::flink::Program;
 use crate::kube::{Pod, Searchers, Trials, key_of};
 use crate::oracle::Rule;
 use crate::simulation::Simulation;
-use crate::user::{ALTERED_SIDES, NO_LOGS, NO_ROOM, SESSION, UNPAUSED, ZOOKEEPER};
+use crate::user::{ALTERED_SIDES, LONG_QUEUE, NO_LOGS, NO_ROOM, SESSION, UNPAUSED, ZOOKEEPER};
 
 const MOST_READS_IN_A_ROW: u32 = 100;
 const LOST: &str = "the connection broke";
@@ -133,6 +133,7 @@ impl World for Simulation {
 
     async fn perform(&mut self, resource: &AnyResource, effect: &Effect) -> Changed {
         let needs_rescale = !self.has_decided_parallelism();
+        self.check_move(resource, effect);
         if resource.kind() == Kind::BlueGreen {
             self.check_pair_intent(resource, effect);
         } else if let Some(mut job) = self.job_of(resource) {
@@ -273,6 +274,8 @@ impl Simulation {
                 Fact::Snapshots(cached().filter_map(summary).collect())
             }
             Query::SessionJobs(Freshness::Cached) => session_jobs(cached()),
+            Query::DrainingNodes => Fact::DrainingNodes(self.drains.cordoned()),
+            Query::MovesBefore(_) => Fact::MovesBefore(if self.traits.has(LONG_QUEUE) { 100 } else { 0 }),
             Query::Overrides => Fact::Overrides(self.operator.overrides.clone()),
             Query::Submission(job) => Fact::Submission(self.submission_of(*job)),
             _ => return None,
@@ -327,7 +330,11 @@ impl Simulation {
             }
             Query::MountFailure { .. } => Fact::MountFailure(None),
             Query::SessionJobs(_) => session_jobs(self.resources.stored.values()),
-            Query::Snapshots | Query::Submission(_) | Query::Overrides => {
+            Query::Snapshots
+            | Query::Submission(_)
+            | Query::Overrides
+            | Query::DrainingNodes
+            | Query::MovesBefore(_) => {
                 unreachable!("answered from the operator's memory")
             }
         })
@@ -431,12 +438,7 @@ impl Simulation {
             Effect::Create(object) if object.kind == ObjectKind::Pod => {
                 self.sites.get_mut(name).create_pod(object, self.now)
             }
-            Effect::Delete { target, .. } if target.kind == ObjectKind::Pod => {
-                self.searchers.delete(target);
-                self.trials.delete(target);
-                self.sites.get_mut(name).delete_held(target);
-                self.sites.get_mut(name).pullers.delete(target)
-            }
+            Effect::Delete { target, .. } if target.kind == ObjectKind::Pod => self.delete_pod(name, target),
             Effect::Create(object) if !matches!(object.kind, ObjectKind::Flink(_)) => {
                 self.store_object(name, object, true);
             }
@@ -495,6 +497,14 @@ impl Simulation {
             }
         }
         Ok(None)
+    }
+
+    fn delete_pod(&mut self, site: &str, target: &Target) {
+        self.end_pod(site, &target.uid);
+        self.searchers.delete(target);
+        self.trials.delete(target);
+        self.sites.get_mut(site).delete_held(target);
+        self.sites.get_mut(site).pullers.delete(target);
     }
 
     /// The model keeps one kind of HA metadata, wherever the cluster has it.

@@ -66,6 +66,16 @@ impl Simulation {
         self.error().is_some_and(|error| error.contains(MISSING_STATE))
     }
 
+    /// A trial also holds the edit of a job that is down.
+    fn ending_of_a_refused_script(&self, status: &CommonStatus) -> Option<Ending> {
+        let is_at_rest = status.job_status.has_ended()
+            || status.lifecycle_state == LifecycleState::Suspended
+            || self.history().last_launch_cannot_start();
+        let is_live = self.live_jobs().next().is_some();
+        let ending = if is_live { Some(Ending::KeptRunning) } else { is_at_rest.then_some(Ending::BadSpec) };
+        ending.filter(|_| self.has_doubtful_script(self.history().last_launched()))
+    }
+
     /// An ending that the status shows and that is true.
     pub(crate) fn ending(&mut self) -> Option<Ending> {
         let is_lost = self.job(JOB).needs_a_person();
@@ -126,13 +136,7 @@ impl Simulation {
                 Some(Ending::MustUndo)
             }
             _ if !is_current => None,
-            // A trial also holds the edit of a job that is down.
-            _ if says(Reason::ReleaseRefused) && self.traits.has(SQL) => {
-                let is_at_rest = status.job_status.has_ended() || status.lifecycle_state == LifecycleState::Suspended;
-                let ending =
-                    if live.is_some() { Some(Ending::KeptRunning) } else { is_at_rest.then_some(Ending::BadSpec) };
-                ending.filter(|_| self.has_doubtful_script(self.history().last_launched()))
-            }
+            _ if says(Reason::ReleaseRefused) && self.traits.has(SQL) => self.ending_of_a_refused_script(status),
             _ if essence.state == DesiredState::Suspended => {
                 (status.lifecycle_state == LifecycleState::Suspended && live.is_none() && error.is_none())
                     .then_some(Ending::Suspended)

@@ -7,7 +7,7 @@ use drey_api::status::{CommonStatus, JobState, JobStatus, ReconciliationState};
 use drey_core::AnyResource;
 use drey_core::facts::Activity;
 use drey_flink::cluster::warm::gate::Lead;
-use drey_flink::keys;
+use drey_flink::{Role, keys};
 use fastrand::Rng;
 
 use crate::flink::{Job, SavepointLuck, Surroundings};
@@ -37,6 +37,11 @@ pub(crate) enum Incident {
     JobManagerIsEvicted,
     /// The kubelet stops answering. The pod is replaced, and runs on until the weather changes.
     NodeIsLost,
+    /// The nodes of those roles take no more pods, and the operator watches nodes.
+    Cordon(&'static [Role]),
+    Uncordon,
+    /// Those nodes take no more pods, and the pods are evicted from every node that takes none.
+    Drain(&'static [Role]),
     HeldJobManagerPodDies,
     HeldJobManagerRestarts,
     /// Its pod terminates, and runs on until the weather changes.
@@ -262,13 +267,7 @@ impl Simulation {
                 let name = format!("by-hand-{}", self.fresh_number());
                 self.resources.create(user::savepoint_request(&self.traits, &name), now);
             }
-            Incident::DeleteSnapshots => {
-                let snapshots: Vec<_> =
-                    self.resources.stored.keys().filter(|(kind, _)| *kind == Kind::Snapshot).cloned().collect();
-                for key in &snapshots {
-                    self.resources.delete(key, now);
-                }
-            }
+            Incident::DeleteSnapshots => self.delete_snapshots(),
             Incident::RestartSessionCluster => {
                 let nonce = self.fresh_number().into();
                 let cluster = user::session_cluster(&self.traits, Some(nonce));
@@ -305,6 +304,7 @@ impl Simulation {
             Incident::CancelFails => _ = self.with_job_in(JobState::Cancelling, Job::fail),
             Incident::JavaLeavesAStalePath => self.inherit_a_stale_path(),
             Incident::CheckpointsFail(span) => self.fill_storage(span),
+            Incident::Cordon(_) | Incident::Uncordon | Incident::Drain(_) => self.drain(incident),
             Incident::TrialIsEvicted => self.trials.evict(),
             Incident::TaskManagerCrashes => self.crash_task_manager(),
             Incident::JobFinishes => _ = self.with_running_job(Job::finish),
@@ -344,6 +344,14 @@ impl Simulation {
             | Incident::HaMetadataIsDeleted => self.destroy(incident),
         }
         self.follow_specs();
+    }
+
+    fn delete_snapshots(&mut self) {
+        let snapshots: Vec<_> =
+            self.resources.stored.keys().filter(|(kind, _)| *kind == Kind::Snapshot).cloned().collect();
+        for key in &snapshots {
+            self.resources.delete(key, self.now);
+        }
     }
 
     fn destroy(&mut self, incident: Incident) {

@@ -5,6 +5,7 @@
 
 mod autoscaler;
 mod calls;
+mod drain;
 mod ending;
 mod faults;
 pub mod flink;

@@ -6,8 +6,10 @@ use std::time::Duration;
 
 use drey_api::spec::UpgradeMode::{self, LastState, Savepoint, Stateless};
 use drey_api::status::JobState;
+use drey_flink::Role::TaskManager;
 use drey_flink::cluster::warm::gate::Lead::{Offered, Taken, Withheld};
 
+use crate::drain::BOTH;
 use crate::ending::Ending::{
     self, BadSpec, DeletionBlocked, Failed, Finished, Gone, KeptRunning, ManualRestore, MustRebuild, RolledBack,
     Running, Suspended,
@@ -130,6 +132,26 @@ scenarios! {
     rewound_job_is_upgraded: NoHa, Savepoint, [], [(20, JobManagerRestarts), (40, RESTART), (20, Edit(Code))] => Running;
     rewound_job_runs_on: NoHa, Savepoint, [], [(20, JobManagerRestarts)] => Running;
 
+    drain_with_ha: Ha, Savepoint, [GUARD], [(20, Drain(BOTH))] => Running;
+    drain_of_a_task_manager: Ha, LastState, [GUARD], [(20, Drain(&[TaskManager]))] => Running;
+    drain_without_ha: NoHa, LastState, [GUARD], [(20, Drain(BOTH))] => Running;
+    drain_of_a_stateless_job: NoHa, Stateless, [GUARD], [(20, Drain(BOTH))] => Running;
+    drain_with_warm_upgrades: Ha, LastState, [GUARD, WARM], [(20, Drain(BOTH))] => Running;
+    drain_with_no_room_to_warm_up: Ha, Savepoint, [GUARD, WARM, NO_ROOM], [(20, Cordon(BOTH)), (30, Drain(&[]))] => Running;
+    drain_begins_at_the_cordon: NoHa, Savepoint, [GUARD, WARM], [(20, Cordon(BOTH)), (60, Drain(&[]))] => Running;
+    drain_is_called_off: Ha, Savepoint, [GUARD, WARM], [(20, Cordon(BOTH)), (2, Uncordon)] => Running;
+    drain_behind_many_jobs: NoHa, Savepoint, [GUARD, LONG_QUEUE], [(20, Drain(BOTH))] => Running;
+    drain_when_savepoints_fail: NoHa, Savepoint, [GUARD], [(20, NO_SAVEPOINTS), (0, Drain(BOTH)), (40, Weather(CALM))] => Running;
+    drain_during_a_stop: NoHa, Savepoint, [GUARD, NO_PREFLIGHT], [(20, Edit(Code)), (0, Drain(BOTH))] => Running;
+    drain_while_an_edit_is_held: NoHa, Savepoint, [GUARD, SQL], [(20, Edit(Break(BrokenMain))), (20, Drain(BOTH))] => KeptRunning;
+    drain_begins_at_the_cordon_while_an_edit_is_held: Ha, Savepoint, [GUARD, SQL], [(20, Edit(Break(BrokenMain))), (20, Cordon(BOTH))] => KeptRunning;
+    drain_while_the_cache_lags: NoHa, Savepoint, [GUARD], [(20, Cordon(BOTH)), (0, ClusterWatchLags(Duration::from_secs(40))), (60, Weather(CALM))] => Running;
+    drain_outlasts_the_operator: Ha, Savepoint, [GUARD], [(20, Drain(BOTH)), (1, OperatorIsDown(Duration::from_mins(2))), (130, Weather(CALM))] => Running;
+    drain_of_a_job_that_flink_would_not_restart: Ha, Savepoint, [GUARD, FRAGILE], [(20, Drain(&[TaskManager]))] => Running;
+    drain_meets_an_edit_while_it_warms_up: Ha, Savepoint, [GUARD, WARM], [(20, Cordon(BOTH)), (2, Edit(Code))] => Running;
+    drain_meets_a_bad_edit_while_it_stops: NoHa, Savepoint, [GUARD, SQL], [(20, Drain(BOTH)), (0, AfterTheNextStop(&Edit(Break(BrokenMain)))), (30, Weather(CALM))] => KeptRunning;
+    drain_of_a_pair: PairWithHa, Savepoint, [GUARD], [(20, Drain(BOTH))] => Running;
+
     script_is_edited: Ha, Savepoint, [SQL], [(20, Edit(Code))] => Running;
     script_is_edited_warm: Ha, LastState, [SQL, WARM], [(20, Edit(Code))] => Running;
     script_is_edited_after_a_rollback: Ha, Savepoint, [SQL, ROLLBACK], [(20, Edit(Code)), (7, NO_SLOTS), (70, Weather(CALM)), (30, Edit(Code))] => Running;
@@ -205,6 +227,7 @@ scenarios! {
     broken_main: Ha, LastState, [], [(20, Edit(Break(BrokenMain))), (20, Edit(Mend))] => Running;
     cause_of_failure_is_lost: NoHa, Savepoint, [NO_LOGS], [(20, ResultsAreLost(Duration::from_secs(30))), (0, Edit(Break(BrokenMain))), (15, JobManagerRestarts), (20, Edit(Mend))] => Running;
     rollback: Ha, Savepoint, [ROLLBACK, NO_PULL], [(20, Edit(Break(BadImage))), (70, Weather(CALM))] => RolledBack;
+    failed_release_is_undone_after_its_rollback: Ha, Savepoint, [ROLLBACK], [(20, Edit(Break(BrokenMain))), (30, Edit(Mend))] => Running;
     failed_release_is_rolled_back: Ha, Savepoint, [ROLLBACK], [(20, Edit(Break(BrokenMain))), (30, Weather(CALM))] => RolledBack;
     stable_spec_fails_after_its_rollback: Ha, LastState, [ROLLBACK, RESTART_FAILED], [(0, Edit(Break(LacksOperator))), (0, Create), (20, AtTheNextBoot(&SHORT_LIST)), (0, Edit(Mend)), (90, Weather(CALM))] => RolledBack;
     rollback_by_cancel: Ha, LastState, [ROLLBACK, BY_CANCEL], [(20, Edit(Code)), (6, NO_SLOTS), (60, Weather(CALM))] => RolledBack;
@@ -500,6 +523,29 @@ mod tests {
         let (before, after) = trace.split_at(trace.iter().rposition(|line| line.contains("Edit(Code)")).unwrap());
         let says_rolled_back = |line: &String| line.contains("status of job: ROLLED_BACK");
         assert!(before.iter().any(says_rolled_back) && !after.iter().any(says_rolled_back), "{trace:#?}");
+    }
+
+    #[test]
+    fn a_drained_job_moves_once_and_before_its_pods_are_evicted() {
+        let others = ["drain_is_called_off", "drain_outlasts_the_operator"];
+        for scenario in SCENARIOS.iter().filter(|it| it.options.contains(&GUARD) && !others.contains(&it.name)) {
+            let trace = scenario.name.parse::<Plan>().unwrap().trace();
+            let story = || trace.iter().take_while(|line| !line.contains("it has settled"));
+            let count = |text| story().filter(|line| line.contains(text)).count();
+            let restarts = usize::from(scenario.name != "drain_of_a_task_manager");
+            assert_eq!((count("starts with code"), count("StateRewound")), (1 + restarts, 0), "{trace:#?}");
+            assert_eq!(count("the drain evicts"), 0, "{trace:#?}");
+        }
+    }
+
+    #[test]
+    fn a_cordon_alone_does_not_stop_a_job_that_cannot_move_warm() {
+        for (name, until) in [("drain_with_no_room_to_warm_up", "Drain("), ("drain_is_called_off", "it has settled")] {
+            let trace = name.parse::<Plan>().unwrap().trace();
+            let story = || trace.iter().take_while(|line| !line.contains(until));
+            assert!(story().any(|line| line.contains("event on job: Moving")), "{trace:#?}");
+            assert_eq!(story().filter(|line| line.contains("starts with code")).count(), 1, "{trace:#?}");
+        }
     }
 
     #[test]

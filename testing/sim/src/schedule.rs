@@ -5,10 +5,11 @@ use std::time::Duration;
 use fastrand::Rng;
 
 use crate::calls::Luck;
+use crate::drain;
 use crate::faults::Incident;
 use crate::kube::Weather;
 use crate::simulation::Simulation;
-use crate::user::{Edit, Host, NO_ROOM, SQL, Traits, WARM};
+use crate::user::{Edit, GUARD, Host, NO_ROOM, SQL, Traits, WARM};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Style {
@@ -43,6 +44,9 @@ pub(crate) fn random(seed: u64) -> Simulation {
     let mut sql = Rng::with_seed(seed.rotate_left(32));
     let is_sql = traits.host != Host::Session && sql.u8(..6) == 0;
     traits.options.extend(is_sql.then_some(SQL));
+    let mut drains = Rng::with_seed(seed.rotate_left(16));
+    let is_guarded = traits.host != Host::Session && drains.u8(..5) == 0;
+    traits.options.extend(is_guarded.then_some(GUARD));
     let (length, few) = match style {
         Style::Ordinary => (2..10, Vec::new()),
         Style::Dense => (10..20, Vec::new()),
@@ -57,6 +61,9 @@ pub(crate) fn random(seed: u64) -> Simulation {
         script.push((pause, incident));
         if is_sql && sql.u8(..6) == 0 {
             script.push((Duration::from_millis(sql.u64(..longest)), Incident::TrialIsEvicted));
+        }
+        if is_guarded && drains.u8(..3) == 0 {
+            script.push((Duration::from_millis(drains.u64(..longest)), drain::random_incident(&mut drains)));
         }
         if is_warm && is_harsh && warm.u8(..4) == 0 {
             script.push((Duration::from_millis(warm.u64(..longest)), Incident::of_held_pods(&mut warm)));

@@ -48,6 +48,7 @@ impl Simulation {
             stride += stride / 4;
             // A status says nothing of the present while the operator is down.
             let is_still = self.in_flight.is_empty()
+                && !self.is_draining()
                 && !self.searchers.is_under_way(self.now)
                 && self.operator.has_seen(self.resources.version(), self.now);
             if let Some(ending) = self.ending().filter(|ending| is_still && is_wanted(*ending)) {

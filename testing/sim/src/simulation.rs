@@ -19,6 +19,7 @@ use fastrand::Rng;
 
 use crate::autoscaler::Autoscaler;
 use crate::calls::{InFlight, Luck};
+use crate::drain::Drains;
 use crate::faults::{Incident, Moment};
 use crate::flink::{Happening, JobManager, Storage};
 use crate::kube::{FOREGROUND, Ingress, Key, Resources, Searchers, Site, Sites, Trials, Weather};
@@ -54,6 +55,7 @@ pub(crate) struct Simulation {
     pub(crate) ingress: Ingress,
     pub(crate) searchers: Searchers,
     pub(crate) trials: Trials,
+    pub(crate) drains: Drains,
     pub(crate) storage: Storage,
     pub(crate) in_flight: Vec<(Time, InFlight)>,
     pub(crate) operator: Operator,
@@ -151,6 +153,7 @@ impl Simulation {
             ingress: Ingress::default(),
             searchers: Searchers::default(),
             trials: Trials::default(),
+            drains: Drains::default(),
             storage: Storage::default(),
             in_flight: Vec::new(),
             operator: Operator::default(),
@@ -215,6 +218,7 @@ impl Simulation {
             self.sites.iter().flat_map(Site::processes).filter_map(JobManager::next_due).min(),
             self.in_flight.iter().map(|(time, _)| *time).min(),
             self.operator.catches_up_at,
+            self.drains.next_try,
         ];
         self.now = moments.into_iter().flatten().fold(limit, Time::min).max(self.now);
         let now = self.now;
@@ -227,6 +231,7 @@ impl Simulation {
             self.arrive(request);
             self.stir();
         }
+        self.try_evictions();
         if self.next_tick <= now {
             self.collect_garbage();
             let mut is_busy = self.searchers.run(now, &self.storage, self.weather) | self.trials.run(now, self.weather);

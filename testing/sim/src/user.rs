@@ -58,6 +58,9 @@ pub(crate) const ON_DEMAND: (&str, &str) = (options::EARLY_TASK_MANAGERS.key(), 
 pub(crate) const WARM: (&str, &str) = (options::WARM.key(), "true");
 /// The job is a SQL script, so each edit has a trial.
 pub(crate) const SQL: (&str, &str) = ("sql", "");
+pub(crate) const GUARD: (&str, &str) = (options::DRAIN_GUARD.key(), "true");
+/// Many other jobs are always waiting to move.
+pub(crate) const LONG_QUEUE: (&str, &str) = ("long-queue", "");
 /// A quota has no room for held TaskManagers.
 pub(crate) const NO_ROOM: (&str, &str) = ("no-room", "");
 pub(crate) const NO_PULL: (&str, &str) = (options::IMAGE_PULL_TIMEOUT.key(), "0 s");

@@ -7,6 +7,7 @@ mod audit;
 mod churn;
 mod contender;
 mod downtime;
+mod drain;
 mod fleet;
 mod large_state;
 mod table;
@@ -33,7 +34,7 @@ pub(crate) struct Options {
     /// The size of the fleet. `large` has ten times as many.
     #[arg(long, default_value_t = 1000)]
     jobs: usize,
-    /// How many upgrades of each kind run on real Flink
+    /// How many upgrades or drains of each kind run on real Flink
     #[arg(long, default_value_t = 5)]
     rounds: usize,
     /// The Java operator's largest heap, as for `-Xmx`
@@ -48,6 +49,8 @@ pub(crate) struct Options {
 enum Part {
     /// Upgrades on real Flink
     Downtime,
+    /// Drains of a node, on real Flink
+    Drain,
     /// Drey only: warm upgrades on real Flink, with 1 GiB of state
     LargeState,
     /// One job, against the stand-in
@@ -61,13 +64,13 @@ enum Part {
 
 impl Part {
     fn needs_flink(self) -> bool {
-        matches!(self, Self::Downtime | Self::LargeState)
+        matches!(self, Self::Downtime | Self::Drain | Self::LargeState)
     }
 
     /// The checkout that each of the part's processes gets.
     fn turns(self, java: Option<&str>) -> Vec<Option<&str>> {
         match self {
-            Self::Downtime => vec![java],
+            Self::Downtime | Self::Drain => vec![java],
             Self::Alone | Self::Fleet => [None].into_iter().chain(java.map(Some)).collect(),
             Self::LargeState | Self::Large | Self::Churn => vec![None],
         }
@@ -123,13 +126,17 @@ async fn measure(part: Part, java: Option<&Entrant>, options: &Options) -> Resul
     cluster.install_crds(None)?;
     cluster.kubectl(&["apply", "-f", &shell::root().join("deploy/rbac.yaml").to_string_lossy()])?;
     let stage = new_stage().await?;
-    let beside = if part == Part::Downtime && java.is_some() { Some(new_stage().await?) } else { None };
+    let beside =
+        if matches!(part, Part::Downtime | Part::Drain) && java.is_some() { Some(new_stage().await?) } else { None };
 
     let mut both = Comparison::default();
     let (entrant, readings) = java.map_or((&Entrant::Drey, &mut both.drey), |java| (java, &mut both.java));
     let outcome = match part {
         Part::Downtime => {
             downtime::measure(&stage, beside.as_ref().zip(java), options.rounds).await.map(|more| both.extend(more))
+        }
+        Part::Drain => {
+            drain::measure(&stage, beside.as_ref().zip(java), options.rounds).await.map(|more| both.extend(more))
         }
         Part::LargeState => large_state::measure(&stage, options.rounds, readings).await,
         Part::Alone => fleet::alone(&stage, entrant, readings).await,

@@ -84,7 +84,7 @@ pub(super) async fn commands_on_a_healthy_job(stage: &mut Stage) -> Result<()> {
     let in_status = json!({"kubernetes.operator.snapshot.resource.enabled": false});
     stage.edit(JOB, json!({"job": {"upgradeMode": "last-state"}, "flinkConfiguration": in_status})).await?;
     terminal.run("drey savepoint counter", 0, &["file:/data/savepoints/"])?;
-    terminal.run("drey restart counter", 0, &["Restores the last checkpoint", "Running."])?;
+    terminal.run("drey restart counter", 0, &["Restores the newest snapshot", "Running."])?;
     stage.next_run(4, LastCheckpoint).await?;
     terminal.finish()
 }
@@ -183,7 +183,7 @@ pub(super) async fn commands_on_a_session_job(stage: &mut Stage) -> Result<()> {
         &stage.cluster.get(SESSION_JOB, JOB).await?,
         json!({"job": {"upgradeMode": "last-state", "parallelism": 2}}),
     )?;
-    terminal.run("drey plan -f job.yaml", 0, &["by a cancel", "Restores the last checkpoint"])?;
+    terminal.run("drey plan -f job.yaml", 0, &["by a cancel", "Restores the newest snapshot"])?;
     terminal.run("drey savepoint counter", 0, &["file:/data/savepoints/"])?;
     terminal.run("drey history counter", 0, &["1 ", "Creation", "Resume drey-cli"])?;
     terminal.run("drey suspend --on-session session --dry-run", 0, &["counter: the job is suspended"])?;

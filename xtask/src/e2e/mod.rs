@@ -6,10 +6,12 @@ mod bad_releases;
 mod blue_green;
 mod cli;
 pub(crate) mod connectors;
+pub(crate) mod drains;
 mod endings;
 mod fixtures;
 mod fleet;
 mod incidents;
+mod lost_nodes;
 mod modes;
 mod on_call;
 mod searches;
@@ -107,16 +109,10 @@ pub(crate) fn scenarios(releases: &[String]) -> Vec<Scenario> {
             incidents::task_managers_that_end_are_named,
             incidents::rollback_says_that_it_comes_and_why_it_came,
             incidents::missing_service_account_has_advice,
-            secrets::secrets_reach_a_native_job,
-            secrets::secrets_reach_a_standalone_job,
-            secrets::secrets_reach_a_session_cluster,
-            sql::script_keeps_its_state,
-            sql::bad_edits_of_a_script_are_held,
-            sql::script_in_standalone_mode,
-            sql::script_in_blue_green,
             fleet::fleet_is_suspended_resumed_and_restarted,
             fleet::fleet_is_planned_for_a_pull_request,
         ];
+        all.extend(of_secrets_and_scripts(release).into_iter().chain(of_nodes(release)));
         // An application of Flink 2 ignores the autoscaler's overrides when it starts (FLINK-38770).
         if release.as_str() < "2" {
             all.extend(scenarios![release; warm_setups::warm_redeploy_by_the_autoscaler]);
@@ -132,4 +128,37 @@ pub(crate) fn scenarios(releases: &[String]) -> Vec<Scenario> {
         all
     };
     releases.iter().flat_map(for_release).collect()
+}
+
+fn of_secrets_and_scripts(release: &str) -> Vec<Scenario> {
+    scenarios![
+        release;
+        secrets::secrets_reach_a_native_job,
+        secrets::secrets_reach_a_standalone_job,
+        secrets::secrets_reach_a_session_cluster,
+        sql::script_keeps_its_state,
+        sql::bad_edits_of_a_script_are_held,
+        sql::script_in_standalone_mode,
+        sql::script_in_blue_green,
+    ]
+}
+
+fn of_nodes(release: &str) -> Vec<Scenario> {
+    scenarios![
+        release;
+        drains::drain_moves_a_warm_job,
+        drains::drain_lets_the_pods_go_after_a_checkpoint,
+        drains::drain_does_not_rewind_a_job_without_ha,
+        drains::drain_begins_at_a_taint,
+        drains::drain_moves_a_few_jobs_at_a_time,
+        drains::drain_is_never_held_for_long,
+        drains::drain_waits_for_a_stop_until_the_deadline,
+        drains::drain_meets_a_disruption_budget,
+        lost_nodes::cut_off_node_holds_a_stateless_upgrade,
+        lost_nodes::cut_off_node_holds_a_savepoint_upgrade,
+        lost_nodes::cut_off_node_holds_a_last_state_upgrade,
+        lost_nodes::cut_off_node_of_a_session_job_with_ha,
+        lost_nodes::cut_off_node_of_a_session_job_without_ha,
+        lost_nodes::dead_node_holds_an_upgrade_until_it_is_deleted,
+    ]
 }

@@ -8,6 +8,7 @@ mod java;
 mod operator;
 mod stage;
 mod wait;
+pub(crate) mod workers;
 
 use std::path::PathBuf;
 use std::pin::Pin;

@@ -29,6 +29,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     options_reach_the_operator()?;
     options_are_read_from_either_value()?;
     managed_clusters_have_their_values()?;
+    drain_guard_is_one_value()?;
     jvm_values_get_notices()?;
     bad_values_are_named()?;
     if let Some(java) = &options.java_chart {
@@ -188,6 +189,19 @@ fn managed_clusters_have_their_values() -> Result<()> {
     Ok(())
 }
 
+fn drain_guard_is_one_value() -> Result<()> {
+    let parts = |values| {
+        let text = json!(render(values)?.objects).to_string();
+        anyhow::Ok(["pods/eviction", r#"["nodes"]"#, "drey.drain.watch-nodes: true"].map(|part| text.contains(part)))
+    };
+    ensure!(parts("{}")? == [false; 3] && parts("drainGuard: {enabled: true}")? == [true; 3]);
+    ensure!(parts("{drainGuard: {enabled: true}, watchNamespaces: [a]}")? == [true, false, false]);
+    let release = render("{replicas: 2, podDisruptionBudget: {create: true, allowForJobs: true}}")?;
+    ensure!(release.get("ClusterRole /flink-operator").to_string().contains("poddisruptionbudgets"));
+    ensure!(release.get("PodDisruptionBudget ops/flink-kubernetes-operator")["spec"]["minAvailable"] == 1);
+    Ok(())
+}
+
 fn jvm_values_get_notices() -> Result<()> {
     ensure!(!render("{}")?.notes.contains("NOTICE"));
     let release = render(EVERYTHING)?;
@@ -206,6 +220,8 @@ fn bad_values_are_named() -> Result<()> {
     for (values, expected) in [
         ("watchNamespaces: ['a,b']", "watchNamespaces"),
         ("replicas: two", "replicas"),
+        ("podDisruptionBudget: {create: true}", "set `replicas`"),
+        ("{drainGuard: {enabled: true}, webhook: {create: false}}", "drainGuard.enabled"),
         ("defaultConfiguration: {config.yaml: 'a: b: c'}", "defaultConfiguration.config.yaml"),
         ("webhook: {certificate: {sorce: drey}}", "sorce"),
         ("webhook: {certificate: {source: secret, caBundle: a}}", "webhook.certificate.secretName"),

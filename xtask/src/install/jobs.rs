@@ -41,7 +41,8 @@ pub(super) async fn cluster_wide_install(stage: &mut Stage) -> Result<()> {
     stage.cluster.kubectl(&["delete", "-f", &super::helm::chart().join("crds").to_string_lossy()])?;
     // Flink has no figures for the first request, so some series take two intervals to appear.
     let options = json!({"flink-conf.yaml": "drey.metrics.job.interval: 2 s"});
-    release.install(&json!({"metrics": {"dashboard": {"create": true}}, "defaultConfiguration": options})).await?;
+    let (metrics, guard) = (json!({"dashboard": {"create": true}}), json!({"enabled": true}));
+    release.install(&json!({"metrics": metrics, "drainGuard": guard, "defaultConfiguration": options})).await?;
     let exec = |command: &[&str]| release.cluster.kubectl(&[&["exec", OPERATOR, "--"], command].concat());
     ensure!(exec(&["drey", "--version"])?.starts_with("drey ") && exec(&["/bin/sh", "-c", ":"]).is_err());
 
@@ -56,7 +57,12 @@ pub(super) async fn cluster_wide_install(stage: &mut Stage) -> Result<()> {
 
     start_job(stage).await?;
     upgrade_job(stage, 1).await?;
-    monitoring_names_real_series(&release).await?;
+    stage.edit(JOB, crate::e2e::drains::guarded(json!({}))).await?;
+    stage.in_state(JOB, "STABLE").await?;
+    ensure!(stage.is_held("component=taskmanager").await?, "the drain guard has let an eviction pass");
+    stage.next_run_of(JOB, 2, Restored::LastCheckpoint).await?;
+    stage.event(JOB, "Moved").await?;
+    monitoring_names_real_series(&release, &["flink_k8soperator_namespace_resource_Job_Moves"]).await?;
 
     let pods = stage.pods(JOB).await?;
     release.cluster.kubectl(&["scale", OPERATOR, "--replicas=0"])?;
@@ -70,7 +76,7 @@ pub(super) async fn cluster_wide_install(stage: &mut Stage) -> Result<()> {
     Ok(())
 }
 
-async fn monitoring_names_real_series(release: &Release) -> Result<()> {
+async fn monitoring_names_real_series(release: &Release, more: &[&str]) -> Result<()> {
     let queries = [
         include_str!("../../../charts/drey/files/alerts.yaml"),
         include_str!("../../../charts/drey/files/dashboard.json"),
@@ -78,6 +84,7 @@ async fn monitoring_names_real_series(release: &Release) -> Result<()> {
     .concat();
     let words = queries.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
     let mut missing: BTreeSet<_> = words.filter(|word| word.starts_with("flink_k8soperator_")).collect();
+    missing.extend(more);
     let url =
         format!("http://{}:9249/metrics", release.pods().await?[0]["status"]["podIP"].as_str().unwrap_or_default());
     let outcome = eventually("each series is there", super::release::PATIENCE / 2, async || {

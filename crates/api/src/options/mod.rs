@@ -5,6 +5,7 @@
 mod artifacts;
 mod autoscaler;
 mod blue_green;
+mod drain;
 mod inert;
 mod lifecycle;
 mod metrics;
@@ -18,6 +19,7 @@ use std::sync::LazyLock;
 pub use artifacts::*;
 pub use autoscaler::*;
 pub use blue_green::*;
+pub use drain::*;
 pub use inert::*;
 pub use lifecycle::*;
 pub use metrics::*;
@@ -28,11 +30,12 @@ pub use snapshots::*;
 use crate::config::{BadValue, Config, Declaration, Scope};
 
 /// Each table under its heading on the reference page.
-const TABLES: [(&str, &[Declaration]); 9] = [
+const TABLES: [(&str, &[Declaration]); 10] = [
     ("Jobs and clusters", LIFECYCLE_OPTIONS),
     ("Snapshots", SNAPSHOT_OPTIONS),
     ("Session jobs", SESSION_JOB_OPTIONS),
     ("Blue/green deployments", BLUE_GREEN_OPTIONS),
+    ("Node drains", DRAIN_OPTIONS),
     ("The autoscaler", AUTOSCALER_OPTIONS),
     ("`drey autoscaler`", STANDALONE_AUTOSCALER_OPTIONS),
     ("The operator's process", PROCESS_OPTIONS),

@@ -1,8 +1,11 @@
 //! Reads a cluster's pods, with the log or the Events of the one that is in trouble.
 
+use std::time::Duration;
+
 use drey_client::decode::PodObject;
 use drey_client::{ApiError, Location};
 use drey_explain::why::{Crash, PodTrouble};
+use drey_flink::cluster::warm::HELD_ANNOTATION;
 use drey_flink::{ObjectKind, names, telling_lines};
 use drey_process::now;
 use serde::Deserialize;
@@ -10,6 +13,8 @@ use serde_json::Value;
 
 use super::connection::Cluster;
 
+/// A pod that is booted ahead comes before the files that it mounts.
+const TIME_FOR_FILES: Duration = Duration::from_secs(15);
 const LOG_LINES: &str = "400";
 const LOG_BYTES: &str = "1000000";
 
@@ -22,7 +27,12 @@ impl Cluster {
         pods.sort_by_key(|pod| {
             (pod["metadata"]["deletionTimestamp"].is_string(), pod["metadata"]["labels"]["component"] != "jobmanager")
         });
-        let trouble_of = |json: &Value| PodTrouble::of(&PodObject::deserialize(json).ok()?.facts()?, json, now());
+        let trouble_of = |json: &Value| {
+            let pod = PodObject::deserialize(json).ok()?.facts()?;
+            let is_held = json["metadata"]["annotations"][HELD_ANNOTATION].is_string();
+            let awaits_its_files = is_held && now() < pod.created + TIME_FOR_FILES;
+            PodTrouble::of(&pod, json, now()).filter(|it| !(awaits_its_files && is_being_created(&it.reason)))
+        };
         let Some(mut trouble) = pods.iter().find_map(trouble_of) else { return Ok(None) };
 
         if let Some(Crash { container, is_previous }) = &trouble.crash {

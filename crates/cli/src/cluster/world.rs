@@ -137,6 +137,8 @@ impl ReadOnly<'_> {
             // The operator records what a log shows within moments, and `why` reads logs by itself.
             Query::Log { .. } => Fact::Log(String::new()),
             Query::Searcher { pod } => Fact::Searcher(facts::searcher(&cluster.api, namespace, pod).await?),
+            Query::DrainingNodes => Fact::DrainingNodes(Vec::new()),
+            Query::MovesBefore(_) => Fact::MovesBefore(0),
             Query::Trial { pod } => Fact::Trial(facts::trial(&cluster.api, namespace, pod).await?),
             Query::Gate { name } => Fact::Gate(facts::gate(&cluster.api, namespace, name).await?),
             Query::Puller { pod } => Fact::Puller(facts::puller(&cluster.api, namespace, pod).await?),

@@ -176,10 +176,10 @@ impl OwnCluster<DeploymentSpec> for OwnHost<'_> {
         &self,
         pass: &mut Pass<'_>,
         next: &DeploymentSpec,
-        state: &Inheritance<DeploymentSpec>,
+        inheritance: &Inheritance<DeploymentSpec>,
         stake: Stake,
     ) -> Flow<Option<Progress>> {
-        trial::objection(pass, next, state, stake)
+        trial::objection(pass, next, inheritance, stake)
     }
 
     fn hold_pods(

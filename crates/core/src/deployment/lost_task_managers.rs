@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use drey_api::Time;
+use drey_api::record::MoveStep;
 use drey_api::spec::DeploymentSpec;
 use drey_flink::telling_lines;
 
@@ -33,8 +34,15 @@ impl Report {
             let mut words = exceptions.newest.iter().flat_map(|text| text.split([' ', '\'', '(', '[', ']']));
             exceptions.task_managers.iter().any(|id| **id == *pod) || words.any(|word| word == pod)
         };
+        let is_moving = ledger.moving().is_some_and(|it| matches!(it.step, MoveStep::Evicting | MoveStep::Restarting));
+        let is_of_a_move = |loss: &Loss| is_moving || pass.memory.run.moved_at >= Some(loss.time);
         let counts = |loss: &&Loss| {
-            is_recent(pass, ledger, loss.time) && (loss.cause != LossCause::Deleted || is_blamed(&loss.pod))
+            is_recent(pass, ledger, loss.time)
+                && match loss.cause {
+                    LossCause::Deleted => !is_of_a_move(loss) && is_blamed(&loss.pod),
+                    LossCause::Evicted { .. } => !is_of_a_move(loss),
+                    LossCause::Exited { .. } => true,
+                }
         };
         let last = cluster.losses.iter().filter(counts).max_by_key(|loss| loss.time)?;
         let count = match cluster.losses.iter().filter(counts).count() {

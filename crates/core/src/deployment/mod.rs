@@ -3,6 +3,7 @@
 mod cluster_info;
 mod conditions;
 mod config;
+mod disruption_budget;
 mod ha;
 mod health;
 mod host;
@@ -124,6 +125,7 @@ fn plan<'a>(
     let is_application = spec.job.is_some();
     let mut host = OwnHost { workload: Workload::new(spec.mode(), status) };
     ingress::converge(pass, ledger, desired)?;
+    disruption_budget::converge(pass, ledger)?;
     image_pull::drop_outdated(pass);
     hand_back::record_silent_edit(ledger, desired);
     let held = if is_application { Ok(None) } else { session_jobs::hold_deletion(pass, &mut host.workload, ledger) };

@@ -6,6 +6,10 @@ use drey_flink::Role;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Pod {
     pub name: String,
+    pub uid: Box<str>,
+    /// `None` until it is scheduled.
+    pub node: Option<Box<str>>,
+    pub eviction_held_since: Option<Time>,
     pub role: Role,
     pub ready: bool,
     pub terminating: bool,
@@ -20,6 +24,24 @@ pub struct Pod {
 }
 
 impl Pod {
+    /// A pod that is ready, and of which nothing else is known.
+    pub fn running(name: &str, role: Role) -> Self {
+        Self {
+            name: name.into(),
+            uid: Box::default(),
+            node: None,
+            eviction_held_since: None,
+            role,
+            ready: true,
+            terminating: false,
+            started_at: None,
+            created: Time::default(),
+            restarts: 0,
+            may_have_served: true,
+            problem: None,
+        }
+    }
+
     /// Whether a kubelet has taken the pod up, and has met no trouble.
     pub(crate) fn is_booting(&self) -> bool {
         let is_being_set_up = |problem: &PodProblem| PodProblem::OF_A_SET_UP.contains(&&*problem.reason);

@@ -9,6 +9,7 @@ use super::update::{News, SeenRun, Sighting, Stage, Update};
 use crate::{Component, Event, Reason};
 
 const WARNINGS_PER_RUN: usize = 3;
+const DRAINS_PER_RUN: usize = 3;
 
 impl History {
     /// Returns a Warning if a new resource has started empty, although an earlier one of its name has left state.
@@ -136,6 +137,7 @@ fn cause_after(previous: &Run, seen: &SeenRun) -> Cause {
         // The resource has been edited again since the edit that led to this run.
         None if has_new_release && seen.overrides.is_none() => Cause::Edit,
         _ if previous.end == Some(End::Failed) => Cause::Failure,
+        _ if seen.drain.is_some() => Cause::Drain,
         _ => Cause::Recovery,
     }
 }
@@ -155,6 +157,10 @@ impl Run {
         self.end = seen.end.map(|(end, _)| end);
         self.stopped = seen.end.map(|(_, since)| since.or(self.stopped).unwrap_or(update.time));
         self.state.learn(&seen.state);
+        if let Some(drain) = seen.drain.as_ref().filter(|it| !self.drains.contains(it)) {
+            self.drains.push(drain.clone());
+            self.drains.drain(..self.drains.len().saturating_sub(DRAINS_PER_RUN));
+        }
     }
 }
 

@@ -10,7 +10,7 @@ mod spec;
 mod stored;
 mod update;
 
-pub use run::{Cause, End, Run, State, Warning};
+pub use run::{Cause, Drain, End, Run, State, Warning};
 pub use spec::{WrittenSpec, release_of};
 pub use stored::{History, config_map_name, starts_empty};
 pub use update::Update;

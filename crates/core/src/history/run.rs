@@ -37,6 +37,9 @@ pub struct Run {
     pub was_suspended: bool,
     /// The last few Warnings, oldest first.
     pub warnings: Vec<Warning>,
+    /// The last few drains of a node for which the job was moved, oldest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub drains: Vec<Drain>,
     /// JSON, with its secrets masked. It is stored under a key of its own, and goes first when room is short.
     #[serde(skip)]
     pub(super) spec: Option<String>,
@@ -59,6 +62,8 @@ pub enum Cause {
     Failure,
     /// The job was lost, cancelled or unhealthy, or its session cluster restarted.
     Recovery,
+    /// A node of the run before it was drained.
+    Drain,
     /// The run began before its history did.
     #[default]
     #[serde(other)]
@@ -94,6 +99,12 @@ pub struct Warning {
     pub time: Time,
     pub reason: String,
     pub message: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Drain {
+    pub time: Time,
+    pub node: String,
 }
 
 impl State {

@@ -1,13 +1,13 @@
 //! What a status or a Warning adds to a history.
 
 use drey_api::config::{Config, Defaults};
-use drey_api::record::{KnownCheckpoint, Recency, Stop};
+use drey_api::record::{KnownCheckpoint, MoveStep, Recency, Stop};
 use drey_api::spec::FlinkSpec;
 use drey_api::status::{CommonStatus, JobState};
 use drey_api::{API_VERSION, JobId, Kind, OwnerReference, Resource, ResourceRef, Time, options};
 use drey_flink::{Failure, keys, layered};
 
-use super::run::{End, State, Warning};
+use super::run::{Drain, End, State, Warning};
 use super::spec::WrittenSpec;
 use crate::autoscaling::{Scalable, as_deployed};
 use crate::diff::Comparable;
@@ -75,6 +75,8 @@ pub(super) struct SeenRun {
     /// With the time at which the stop began, if the status has that.
     pub(super) end: Option<(End, Option<Time>)>,
     pub(super) state: State,
+    /// The drain for which the job is stopped or restarted.
+    pub(super) drain: Option<Drain>,
 }
 
 impl Update {
@@ -237,6 +239,10 @@ fn seen_run<Spec: FlinkSpec>(ledger: &Ledger<Spec>, spec: &Spec, redactor: &Reda
         running_since: runs.then(|| job.updated().unwrap_or_default().max(ledger.started_at())),
         end,
         state,
+        drain: ledger
+            .moving()
+            .filter(|it| matches!(it.step, MoveStep::Evicting | MoveStep::Restarting))
+            .map(|it| Drain { time: it.since, node: shorten(&it.node) }),
     }
 }
 

@@ -1,6 +1,6 @@
 //! What the record holds beside the lifecycle's state. None of it makes a stable spec unstable.
 
-use drey_api::record::{Intents, KnownCheckpoint, Launched, OwedSnapshot, Recency, Stop, WarmStart};
+use drey_api::record::{Intents, KnownCheckpoint, Launched, Move, OwedSnapshot, Recency, Stop, WarmStart};
 use drey_api::spec::{FlinkSpec, JobKind};
 use drey_api::status::{JobState, JobStatus};
 use drey_api::{JobId, Time};
@@ -155,6 +155,22 @@ impl<Spec: FlinkSpec> Ledger<Spec> {
 
     pub(crate) fn set_warm_start(&mut self, start: Option<WarmStart>) {
         self.set(|intents| &mut intents.warm, start.map(Box::new));
+    }
+
+    pub(crate) fn moving(&self) -> Option<&Move> {
+        self.intents()?.moving.as_deref()
+    }
+
+    pub(crate) fn set_moving(&mut self, intent: Option<Move>) {
+        self.set(|intents| &mut intents.moving, intent.map(Box::new));
+    }
+
+    pub(crate) fn has_budget(&self) -> bool {
+        self.intents().is_some_and(|intents| intents.has_budget)
+    }
+
+    pub(crate) fn set_has_budget(&mut self, has_budget: bool) {
+        self.set(|intents| &mut intents.has_budget, has_budget);
     }
 
     /// No cluster may be started from such a spec: it could give the HA metadata to another Flink version.

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use drey_api::record::{Intents, Record, Stop};
+use drey_api::record::{Intents, Move, MoveStep, Record, Stop};
 use drey_api::spec::{DesiredState, FlinkSpec};
 use drey_api::status::{JobState, JobStatus, LifecycleState, ReconciliationState};
 use drey_api::{JobId, Metadata, Time};
@@ -50,6 +50,11 @@ impl<Spec: FlinkSpec> Ledger<Spec> {
                 snapshots: old.snapshots,
                 rolled_back_for: old.rolled_back_for.filter(|_| release == Release::Stable),
                 spec_is_unconfirmed: old.spec_is_unconfirmed,
+                moving: old
+                    .moving
+                    .filter(|it| it.step == MoveStep::Stopping && then == DesiredState::Running)
+                    .map(|it| Box::new(Move { step: MoveStep::Restarting, step_since: now, ..*it })),
+                has_budget: old.has_budget,
                 ..Intents::default()
             };
         }
@@ -118,6 +123,7 @@ impl<Spec: FlinkSpec> Ledger<Spec> {
         if let Some(record) = self.record_mut() {
             java_status::set_mode(record, mode);
             record.intents.started_at = Some(started_at);
+            record.intents.rolled_back_for = None;
         }
         self.enter(&after, now);
     }

@@ -5,9 +5,11 @@
 //! the job's health, and recovers the job with its old spec.
 
 use drey_api::options;
+use drey_api::record::MoveStep;
 use drey_api::spec::{DesiredState, FlinkSpec};
 
 use super::goal::{Cause, Goal, Keep};
+use super::moving::{Moving, Upgrade};
 use super::observed::{JobEnd, Observed};
 use super::placement::{HaState, Inheritance, Preflight, Run, Stake};
 use super::reconciler::{Reconciler, wanted_state};
@@ -19,7 +21,7 @@ use crate::{Component, Event, Reason};
 impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
     /// The goal that an edit sets. `None` if there is no edit, or the running job has taken it in place.
     pub(super) fn edit_goal(&mut self, run: &Run<Spec>, observed: &Observed) -> Option<Goal<Spec>> {
-        let desired = self.desired?;
+        let desired = self.desired.filter(|_| !self.move_comes_before_an_edit(observed))?;
         let diff = self.ledger.edit_to(desired)?;
         announce_change::<Spec>(self.pass, &diff);
         let is_back_to_stable = self.ledger.uses_stable_spec() && run.spec.diff(desired).is_empty();
@@ -55,18 +57,24 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             {
                 // A session cluster's jobs may be waiting for a cluster that is still paused.
                 self.resume_start();
-                return Ok(waiting);
+                return Ok(if let Moving::Acts(moving) = self.move_job(run, &observed, Upgrade::Coming)? {
+                    moving
+                } else {
+                    waiting
+                });
             }
             Some(held) => held,
         };
-        let own = self.reconcile_without_edit(run, observed)?;
+        let upgrade = if held.trouble().is_some() { Upgrade::NotInSight } else { Upgrade::Coming };
+        let own = self.reconcile_without_edit(run, observed, upgrade)?;
         let needs_restore = own.reason().needs_restore();
         if needs_restore {
             // The old cluster will not recover, so Drey stops holding the edit.
             (self.pass.memory.spec.failed_pull, self.pass.memory.spec.refused) = (None, None);
         }
         // The steps of a recovery keep their own pace, and a job that needs a restore will not run again.
-        let own_comes_first = matches!(own, Progress::Working(_)) || needs_restore;
+        let move_is_queued = self.ledger.moving().is_some_and(|it| it.step == MoveStep::Queued);
+        let own_comes_first = matches!(own, Progress::Working(_)) && !move_is_queued || needs_restore;
         let (first, second) = if own_comes_first { (own, held) } else { (held, own) };
         // A rollback was that of an earlier edit.
         if let Some(trouble) = second.trouble().filter(|it| it.reason != Reason::RolledBack) {
@@ -124,7 +132,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         cluster.stop_session_jobs(self.pass, self.ledger, (run, observed), next)
     }
 
-    fn has_pending_savepoint(&self) -> bool {
+    pub(super) fn has_pending_savepoint(&self) -> bool {
         self.ledger.job().savepoint_info.pending.trigger_id.as_ref().is_some_and(|id| !id.is_empty())
     }
 
@@ -137,7 +145,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
                 | Observed::Silent(_)
                 | Observed::Unlisted(_)
                 | Observed::Broken(_)
-                | Observed::Ending(_) => self.ledger.stop_request().is_none(),
+                | Observed::Ending(_) => self.ledger.stop_request().is_none() || self.is_stopping_to_move(),
                 Observed::Serving | Observed::Halted { .. } | Observed::Ended(JobEnd::Interrupted) => true,
                 Observed::Gone => self.pass.options.get(&options::RECOVER_JOB_MANAGER),
                 Observed::Ended(JobEnd::Failed(_)) => self.pass.options.get(&options::RESTART_FAILED),

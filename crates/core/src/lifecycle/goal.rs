@@ -22,6 +22,8 @@ pub(crate) enum Cause {
     Recovery,
     Unhealthy(String),
     Failure,
+    /// A node of the job is being drained.
+    Move,
     Deletion,
 }
 

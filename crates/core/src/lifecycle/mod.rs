@@ -57,11 +57,13 @@
 //! only in how they get there. Nothing that holds state is removed before the write-ahead is stored,
 //! and no cluster starts before `Running` is. [`warm`] has what a warm upgrade adds to these states: while
 //! its pods are being adopted, the state is `Running`, and the adoption comes before any observation or goal.
+//! [`moving`] takes a job off a drained node, by an ordinary stop or within `Running`.
 
 mod chores;
 mod deletion;
 mod edit;
 mod goal;
+mod moving;
 mod observe;
 mod observed;
 mod placement;
@@ -77,6 +79,7 @@ mod warm;
 
 pub(crate) use chores::history::claims_savepoints;
 pub(crate) use chores::triggers::{LABEL_TRIGGER, snapshot_object, snapshot_resources_enabled};
+pub(crate) use moving::{place_in_queue, warm_move};
 pub(crate) use observe::end::{keep_failure, stored_failure};
 pub(crate) use observe::known_checkpoint::{locate_checkpoint, named_checkpoint};
 pub(crate) use observe::{knows_job, waiting_for_former_job_manager};

@@ -201,7 +201,7 @@ pub(crate) trait OwnCluster<Spec>: Host<Spec> {
         &self,
         pass: &mut Pass<'_>,
         next: &Spec,
-        state: &Inheritance<Spec>,
+        inheritance: &Inheritance<Spec>,
         stake: Stake,
     ) -> Flow<Option<Progress>>;
 

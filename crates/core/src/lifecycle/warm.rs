@@ -31,7 +31,7 @@ pub(super) enum Warmth {
 }
 
 impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
-    /// Why the edit waits for its held pods, if it does.
+    /// Why an edit or a move waits for its held pods, if it does.
     pub(super) fn warm_up(&mut self, run: &Run<Spec>, edit: &Goal<Spec>, scope: Preflight) -> Flow<Option<Progress>> {
         let Some(cluster) = self.placement.own().filter(|_| self.pass.options.get(&options::WARM)) else {
             return Ok(None);
@@ -46,8 +46,9 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
 
     /// The held launch that would follow a stop for `goal`.
     pub(super) fn held_launch(&self, goal: &Goal<Spec>) -> Flow<Option<WarmStart>> {
-        let is_upgrade = goal.cause == Cause::Edit && wanted_state(&goal.spec) == DesiredState::Running;
-        match self.placement.own().filter(|_| is_upgrade && self.pass.options.get(&options::WARM)) {
+        let may_be_warm = goal.cause == Cause::Edit && wanted_state(&goal.spec) == DesiredState::Running
+            || goal.cause == Cause::Move && goal.keep == Keep::Savepoint;
+        match self.placement.own().filter(|_| may_be_warm && self.pass.options.get(&options::WARM)) {
             Some(cluster) => cluster.held_launch(self.pass, self.ledger, &goal.spec),
             None => Ok(None),
         }

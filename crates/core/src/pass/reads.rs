@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use drey_api::Time;
 use drey_api::spec::{JobKind, Mode};
 use drey_api::{Digest, JobId};
 use drey_autoscaler::Overrides;
@@ -13,6 +14,7 @@ use drey_flink::rest::{Endpoint, Read, RestError};
 use serde::de::DeserializeOwned;
 
 use super::Pass;
+use crate::drain::DrainingNode;
 use crate::facts::{
     Admission, Cluster, Gate, HaMetadata, PodProblem, Presence, Puller, Searcher, SessionJobSummary, SnapshotSummary,
     SubmissionState, Trial,
@@ -69,6 +71,14 @@ impl<'a> Pass<'a> {
 
     pub(crate) fn zookeeper(&self, zookeeper: ZooKeeper) -> Flow<&'a HaMetadata> {
         fact!(self, "the HA metadata", Query::ZooKeeper(zookeeper), Fact::HaMetadata)
+    }
+
+    pub(crate) fn draining_nodes(&self) -> Flow<&'a [DrainingNode]> {
+        fact!(self, "the nodes", Query::DrainingNodes, Fact::DrainingNodes).map(Vec::as_slice)
+    }
+
+    pub(crate) fn moves_before(&self, time: Time) -> Flow<usize> {
+        fact!(self, "the other jobs' moves", Query::MovesBefore(time), Fact::MovesBefore).copied()
     }
 
     pub(crate) fn overrides(&self) -> Result<Option<&'a Overrides>, Need> {

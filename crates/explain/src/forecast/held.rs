@@ -9,17 +9,8 @@ use drey_flink::cluster::warm::{HELD_ANNOTATION, held_role};
 /// `None` for any other object.
 pub(super) fn ready_pod(object: &Object, now: Time) -> Option<HeldPod> {
     let metadata = &object.body["metadata"];
-    let pod = Pod {
-        name: object.name().into(),
-        role: held_role(metadata["labels"]["component"].as_str()?)?,
-        ready: true,
-        terminating: false,
-        started_at: Some(now),
-        created: now,
-        restarts: 0,
-        may_have_served: true,
-        problem: None,
-    };
+    let role = held_role(metadata["labels"]["component"].as_str()?)?;
+    let pod = Pod { started_at: Some(now), created: now, ..Pod::running(object.name(), role) };
     Some(HeldPod {
         pod,
         uid: String::new(),

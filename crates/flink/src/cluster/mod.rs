@@ -6,6 +6,7 @@
 mod combinations;
 mod config_file;
 mod dialect;
+mod disruption_budget;
 mod early;
 mod helper;
 mod ignored;

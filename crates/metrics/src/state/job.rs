@@ -20,6 +20,8 @@ pub struct JobFigures {
     pub last_checkpoint: Option<Time>,
     /// Flink's count for the current job.
     pub restarts: Option<u64>,
+    /// The moves off a drained node since the operator started.
+    pub moves: u32,
     /// For a resource of any kind.
     pub blocked: Option<Blocked>,
     /// How long no job ran during the last upgrade.
@@ -49,6 +51,7 @@ impl JobFigures {
             ("Job.Rewound", self.state.map(|_| Value::Whole(self.is_rewound.into()))),
             ("Job.Checkpoints.FailedInARow", self.failed_checkpoints_in_a_row.map(Value::Whole)),
             ("Job.Restarts", self.restarts.map(Value::Whole)),
+            ("Job.Moves", (self.moves > 0).then(|| Value::Whole(self.moves.into()))),
             ("Job.LastCheckpoint.AgeSeconds", self.last_checkpoint.map(|at| Value::Whole(now.since(at).as_secs()))),
             ("Job.LastUpgrade.DowntimeSeconds", self.last_downtime.map(|span| Value::Real(span.as_secs_f64()))),
         ];

@@ -71,18 +71,7 @@ impl Case {
             superseded_by: None,
             problem: None,
         };
-        let (name, role) = ("job-0".into(), Role::JobManager);
-        let pod = facts::Pod {
-            name,
-            role,
-            ready: true,
-            terminating: false,
-            started_at: None,
-            created: drey_api::Time::default(),
-            restarts: 0,
-            may_have_served: true,
-            problem: None,
-        };
+        let pod = facts::Pod::running("job-0", Role::JobManager);
         facts::Cluster { job_manager: Some(job_manager), pods: vec![pod], ..<_>::default() }
     }
 

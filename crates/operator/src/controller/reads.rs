@@ -67,6 +67,8 @@ impl LiveWorld<'_> {
                     attempt.filter(|attempt| attempt.job == *job).map_or(SubmissionState::NoRecord, Attempt::state),
                 )
             }
+            Query::DrainingNodes => Fact::DrainingNodes(lock(&shared.draining_nodes).clone()),
+            Query::MovesBefore(time) => Fact::MovesBefore(lock(&shared.store).moves_before(*time, resource)),
             Query::DryRun(object) => {
                 let location = Location::collection(object.kind, Some(namespace)).with("dryRun", "All");
                 let reply = self.yield_if_slow(Box::pin(api.send(Method::POST, &location, &object.body))).await;

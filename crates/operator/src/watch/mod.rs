@@ -6,6 +6,7 @@
 mod frames;
 mod id;
 mod item;
+mod nodes;
 mod packed;
 mod set;
 mod store;
@@ -15,6 +16,7 @@ mod watcher;
 pub use frames::Frames;
 pub(crate) use id::WatchId;
 pub(crate) use item::Item;
+pub(crate) use nodes::watch_nodes;
 pub(crate) use packed::Footprint;
 pub(crate) use set::WatchSet;
 pub(crate) use store::{Change, Store};

@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use drey_api::Time;
 use drey_api::{Kind, ResourceRef};
+use drey_client::decode::Member;
 use drey_core::facts::{Cluster, Loss, SessionJobSummary, SnapshotSummary};
 use drey_core::{AnyResource, Memory};
 use drey_flink::{ObjectKind, Role};
@@ -289,6 +291,30 @@ impl Store {
             }
         }
         cluster
+    }
+
+    fn all(&self, kind: ObjectKind) -> impl Iterator<Item = &Item> {
+        self.namespaces.values().filter_map(move |namespace| namespace.items.get(&kind)).flat_map(BTreeMap::values)
+    }
+
+    pub(super) fn wake_clusters_on(&self, node: &str) -> Vec<Change> {
+        let wake = |item: &Item| {
+            let (Content::Pod(Member::Ordinary(pod)), Some((kind, name))) = (&item.content, &item.parent) else {
+                return None;
+            };
+            let is_there = pod.node.as_deref() == Some(node);
+            is_there.then(|| Change::Wake(ResourceRef::new(*kind, &item.namespace, name), Cause::Neighbour))
+        };
+        self.all(ObjectKind::Pod).filter_map(wake).collect()
+    }
+
+    /// Jobs that have joined the queue in the same millisecond go by their uids.
+    pub(crate) fn moves_before(&self, time: Time, asker: &AnyResource) -> usize {
+        let is_ahead = |item: &&Item| {
+            let since = item.resource().and_then(|cached| cached.memory.figures.moving_since);
+            since.is_some_and(|since| (since, &*item.uid) < (time, &*asker.metadata().uid))
+        };
+        self.all(ObjectKind::Flink(Kind::Deployment)).filter(is_ahead).count()
     }
 
     pub(crate) fn snapshots_of(&self, job: &ResourceRef) -> Vec<SnapshotSummary> {

@@ -21,6 +21,7 @@ impl Site {
         self.collect_dependents(&mut round);
         self.collect_held_objects(&mut round, weather);
         self.update_deployment(&mut round, now);
+        self.schedule(now);
         round.has_work
     }
 

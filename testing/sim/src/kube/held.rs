@@ -167,7 +167,7 @@ impl Site {
         let task_managers = self.held_task_managers.iter().map(|(name, pod)| {
             held(
                 &pod.hold,
-                facts::Pod { name: name.clone(), terminating: pod.terminating, ..super::pod::task_manager() },
+                facts::Pod { terminating: pod.terminating, ..facts::Pod::running(name, drey_flink::Role::TaskManager) },
             )
         });
         job_managers.chain(task_managers).collect()

@@ -3,6 +3,7 @@
 mod controllers;
 mod held;
 mod ingress;
+mod nodes;
 mod pod;
 mod pullers;
 mod round;

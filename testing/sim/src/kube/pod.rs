@@ -7,6 +7,7 @@ use drey_core::Process;
 use drey_core::facts::{self, PodProblem};
 use drey_flink::Role;
 
+use super::nodes::Placement;
 use crate::flink::{JobManager, Setup, Timing};
 
 pub(super) const BOOT_TIME: Duration = Duration::from_secs(2);
@@ -55,6 +56,7 @@ pub(crate) struct Pod {
     /// The uid of its Deployment.
     pub(super) owner: String,
     pub(super) image: String,
+    pub(super) placement: Placement,
     started_at: Option<Time>,
     pub(crate) terminating: bool,
     pub(super) flink: Flink,
@@ -71,20 +73,6 @@ pub(super) fn pull_failure() -> PodProblem {
     PodProblem { reason: "ImagePullBackOff".into(), message: BAD_IMAGE.into() }
 }
 
-pub(super) fn task_manager() -> facts::Pod {
-    facts::Pod {
-        name: String::new(),
-        role: Role::TaskManager,
-        ready: true,
-        terminating: false,
-        started_at: None,
-        created: Time::default(),
-        restarts: 0,
-        may_have_served: true,
-        problem: None,
-    }
-}
-
 impl Pod {
     pub(super) fn new(name: String, owner: String, image: String, now: Time) -> Self {
         let (started_at, previous_log) = (None, String::new());
@@ -93,6 +81,7 @@ impl Pod {
             name,
             owner,
             image,
+            placement: Placement::default(),
             started_at,
             terminating: false,
             flink: Flink::Down,
@@ -163,14 +152,12 @@ impl Pod {
         }
     }
 
-    pub(super) fn facts(&self) -> facts::Pod {
+    pub(crate) fn facts(&self) -> facts::Pod {
         let not_ready = (self.is_up() && !self.is_ready())
             .then(|| PodProblem { reason: PodProblem::NOT_READY.into(), message: "sidecar".into() });
         let crash_loop =
             self.backs_off_until.map(|_| PodProblem { reason: "CrashLoopBackOff".into(), message: "exit 1".into() });
-        facts::Pod {
-            name: self.name.clone(),
-            role: Role::JobManager,
+        self.placement.describe(facts::Pod {
             ready: self.is_ready(),
             terminating: self.terminating,
             started_at: self.started_at.map(Time::whole_seconds),
@@ -178,6 +165,7 @@ impl Pod {
             restarts: self.restarts,
             may_have_served: self.is_up() || self.restarts > 0 && self.image == UNREADY_IMAGE,
             problem: (self.image == BAD_IMAGE).then(pull_failure).or(crash_loop).or(not_ready).map(Box::new),
-        }
+            ..facts::Pod::running(&self.name, Role::JobManager)
+        })
     }
 }

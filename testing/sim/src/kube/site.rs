@@ -14,7 +14,8 @@ use drey_flink::names::GENERATION_ANNOTATION;
 use drey_flink::{Object, ObjectKind, Role};
 use serde_json::Value;
 
-use super::pod::{Flink, Hold, Pod, UNREADY_IMAGE, task_manager};
+use super::nodes::Nodes;
+use super::pod::{Flink, Hold, Pod, UNREADY_IMAGE};
 use super::pullers::Pullers;
 use crate::flink::{HaStore, Happening, Job, JobManager, SavepointLuck, Setup, Storage, Surroundings};
 
@@ -91,6 +92,7 @@ pub(crate) struct Site {
     /// The uids of the Deployments that Drey has made a ReplicaSet for.
     pub(super) replica_sets: BTreeSet<String>,
     pub(crate) pullers: Pullers,
+    pub(super) nodes: Nodes,
     losses: Vec<Loss>,
     pub(crate) ha: HaStore,
     pub(crate) happenings: Vec<Happening>,
@@ -207,11 +209,10 @@ impl Site {
     }
 
     pub(crate) fn cluster(&self) -> facts::Cluster {
-        let task_manager = self.task_managers.as_ref().map(|_| task_manager());
         facts::Cluster {
             job_manager: self.deployment.as_ref().map(|deployment| deployment.facts.clone()),
             task_managers: self.workers.clone(),
-            pods: self.ordinary_pods().map(Pod::facts).chain(task_manager).collect(),
+            pods: self.ordinary_pods().map(Pod::facts).chain(self.task_manager_facts()).collect(),
             held: self.held_facts(),
             losses: self.losses.clone(),
         }
@@ -221,7 +222,7 @@ impl Site {
         let exit = Exit { code: 1, reason: "Error".into(), message: "java.lang.InternalError: it broke".into() };
         let cause = LossCause::Exited { container: "flink".into(), exit };
         let process = (self.fresh_number().to_string(), 0);
-        Loss { pod: task_manager().name, process, node: "node".into(), time: now, cause }.join(&mut self.losses);
+        Loss { pod: String::new(), process, node: "node".into(), time: now, cause }.join(&mut self.losses);
     }
 
     pub(crate) fn ordinary_pods(&self) -> impl Iterator<Item = &Pod> {

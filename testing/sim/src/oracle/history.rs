@@ -65,6 +65,8 @@ pub(crate) struct History {
     pub(crate) has_lost_its_ha_metadata: bool,
     /// Since the launch, something has happened that only a restart repairs.
     pub(crate) needs_restart: bool,
+    /// Since the launch, the job has had a pod on a node that is drained.
+    pub(crate) is_drained: bool,
     pub(crate) was_cancelled_from_outside: bool,
     pub(super) reported_kept_state: Option<String>,
     pub(super) reported_skip: bool,

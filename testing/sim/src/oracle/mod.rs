@@ -17,7 +17,7 @@ use std::fmt;
 
 use drey_api::JobId;
 use drey_api::status::CommonStatus;
-use drey_core::{AnyResource, AnyStatus, Event, Severity};
+use drey_core::{AnyResource, AnyStatus, Effect, Event, Severity};
 pub(crate) use history::History;
 use job::{Job, common_status};
 pub(crate) use request::record;
@@ -25,7 +25,7 @@ pub(crate) use request::record;
 use crate::flink::Happening;
 use crate::kube::{Site, key_of};
 use crate::simulation::Simulation;
-use crate::user::{Host, JOB};
+use crate::user::{GUARD, Host, JOB};
 
 /// The rules of `docs/guarantees.md`, by their numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,6 +55,7 @@ pub enum Rule {
     FreshHandOver,
     ServingSideIsUntouched,
     ScriptIsTried,
+    DrainIsNotBlocked,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -151,10 +152,25 @@ impl Simulation {
         }
     }
 
+    /// Of a job's own pods, the operator may delete only those on a drained node.
+    pub(crate) fn check_move(&mut self, resource: &AnyResource, effect: &Effect) {
+        if !self.traits.has(GUARD) {
+            return;
+        }
+        let name = &resource.metadata().name;
+        let pods = self.sites.get(name).cluster().pods;
+        if let Effect::Delete { target, .. } = effect
+            && let Some(pod) = pods.iter().find(|pod| *pod.uid == target.uid)
+        {
+            self.oracle.require(self.drains.has(pod), Rule::NoNeedlessStop, || format!("nothing asked to {effect}"));
+        }
+    }
+
     /// After every step of the world.
     pub(crate) fn check_world(&mut self) {
         for &name in self.traits.cluster_names() {
             let site = self.sites.get(name);
+            self.oracle.jobs[self.sites.index(name)].is_drained |= self.drains.have_a_pod_of(site);
             let has_ha = site.config.as_ref().is_some_and(|(_, setup)| setup.has_ha);
             if self.traits.is_session_job() && has_ha && site.pods.iter().any(|pod| pod.terminating) {
                 self.job(name).history.had_old_leader_at = Some(self.now);

@@ -265,10 +265,13 @@ impl Simulation {
         }
     }
 
-    /// Whether the spec of `resource`, which is the parent or the side itself, asks to stop the side's job.
+    /// Whether the spec of `resource`, which is the parent or the side itself, asks to stop the side's job, or a drain does.
     /// A side gets its spec from the parent, and that change has had a check of its own.
     fn is_stop_asked_for(&self, name: &str, resource: &AnyResource) -> bool {
         let metadata = resource.metadata();
+        if metadata.name == name && self.job_history(name).is_drained {
+            return true;
+        }
         if metadata.name == name {
             let history = self.job_history(name);
             return history.is_edited() || resource.common_status().is_some_and(|it| history.asks_for_retry(it));

@@ -147,7 +147,7 @@ impl Job<'_> {
         let history = &mut *self.history;
         let (generation, essence) = history.next_launch.clone();
         history.launch = Some(Launch { job: program.id, at, generation, essence, has_started: false });
-        (history.has_finished_by_itself, history.needs_restart) = (false, false);
+        (history.has_finished_by_itself, history.needs_restart, history.is_drained) = (false, false, false);
     }
 
     /// A Deployment that was never paused is started by its first ConfigMap.

@@ -35,6 +35,7 @@ impl Job<'_> {
         });
         let has_other_cause = self.is_being_deleted()
             || self.history.needs_restart
+            || self.history.is_drained
             || needs_rescale
             || self.has_edited_cluster()
             || !was_seen_running;

@@ -25,12 +25,15 @@ use super::config::defaults_to_record;
 use super::superseded;
 use crate::facts::{Cluster, Gate, HeldPod};
 use crate::ledger::Ledger;
+use crate::lifecycle::warm_move;
 use crate::pass::{Flow, Interruption, Pass, Receipt};
 use crate::{Change, Component, Effect, Event, Freshness, Reason};
 
-/// Unique to one run and one edit of it. Pods that were made for another spec or other defaults have another id.
+/// Unique to one run and one edit or move of it. Pods that were made for another spec or other defaults have another id.
 fn launch_id(pass: &Pass<'_>, ledger: &Ledger<DeploymentSpec>, next: &DeploymentSpec) -> Digest {
-    let inputs = json!([next, defaults_to_record(pass, next)]);
+    let mut inputs = vec![json!(next), json!(defaults_to_record(pass, next))];
+    inputs.extend(warm_move(ledger, Some(next)).and(ledger.moving()).map(|it| json!(it.since)));
+    let inputs = json!(inputs);
     Digest::derive(&[&pass.metadata.uid, &ledger.started_at(), &pass.metadata.generation, &inputs])
 }
 
@@ -75,7 +78,7 @@ pub(super) fn standing_by(
     }))
 }
 
-/// Deletes the held pods of an edit that was replaced or undone, or that goes on cold. `next` is the pending edit.
+/// Deletes the held pods of an edit that was replaced or undone, or that goes on cold. `next` is the valid spec.
 pub(super) fn drop_unwanted(
     pass: &mut Pass<'_>,
     ledger: &Ledger<DeploymentSpec>,
@@ -91,7 +94,8 @@ pub(super) fn drop_unwanted(
     if cluster.held.is_empty() {
         return Ok(());
     }
-    let next = next.filter(|next| pass.options.get(&options::WARM) && ledger.edit_to(next).is_some());
+    let next = next.filter(|next| ledger.edit_to(next).is_some()).or_else(|| warm_move(ledger, next));
+    let next = next.filter(|_| pass.options.get(&options::WARM));
     let wanted = next.map(|next| launch_id(pass, ledger, next)).filter(|id| !is_given_up(pass, *id));
     for pod in cluster.held.iter().filter(|it| Some(it.launch) != wanted && !it.pod.terminating) {
         let is_idle = match pod.pod.role {

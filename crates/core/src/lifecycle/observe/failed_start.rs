@@ -199,15 +199,12 @@ mod tests {
             ("Flink gives no start time", 1, Some(30), -1, false),
         ] {
             let pod = Pod {
-                name: String::new(),
-                role: Role::JobManager,
                 ready: false,
-                terminating: false,
                 started_at: restart.map(Time::from_millis),
                 created: Time::from_millis(10),
                 restarts,
                 may_have_served: false,
-                problem: None,
+                ..Pod::running("", Role::JobManager)
             };
             assert_eq!(first_process_ran_at(&pod, Time::from_millis(began)), expected, "{case}");
         }

@@ -12,6 +12,7 @@ use drey_api::options;
 pub(super) use starting::redeploy_path;
 
 use super::goal::Cause;
+use super::moving::{Moving, Upgrade};
 use super::observe::end::keep_failure;
 use super::observed::Observed;
 use super::placement::Run;
@@ -89,11 +90,16 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         } else {
             // An edit that was undone lets a session cluster's jobs start again.
             self.ledger.set_restart_notice(None);
-            self.reconcile_without_edit(&run, observed)
+            self.reconcile_without_edit(&run, observed, Upgrade::NotInSight)
         }
     }
 
-    pub(super) fn reconcile_without_edit(&mut self, run: &Run<Spec>, observed: Observed) -> Flow<Progress> {
+    pub(super) fn reconcile_without_edit(
+        &mut self,
+        run: &Run<Spec>,
+        observed: Observed,
+        upgrade: Upgrade,
+    ) -> Flow<Progress> {
         if self.placement.is_own()
             && let Some(stable) = rollback::target(self.pass, self.ledger)
             && self.placement.version(&stable) == run.version
@@ -102,12 +108,18 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
             self.note_rollback_cause(run, &observed);
             return self.stop(run, &observed, self.rerun(stable, Cause::Rollback));
         }
+        let move_waits = match self.move_job(run, &observed, upgrade)? {
+            Moving::Acts(progress) => return Ok(progress),
+            Moving::Waits(progress) => Some(progress),
+            Moving::No => None,
+        };
         let progress = match (observed, self.ledger.lifecycle()) {
             (Observed::Ended(end), _) => self.reconcile_ended(run, end)?,
             (observed, Lifecycle::Running { .. }) => self.reconcile_running(run, observed)?,
             (observed, _) => self.reconcile_stopping(run, &observed)?,
         };
         Ok(match progress {
+            Progress::Ready if let Some(waiting) = move_waits => waiting,
             Progress::Ready | Progress::Idle(_) if self.ledger.uses_stable_spec() => {
                 Progress::Stalled(rollback::trouble(self.ledger))
             }

@@ -156,7 +156,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
         let first = self.first_restore(&goal.spec);
         let is_still_first = match goal.cause {
             Cause::Edit => self.ledger.is_first_deployment(),
-            Cause::Recovery | Cause::Failure | Cause::Resume | Cause::ClusterEdit => {
+            Cause::Recovery | Cause::Failure | Cause::Resume | Cause::ClusterEdit | Cause::Move => {
                 first == Restore::Direct(self.ledger.origin())
             }
             Cause::Rollback | Cause::Unhealthy(_) | Cause::Deletion => false,
@@ -219,7 +219,7 @@ impl<Spec: Comparable> Reconciler<'_, '_, Spec> {
     pub(super) fn record_stop(&mut self, goal: Goal<Spec>, restore: Restore) -> Progress {
         let Goal { cause, spec, keep } = goal;
         // Every automatic restart counts, also a `Resume`: that is the cause once an unhealthy job has been halted.
-        if !matches!(cause, Cause::Edit | Cause::Rollback | Cause::Deletion) {
+        if !matches!(cause, Cause::Edit | Cause::Rollback | Cause::Deletion | Cause::Move) {
             restart::count(self.pass);
         }
         let is_retry = !matches!(cause, Cause::Edit | Cause::Rollback) && !self.ledger.is_stable();
