@@ -13,12 +13,13 @@ pub(crate) struct History {
     pub(crate) restarts: Vec<Restart>,
 }
 
+/// A decision to change a vertex's parallelism.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Scaling {
-    pub(crate) vertex: VertexId,
-    pub(crate) at: Time,
-    pub(crate) from: u32,
-    pub(crate) to: u32,
+pub struct Scaling {
+    pub vertex: VertexId,
+    pub at: Time,
+    pub from: u32,
+    pub to: u32,
     pub(crate) capacity: f64,
     pub(crate) expected: f64,
 }

@@ -33,6 +33,7 @@ mod window;
 
 pub use collected::{Cluster, Collected, Edge, Readings, Shipping, Vertex, VertexId};
 pub use cycle::{Input, Seen, cycle};
+pub use history::Scaling;
 pub use outcome::{Counter, Event, Gauges, Outcome, Severity, Verdict};
 pub use overrides::{Changes, MemoryOverrides, Overrides};
 pub use settings::Settings;

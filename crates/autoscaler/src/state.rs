@@ -6,7 +6,7 @@ use std::time::Duration;
 use drey_api::{Digest, Time};
 
 use crate::delay::Delay;
-use crate::history::History;
+use crate::history::{History, Scaling};
 use crate::notes::Notes;
 use crate::window::Window;
 use crate::{Overrides, VertexId};
@@ -37,6 +37,11 @@ impl State {
     /// [`Overrides::deployed`] hold.
     pub fn overrides(&self) -> Option<&Overrides> {
         self.overrides.as_ref()
+    }
+
+    /// The decisions that are remembered, oldest first.
+    pub fn scalings(&self) -> &[Scaling] {
+        &self.history.scalings
     }
 
     /// True at once after a decision, and every few minutes for samples alone.

@@ -1,16 +1,14 @@
-//! Prints a forecast.
+//! Puts a forecast into words.
 
-use anstyle::Style;
 use drey_api::Kind;
 use drey_api::spec::{DesiredState, UpgradeMode};
 use drey_core::AnyResource;
 use drey_explain::forecast::{Action, Forecast, Restore, Start, Stop};
 
-use crate::output::{BAD, FAINT, GOOD, PLAIN, STRONG, Sheet, WARNING, paint};
+use crate::sheet::{Headline, Sheet, Tone};
 
 pub(crate) trait ForecastText {
-    /// One line that names the resource and what happens to it.
-    fn headline(&self, resource: &AnyResource) -> String;
+    fn headline(&self, resource: &AnyResource) -> Headline;
 
     /// Adds how the job stops, what it restores and what is lost.
     fn explain(&self, resource: &AnyResource, sheet: &mut Sheet);
@@ -19,64 +17,65 @@ pub(crate) trait ForecastText {
 }
 
 impl ForecastText for Forecast {
-    fn headline(&self, resource: &AnyResource) -> String {
+    fn headline(&self, resource: &AnyResource) -> Headline {
         let is_cluster = resource.kind() == Kind::Deployment && resource.job_spec().is_none();
         let is_suspended = resource.job_spec().is_some_and(|job| job.state == DesiredState::Suspended);
-        let (style, words): (Style, _) = match self.action {
-            Action::StaySuspended if resource.metadata().uid.is_empty() => (GOOD, "it is created, and stays suspended"),
-            Action::None if is_suspended => (GOOD, "the job stays suspended"),
-            Action::None => (GOOD, "nothing restarts"),
-            Action::Create => (GOOD, "it is created"),
-            Action::Restart if is_cluster => (WARNING, "the cluster restarts, with every job on it"),
-            Action::Restart => (WARNING, "the job restarts"),
-            Action::Suspend => (WARNING, "the job is suspended"),
-            Action::StaySuspended => (GOOD, "the job stays suspended"),
-            Action::Resume => (GOOD, "the job resumes"),
-            Action::Rescale => (WARNING, "it is rescaled in place"),
-            Action::Transition => (WARNING, "the other side starts, and takes over once it works"),
-            Action::Snapshot => (GOOD, "the snapshot is taken"),
-            Action::Delete => (WARNING, "it is deleted"),
-            Action::Wait => (BAD, "the edit has to wait"),
-            Action::Refuse => (BAD, "the edit is not carried out"),
-            Action::Unknown => (BAD, "what would happen cannot be told from here"),
+        let (tone, outcome) = match self.action {
+            Action::StaySuspended if resource.metadata().uid.is_empty() => {
+                (Tone::Good, "it is created, and stays suspended")
+            }
+            Action::None if is_suspended => (Tone::Good, "the job stays suspended"),
+            Action::None => (Tone::Good, "nothing restarts"),
+            Action::Create => (Tone::Good, "it is created"),
+            Action::Restart if is_cluster => (Tone::Warning, "the cluster restarts, with every job on it"),
+            Action::Restart => (Tone::Warning, "the job restarts"),
+            Action::Suspend => (Tone::Warning, "the job is suspended"),
+            Action::StaySuspended => (Tone::Good, "the job stays suspended"),
+            Action::Resume => (Tone::Good, "the job resumes"),
+            Action::Rescale => (Tone::Warning, "it is rescaled in place"),
+            Action::Transition => (Tone::Warning, "the other side starts, and takes over once it works"),
+            Action::Snapshot => (Tone::Good, "the snapshot is taken"),
+            Action::Delete => (Tone::Warning, "it is deleted"),
+            Action::Wait => (Tone::Bad, "the edit has to wait"),
+            Action::Refuse => (Tone::Bad, "the edit is not carried out"),
+            Action::Unknown => (Tone::Bad, "what would happen cannot be told from here"),
         };
-        let loss = if self.drops_state { paint(BAD, ", and STATE IS DROPPED") } else { String::new() };
-        format!("{}: {}{loss}\n", paint(STRONG, resource.reference()), paint(style, words))
+        Headline { resource: resource.reference().to_string(), outcome, tone, drops_state: self.drops_state }
     }
 
     fn explain(&self, resource: &AnyResource, sheet: &mut Sheet) {
         if let Some(reason) = &self.reason {
-            sheet.add("Because", PLAIN, reason);
+            sheet.add("Because", Tone::Plain, reason);
         }
         match &self.start {
             Some(Start::Warm) => {
-                sheet.add("Warm", PLAIN, "the new pods boot and check the release before the job stops")
+                sheet.add("Warm", Tone::Plain, "the new pods boot and check the release before the job stops")
             }
-            Some(Start::Cold { reason }) => sheet.add("Cold", WARNING, reason),
+            Some(Start::Cold { reason }) => sheet.add("Cold", Tone::Warning, reason),
             None => {}
         }
         match &self.stop {
             Some(Stop::Savepoint { directory }) => {
-                sheet.add("Stops", PLAIN, &format!("with a savepoint in {directory}"))
+                sheet.add("Stops", Tone::Plain, &format!("with a savepoint in {directory}"))
             }
-            Some(Stop::Cancel) => sheet.add("Stops", PLAIN, "by a cancel, with no savepoint"),
-            Some(Stop::Halt) => sheet.add("Stops", PLAIN, "by stopping the JobManager, with no savepoint"),
-            Some(Stop::Remove) => sheet.add("Stops", PLAIN, "by removing its cluster"),
+            Some(Stop::Cancel) => sheet.add("Stops", Tone::Plain, "by a cancel, with no savepoint"),
+            Some(Stop::Halt) => sheet.add("Stops", Tone::Plain, "by stopping the JobManager, with no savepoint"),
+            Some(Stop::Remove) => sheet.add("Stops", Tone::Plain, "by removing its cluster"),
             None => {}
         }
         if let Some(restore) = self.restore_in_words() {
             let is_later = matches!(self.action, Action::Suspend | Action::StaySuspended | Action::Delete);
             match self.restore {
-                _ if is_later => sheet.add("Keeps", PLAIN, &restore),
-                Some(Restore::Nothing) => sheet.add("Starts", PLAIN, &format!("with {restore}")),
-                _ => sheet.add("Restores", PLAIN, &restore),
+                _ if is_later => sheet.add("Keeps", Tone::Plain, &restore),
+                Some(Restore::Nothing) => sheet.add("Starts", Tone::Plain, &format!("with {restore}")),
+                _ => sheet.add("Restores", Tone::Plain, &restore),
             }
         }
         if self.drops_state {
-            sheet.add("WARNING", BAD, loss(self, resource));
+            sheet.add("WARNING", Tone::Bad, loss(self, resource));
         }
         for note in &self.notes {
-            sheet.add("Note", FAINT, note);
+            sheet.add("Note", Tone::Faint, note);
         }
     }
 

@@ -13,9 +13,10 @@ use serde_json::{Value, json};
 use crate::cluster::Named;
 use crate::diff;
 use crate::exit::Exit;
-use crate::output::{self, BAD, FAINT, Output, PLAIN, Row, STRONG, Sheet, Table, WARNING, paint};
+use crate::output::{self, BAD, FAINT, Output, PLAIN, Row, STRONG, Table, WARNING, paint};
 use crate::program::program;
 use crate::session::{NameArg, Session, SessionArgs};
+use crate::sheet::{Sheet, Tone};
 
 const LONGEST_LIST_OF_CHANGES: usize = 60;
 
@@ -35,16 +36,17 @@ pub struct History {
     session: SessionArgs,
 }
 
+/// A run, compared with an earlier one.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Entry<'a> {
+pub struct RunEntry<'a> {
     #[serde(flatten)]
-    run: &'a Run,
-    downtime_seconds: Option<f64>,
+    pub run: &'a Run,
+    pub downtime_seconds: Option<f64>,
     /// The run that `changes` start from.
-    compared_with: Option<u64>,
+    pub compared_with: Option<u64>,
     /// `None` if one of the two specs is not kept.
-    changes: Option<Vec<Change>>,
+    pub changes: Option<Vec<Change>>,
     spec: Option<Value>,
 }
 
@@ -58,7 +60,7 @@ impl History {
                 (job, history.runs)
             }
         };
-        let entry = |run, earlier| Entry::new(job.kind, &runs, run, earlier);
+        let entry = |run, earlier| RunEntry::new(job.kind, &runs, run, earlier);
         let Some(number) = self.run else {
             let entries: Vec<_> = runs.iter().map(|run| entry(run, None)).collect();
             self.output.print(&json!({"runs": entries}), || table(&entries))?;
@@ -83,17 +85,17 @@ pub(crate) fn numbered<'a>(job: &ResourceRef, runs: &'a [Run], number: u64) -> R
     })
 }
 
-fn table(entries: &[Entry<'_>]) -> String {
+fn table(entries: &[RunEntry<'_>]) -> String {
     if entries.is_empty() {
         return String::new();
     }
     let heading = Table::heading(&["RUN", "AGE", "CAUSE", "BY", "IMAGE", "DOWNTIME", "END", "CHANGES"]);
-    Table::default().format(&[heading].into_iter().chain(entries.iter().map(Entry::cells)).collect::<Vec<_>>())
+    Table::default().format(&[heading].into_iter().chain(entries.iter().map(RunEntry::cells)).collect::<Vec<_>>())
 }
 
-impl<'a> Entry<'a> {
+impl<'a> RunEntry<'a> {
     /// The spec is compared with that of `earlier`, or else with that of the run before.
-    fn new(kind: Kind, runs: &[Run], run: &'a Run, earlier: Option<&Run>) -> Self {
+    pub fn new(kind: Kind, runs: &[Run], run: &'a Run, earlier: Option<&Run>) -> Self {
         let previous = runs.iter().rfind(|other| other.number < run.number);
         let last_working = runs.iter().rfind(|other| other.number < run.number && other.running_since.is_some());
         let earlier = earlier.or(previous);
@@ -123,46 +125,54 @@ impl<'a> Entry<'a> {
         ]
     }
 
-    fn in_full(&self, job: &ResourceRef) -> String {
+    pub fn sheet(&self) -> Sheet {
         let (run, mut sheet) = (self.run, Sheet::default());
         let at = |time: Time| format!("{} ({} ago)", time.whole_seconds(), age(now().since(time)));
         let by = run.changed_by.as_ref().map(|manager| format!(" The last to edit the spec was {manager}."));
-        sheet.add("Started", PLAIN, &at(run.started));
-        sheet.add("Because", PLAIN, &format!("{}{}", cause_in_words(run.cause), by.unwrap_or_default()));
-        sheet.add_lines("Side", PLAIN, run.side.as_slice());
-        sheet.add_lines("Image", PLAIN, run.image.as_slice());
-        sheet.add_lines("Job id", PLAIN, run.job_id.map(|id| id.to_string()).as_slice());
-        sheet.add("Restored", PLAIN, state_in_words(&run.restored));
+        sheet.add("Started", Tone::Plain, &at(run.started));
+        sheet.add("Because", Tone::Plain, &format!("{}{}", cause_in_words(run.cause), by.unwrap_or_default()));
+        sheet.add_lines("Side", Tone::Plain, run.side.as_slice());
+        sheet.add_lines("Image", Tone::Plain, run.image.as_slice());
+        sheet.add_lines("Job id", Tone::Plain, run.job_id.map(|id| id.to_string()).as_slice());
+        sheet.add("Restored", Tone::Plain, state_in_words(&run.restored));
         match (run.running_since, self.downtime_seconds) {
             (Some(since), Some(seconds)) => sheet.add(
                 "Running",
-                PLAIN,
+                Tone::Plain,
                 &format!("{}, {seconds:.1} s after the last working run's stop began", at(since)),
             ),
-            (Some(since), None) => sheet.add("Running", PLAIN, &at(since)),
-            (None, _) => sheet.add("Running", WARNING, "It has not been seen to run."),
+            (Some(since), None) => sheet.add("Running", Tone::Plain, &at(since)),
+            (None, _) => sheet.add("Running", Tone::Warning, "It has not been seen to run."),
         }
         for drain in &run.drains {
-            sheet.add("Moved", PLAIN, &format!("{} The node {} was drained.", drain.time.whole_seconds(), drain.node));
+            sheet.add(
+                "Moved",
+                Tone::Plain,
+                &format!("{} The node {} was drained.", drain.time.whole_seconds(), drain.node),
+            );
         }
         for warning in &run.warnings {
             sheet.add(
                 "Warning",
-                WARNING,
+                Tone::Warning,
                 &format!("{} {}: {}", warning.time.whole_seconds(), warning.reason, warning.message),
             );
         }
         if let Some((end, stopped)) = run.end.zip(run.stopped) {
-            sheet.add("Ended", PLAIN, &format!("{}. {}", at(stopped), end_in_words(end)));
+            sheet.add("Ended", Tone::Plain, &format!("{}. {}", at(stopped), end_in_words(end)));
             match (&run.state, run.job_id) {
                 (State::Unknown, Some(id)) => {
                     let hint =
                         format!("No path is recorded. Any checkpoint that is left is in <checkpoint directory>/{id}");
-                    sheet.add("State", PLAIN, &hint)
+                    sheet.add("State", Tone::Plain, &hint)
                 }
-                (state, _) => sheet.add("State", PLAIN, state_in_words(state)),
+                (state, _) => sheet.add("State", Tone::Plain, state_in_words(state)),
             }
         }
+        sheet
+    }
+
+    fn in_full(&self, job: &ResourceRef) -> String {
         let changes = match (self.compared_with, &self.changes) {
             (None, _) => String::new(),
             (Some(other), None) => {
@@ -173,7 +183,7 @@ impl<'a> Entry<'a> {
                 format!("Since run {other}:\n{}", changes.iter().map(diff::plain_line).collect::<String>())
             }
         };
-        format!("{}\n{}{changes}", paint(STRONG, format!("{job}, run {}", run.number)), sheet.finish())
+        format!("{}\n{}{changes}", paint(STRONG, format!("{job}, run {}", self.run.number)), self.sheet().text())
     }
 }
 

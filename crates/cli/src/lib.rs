@@ -1,6 +1,7 @@
 //! The commands for people: status, why, plan and the rest.
 //!
-//! `plan`, `why` and the edits run the operator's own planners, in a world that only reads.
+//! `plan`, `why` and the edits run the operator's own planners, in a world that only reads. What they find is
+//! exported too, for the web page.
 
 mod check;
 pub mod cluster;
@@ -20,12 +21,20 @@ mod program;
 mod render;
 mod request;
 mod session;
+mod sheet;
 mod snapshots;
 mod status;
 mod why;
 
 pub use command::Command;
+pub use edit::{Audience, Intent, Proposal, Verdict};
+pub use history::RunEntry;
 pub use invocation::{Completion, arguments, plugin_main};
 #[doc(hidden)]
 pub use manifest::Outline;
+pub use plan::{Preview, preview};
 pub use program::is_plugin;
+pub use session::Session;
+pub use sheet::{Body, Headline, Outlook, Paragraph, Sheet, Tone};
+pub use snapshots::{Known, known as known_snapshots, upgrade_in_words};
+pub use why::Diagnosis;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use drey_api::Kind;
 use drey_client::Location;
 use drey_flink::{ObjectKind, Role, names};
@@ -115,16 +115,9 @@ impl Logs {
         }
     }
 
-    /// The JobManagers come first. A blue/green deployment has those of both sides, and a warm upgrade's pods count.
+    /// The JobManagers come first.
     async fn containers(&self, cluster: &Cluster, stored: &Stored) -> Result<Vec<Container>> {
-        let hosts = match stored.resource.kind() {
-            Kind::BlueGreen => stored.side_names().to_vec(),
-            _ => vec![stored.resource.host_name().context("the resource names no cluster")?],
-        };
-        ensure!(hosts.iter().all(|name| names::is_valid_cluster_id(name)), "the resource names no valid cluster");
-        let selector = format!("{},app in ({})", names::ANY_CLUSTER, hosts.join(","));
-        let location = Location::collection(ObjectKind::Pod, Some(cluster.namespace()));
-        let pods: Vec<Value> = cluster.list(&location.with("labelSelector", &selector)).await?;
+        let pods: Vec<Value> = cluster.list(&stored.pods()?).await?;
         let roles: &[Role] = match self.of {
             Of::JobManager => &[Role::JobManager],
             Of::TaskManagers => &[Role::TaskManager],

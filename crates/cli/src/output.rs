@@ -1,6 +1,6 @@
 //! What reaches the terminal. Answers go to standard output, and all else to standard error.
 
-use std::fmt::{Display, Write as _};
+use std::fmt::Display;
 use std::io::{IsTerminal, Write};
 
 use anstyle::{AnsiColor, Effects, Style};
@@ -16,8 +16,6 @@ pub(crate) const GOOD: Style = AnsiColor::Green.on_default();
 pub(crate) const WARNING: Style = AnsiColor::Yellow.on_default();
 pub(crate) const BAD: Style = AnsiColor::Red.on_default().bold();
 
-const WIDTH: usize = 100;
-const LABEL_WIDTH: usize = 9;
 const COLUMN_GAP: u16 = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -101,36 +99,6 @@ pub(crate) fn style_of(standing: Standing) -> Style {
         Standing::Moving => PLAIN,
         Standing::Troubled => WARNING,
         Standing::Stalled => BAD,
-    }
-}
-
-/// Labelled paragraphs under a heading.
-#[derive(Default)]
-pub(crate) struct Sheet(String);
-
-impl Sheet {
-    pub(crate) fn add(&mut self, label: &str, style: Style, text: &str) {
-        let mut lines = vec![String::new()];
-        for word in text.split_whitespace() {
-            match lines.last_mut() {
-                Some(line) if line.is_empty() => line.push_str(word),
-                Some(line) if 2 + LABEL_WIDTH + line.len() + word.len() < WIDTH => line.extend([" ", word]),
-                _ => lines.push(word.into()),
-            }
-        }
-        self.add_lines(label, style, &lines);
-    }
-
-    /// For commands and logs, which must not be folded.
-    pub(crate) fn add_lines(&mut self, mut label: &str, style: Style, lines: &[String]) {
-        for line in lines {
-            let label = format!("{:LABEL_WIDTH$}", std::mem::take(&mut label));
-            let _ = writeln!(self.0, "  {}{}", paint(STRONG, label), paint(style, line));
-        }
-    }
-
-    pub(crate) fn finish(self) -> String {
-        self.0
     }
 }
 

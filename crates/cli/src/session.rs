@@ -31,9 +31,9 @@ pub(crate) struct NameArg {
     pub(crate) text: String,
 }
 
-pub(crate) struct Session {
-    pub(crate) cluster: Cluster,
-    pub(crate) operators: Installations,
+pub struct Session {
+    pub cluster: Cluster,
+    pub operators: Installations,
     has_warned: Cell<bool>,
 }
 
@@ -42,6 +42,11 @@ impl Session {
         let cluster = Cluster::connect(&args.cluster).await?;
         let operators = Installations::find(&cluster, &args.operator).await?;
         Ok(Self { cluster, operators, has_warned: Cell::new(false) })
+    }
+
+    /// For a caller that shows [`Installations::caveat`] by itself.
+    pub async fn on(cluster: Cluster, operator: &OperatorArgs) -> Result<Self> {
+        Ok(Self { operators: Installations::find(&cluster, operator).await?, cluster, has_warned: Cell::new(true) })
     }
 
     /// The defaults for a decision. Warns once if these defaults may differ from the operator's.

@@ -34,16 +34,16 @@ pub struct Snapshots {
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct Known {
+pub struct Known {
     #[serde(rename = "type")]
-    snapshot_type: SnapshotType,
-    state: SnapshotState,
-    time: Option<Time>,
-    pub(crate) path: Option<String>,
+    pub snapshot_type: SnapshotType,
+    pub state: SnapshotState,
+    pub time: Option<Time>,
+    pub path: Option<String>,
     /// The FlinkStateSnapshot that stands for it.
-    pub(crate) resource: Option<String>,
+    pub resource: Option<String>,
     /// A checkpoint of the run that goes on, which Flink deletes once it has newer ones.
-    pub(crate) is_transient: bool,
+    pub is_transient: bool,
 }
 
 impl Known {
@@ -98,19 +98,7 @@ impl Snapshots {
         let known = known(&session, &stored).await?;
         let upgrade = upgrade(&session, &stored).await?;
         self.output.print(&json!({"snapshots": known, "upgrade": upgrade}), || {
-            let verdict = match (upgrade.restore_in_words(), &upgrade.reason) {
-                (Some(_), _) if upgrade.drops_state => "An upgrade would drop the job's state.".into(),
-                (Some(_), _) if upgrade.restore == Some(Restore::NewSavepoint) => {
-                    "An upgrade would take a new savepoint, and restore that.".into()
-                }
-                (Some(words), _) if upgrade.restore == Some(Restore::Nothing) => {
-                    format!("An upgrade would start with {words}.")
-                }
-                (Some(words), _) => format!("An upgrade would restore {words}"),
-                (None, reason) => {
-                    format!("An upgrade would not go through now. {}", reason.as_deref().unwrap_or_default())
-                }
-            };
+            let verdict = verdict(&upgrade);
             format!("{}\n{}\n", table(&known), paint(PLAIN, verdict))
         })?;
         Ok(Exit::Success)
@@ -139,6 +127,27 @@ fn table(known: &[Known]) -> String {
     }
     let rows: Vec<_> = [Table::heading(&Known::HEADING)].into_iter().chain(known.iter().map(Known::cells)).collect();
     Table::default().format(&rows)
+}
+
+/// What state an upgrade would go on with, if it began now.
+pub async fn upgrade_in_words(session: &Session, stored: &Stored) -> Result<String> {
+    Ok(verdict(&upgrade(session, stored).await?))
+}
+
+fn verdict(upgrade: &Forecast) -> String {
+    match (upgrade.restore_in_words(), &upgrade.reason) {
+        (Some(_), _) if upgrade.drops_state => "An upgrade would drop the job's state.".into(),
+        (Some(_), _) if upgrade.restore == Some(Restore::NewSavepoint) => {
+            "An upgrade would take a new savepoint, and restore that.".into()
+        }
+        (Some(words), _) if upgrade.restore == Some(Restore::Nothing) => {
+            format!("An upgrade would start with {words}.")
+        }
+        (Some(words), _) => format!("An upgrade would restore {words}"),
+        (None, reason) => {
+            format!("An upgrade would not go through now. {}", reason.as_deref().unwrap_or_default())
+        }
+    }
 }
 
 async fn upgrade(session: &Session, stored: &Stored) -> Result<Forecast> {
@@ -170,7 +179,7 @@ async fn as_resources(cluster: &Cluster, job: &ResourceRef) -> Result<Vec<Known>
 }
 
 /// Newest first. Whether their files still exist is not known.
-pub(crate) async fn known(session: &Session, stored: &Stored) -> Result<Vec<Known>> {
+pub async fn known(session: &Session, stored: &Stored) -> Result<Vec<Known>> {
     let (cluster, resource, namespace) = (&session.cluster, &stored.resource, &stored.metadata().namespace);
     let mut found = as_resources(cluster, &resource.reference()).await?;
     let host = cluster.host_of(stored).await?.map(|host| host.resource);

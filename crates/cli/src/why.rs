@@ -7,13 +7,15 @@ use drey_core::Standing;
 use drey_explain::text::age;
 use drey_explain::vitals::Vitals;
 use drey_explain::why::{Advice, Explanation, Operator, PodTrouble, awaits_operator, incoming_side};
+use drey_flink::rest::RestError;
 use drey_process::now;
 
 use crate::cluster::Stored;
 use crate::exit::Exit;
-use crate::output::{FAINT, Output, PLAIN, STRONG, Sheet, WARNING, paint, style_of};
+use crate::output::{Output, STRONG, paint, style_of};
 use crate::program::program;
 use crate::session::{NameArg, Session, SessionArgs};
+use crate::sheet::{Sheet, Tone};
 
 /// A working operator picks up an edit in far less time.
 const REACTION_TIME: Duration = Duration::from_secs(3);
@@ -38,20 +40,63 @@ impl Why {
             stored = session.cluster.resource(&stored.resource.reference()).await?.unwrap_or(stored);
             is_unattended = awaits_operator(&stored.resource);
         }
-        let (mut explanation, vitals) = explain(&session, &stored).await?;
+        let diagnosis = Diagnosis::of(&session, &stored, is_unattended).await?;
+        self.output.print(&diagnosis.explanation, || diagnosis.text())?;
+        Ok(if diagnosis.explanation.standing == Standing::Settled { Exit::Success } else { Exit::Negative })
+    }
+}
+
+/// An explanation, with the reading of Flink that it rests on.
+pub struct Diagnosis {
+    pub explanation: Explanation,
+    /// `None` if Flink has no job to ask about.
+    pub reading: Option<Result<Vitals, RestError>>,
+}
+
+impl Diagnosis {
+    /// `is_unattended` means that the resource has awaited the operator for longer than an operator needs.
+    pub async fn of(session: &Session, stored: &Stored, is_unattended: bool) -> Result<Self> {
+        let Self { mut explanation, reading } = explain(session, stored).await?;
         let operator = session.operators.serving(&stored.metadata().namespace).map(|found| Operator {
             namespace: &found.namespace,
             defaults: &found.defaults,
             is_down: found.is_down(),
         });
-        explanation.consider_operator(operator, is_unattended, &vitals);
+        explanation.consider_operator(operator, is_unattended, or_nothing(reading.as_ref(), &Vitals::default()));
         explanation.advice = explanation.advice.map(|advice| advice.for_program(program()));
-        self.output.print(&explanation, || text(&explanation))?;
-        Ok(if explanation.standing == Standing::Settled { Exit::Success } else { Exit::Negative })
+        Ok(Self { explanation, reading })
+    }
+
+    /// What follows the resource's name, such as `is fine`.
+    pub const fn verdict(&self) -> &'static str {
+        match self.explanation.standing {
+            Standing::Settled => "is fine",
+            Standing::Moving => "is on its way",
+            Standing::Troubled => "is in trouble",
+            Standing::Stalled => "is stuck",
+        }
+    }
+
+    pub fn sheet(&self) -> Sheet {
+        sheet(&self.explanation)
+    }
+
+    fn text(&self) -> String {
+        let Explanation { resource, state, standing, since, .. } = &self.explanation;
+        let since = since.map(|time| format!(" for {}", age(now().since(time)))).unwrap_or_default();
+        let (verdict, mut sheet) = (paint(style_of(*standing), self.verdict()), self.sheet());
+        if *standing == Standing::Moving && self.explanation.advice.is_none() {
+            sheet.add("Try", Tone::Plain, &format!("Nothing yet. `{} status -w` follows it.", program()));
+        }
+        format!("{} {verdict}: {state}{since}\n{}", paint(STRONG, resource), sheet.text())
     }
 }
 
-async fn explain(session: &Session, stored: &Stored) -> Result<(Explanation, Vitals)> {
+fn or_nothing<'a>(reading: Option<&'a Result<Vitals, RestError>>, nothing: &'a Vitals) -> &'a Vitals {
+    reading.and_then(|reading| reading.as_ref().ok()).unwrap_or(nothing)
+}
+
+async fn explain(session: &Session, stored: &Stored) -> Result<Diagnosis> {
     let (cluster, resource) = (&session.cluster, &stored.resource);
     let namespace = &resource.metadata().namespace;
     let defaults = session.defaults(namespace);
@@ -63,8 +108,8 @@ async fn explain(session: &Session, stored: &Stored) -> Result<(Explanation, Vit
         None => cluster.host_of(stored).await?,
     };
     let host = host.map(|host| host.resource);
-    let vitals = cluster.vitals(resource, host.as_ref(), defaults).await.and_then(Result::ok).unwrap_or_default();
-    explanation.consider_job(resource, host.as_ref(), &vitals, now());
+    let reading = cluster.vitals(resource, host.as_ref(), defaults).await;
+    explanation.consider_job(resource, host.as_ref(), or_nothing(reading.as_ref(), &Vitals::default()), now());
     if let Some(host) = &host {
         explanation.consider_losses(host, now());
     }
@@ -76,57 +121,45 @@ async fn explain(session: &Session, stored: &Stored) -> Result<(Explanation, Vit
         let worst = cluster.worst_pod(namespace, &host.metadata().name).await;
         explanation.consider_pods(resource, &host, defaults, worst.map_err(|error| error.to_string()));
     }
-    Ok((explanation, vitals))
+    Ok(Diagnosis { explanation, reading })
 }
 
-fn text(explanation: &Explanation) -> String {
-    let verdict = match explanation.standing {
-        Standing::Settled => "is fine",
-        Standing::Moving => "is on its way",
-        Standing::Troubled => "is in trouble",
-        Standing::Stalled => "is stuck",
-    };
-    let since = explanation.since.map(|time| format!(" for {}", age(now().since(time)))).unwrap_or_default();
-    let verdict = paint(style_of(explanation.standing), verdict);
-    let heading = format!("{} {verdict}: {}{since}\n", paint(STRONG, &explanation.resource), explanation.state);
-
+fn sheet(explanation: &Explanation) -> Sheet {
     let mut sheet = Sheet::default();
-    sheet.add("Now", PLAIN, &explanation.reason);
+    sheet.add("Now", Tone::Plain, &explanation.reason);
     if let Some(reported) = &explanation.reported {
-        sheet.add("Reported", WARNING, reported);
+        sheet.add("Reported", Tone::Warning, reported);
     }
     if let Some(PodTrouble { pod, reason, message, log, .. }) = &explanation.pod {
         let is_said = explanation.reason.contains(message);
         sheet.add(
             "Cause",
-            WARNING,
+            Tone::Warning,
             &if is_said { format!("Pod {pod}: {reason}") } else { format!("Pod {pod}: {reason}: {message}") },
         );
-        sheet.add_lines("Log", WARNING, log);
+        sheet.add_lines("Log", Tone::Warning, log);
     }
     let mut has_cause = explanation.pod.is_some();
     for cause in explanation.lost_task_manager.iter().chain(&explanation.exception) {
-        sheet.add(if std::mem::replace(&mut has_cause, true) { "Also" } else { "Cause" }, WARNING, cause);
+        sheet.add(if std::mem::replace(&mut has_cause, true) { "Also" } else { "Cause" }, Tone::Warning, cause);
     }
     if !explanation.next_steps.is_empty() {
-        sheet.add("Next", PLAIN, &format!("The operator will {}.", explanation.next_steps.join(", and ")));
+        sheet.add("Next", Tone::Plain, &format!("The operator will {}.", explanation.next_steps.join(", and ")));
     }
     if let Some(time) = explanation.rollback_at {
         let text =
             format!("Unless this spec runs within {}, Drey rolls back to the last stable one.", age(time.since(now())));
-        sheet.add("Rollback", WARNING, &text);
+        sheet.add("Rollback", Tone::Warning, &text);
     }
     if let Some(state) = &explanation.job_state {
-        sheet.add("State", PLAIN, state);
+        sheet.add("State", Tone::Plain, state);
     }
     if let Some(Advice { text, command }) = &explanation.advice {
-        sheet.add("Try", PLAIN, text);
-        sheet.add_lines("", STRONG, command.as_slice());
-    } else if explanation.standing == Standing::Moving {
-        sheet.add("Try", PLAIN, &format!("Nothing yet. `{} status -w` follows it.", program()));
+        sheet.add("Try", Tone::Plain, text);
+        sheet.add_lines("", Tone::Strong, command.as_slice());
     }
     for note in &explanation.notes {
-        sheet.add("Note", FAINT, note);
+        sheet.add("Note", Tone::Faint, note);
     }
-    heading + &sheet.finish()
+    sheet
 }

@@ -38,6 +38,7 @@ const SENSITIVE_WORDS: [&str; 14] = [
 const NAMES_ONLY: [&str; 3] =
     ["kubernetes.secrets", "kubernetes.env.secretKeyRef", "kubernetes.container.image.pull-secrets"];
 
+const SHORTEST_SECRET: usize = 4;
 const CONTAINER_LISTS: [&str; 2] = ["initContainers", "containers"];
 
 #[derive(Debug, Default)]
@@ -60,7 +61,7 @@ impl Redactor {
         self.learn_parts(&resource.own_config(), resource.job_spec(), resource.cluster_spec());
     }
 
-    pub(crate) fn learn_spec(&mut self, spec: &impl FlinkSpec) {
+    pub fn learn_spec(&mut self, spec: &impl FlinkSpec) {
         self.learn_parts(&spec.flink_configuration().flatten(), spec.job(), spec.cluster());
     }
 
@@ -120,7 +121,10 @@ impl Redactor {
 
     /// Masking a very short or common value would garble every message and hide nothing.
     fn add(&mut self, name: &str, value: &str) {
-        if value.len() < 4 || ["true", "false"].contains(&value) || !is_sensitive(name) || secrets::is_reference(value)
+        if value.len() < SHORTEST_SECRET
+            || ["true", "false"].contains(&value)
+            || !is_sensitive(name)
+            || secrets::is_reference(value)
         {
             return;
         }
@@ -150,6 +154,11 @@ impl Redactor {
             done = done.max(start + length);
         }
         if cleaned.is_empty() { text[..end].into() } else { (cleaned + &text[done.min(end)..end]).into() }
+    }
+
+    /// An option's value. Under a sensitive key, a value that is too short to mask in a text is masked too.
+    pub fn clean_setting<'a>(&self, key: &str, value: &'a str) -> Cow<'a, str> {
+        if value.len() < SHORTEST_SECRET && is_sensitive(key) { MASK.into() } else { self.clean(value) }
     }
 
     /// The length of the longest secret that `text` starts with.

@@ -17,6 +17,8 @@ use drey_api::{Kind, crd, options, yaml};
 enum Command {
     #[command(flatten)]
     ForPeople(drey_cli::Command),
+    /// Serve a web page for the fleet, and open it in a browser
+    Ui(drey_ui::Ui),
     /// Run the operator, on the cluster of KUBECONFIG or of the pod's service account
     Operator,
     /// Run the admission webhook
@@ -41,6 +43,7 @@ fn main() -> ExitCode {
     match Command::parse_from(drey_cli::arguments()) {
         Command::ForPeople(command) => command.main(),
         Command::Completion(completion) => completion.main(Command::command()),
+        Command::Ui(command) => command.main(),
         Command::Operator => service::main(drey_operator::run),
         Command::Webhook => webhook::main(),
         Command::Autoscaler(arguments) => autoscaler::main(&arguments),

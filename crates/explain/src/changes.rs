@@ -14,7 +14,7 @@ use similar::{ChangeTag, TextDiff};
 use crate::resource::ResourceExt;
 
 /// One field that differs. Secrets are masked in both values.
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Change {
     pub path: String,
@@ -27,7 +27,7 @@ pub struct Change {
     pub lines: Vec<Line>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Line {
     pub is_added: bool,

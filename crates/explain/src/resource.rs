@@ -5,6 +5,7 @@ use drey_api::record::Record;
 use drey_api::spec::DeploymentSpec;
 use drey_api::{Kind, Metadata};
 use drey_core::AnyResource;
+use drey_core::redact::Redactor;
 use drey_flink::layered;
 use drey_flink::rest::Endpoint;
 
@@ -22,6 +23,9 @@ pub trait ResourceExt {
 
     /// Where the spec of its job is, below `spec`.
     fn job_prefix(&self) -> &'static [&'static str];
+
+    /// Knows its secrets, and those of `host`, the FlinkDeployment that runs its job.
+    fn redactor(&self, host: &AnyResource, defaults: &Defaults) -> Redactor;
 }
 
 impl ResourceExt for AnyResource {
@@ -49,5 +53,15 @@ impl ResourceExt for AnyResource {
 
     fn job_prefix(&self) -> &'static [&'static str] {
         if self.kind() == Kind::BlueGreen { &["template", "spec"] } else { &[] }
+    }
+
+    fn redactor(&self, host: &AnyResource, defaults: &Defaults) -> Redactor {
+        let (mut redactor, deployed) = (Redactor::default(), host.deployed_spec().unwrap_or_default());
+        redactor.learn(&host.config_for(&deployed, defaults), &[]);
+        // After an edit, the pods still have the secrets of the spec that they were started with.
+        redactor.learn_spec(&deployed);
+        redactor.learn_resource(host);
+        redactor.learn_resource(self);
+        redactor
     }
 }

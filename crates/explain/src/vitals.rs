@@ -36,6 +36,8 @@ pub struct JobDetails {
 
 #[derive(Debug, Deserialize)]
 pub struct Vertex {
+    #[serde(default)]
+    pub id: String,
     pub name: String,
     pub parallelism: i64,
     #[serde(rename = "maxParallelism")]
@@ -69,10 +71,14 @@ pub struct Exception {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Checkpoint {
-    id: u64,
+    pub id: u64,
     status: String,
     pub is_savepoint: bool,
     trigger_timestamp: i64,
+    /// In milliseconds.
+    pub end_to_end_duration: i64,
+    /// In bytes.
+    pub state_size: i64,
     external_path: Option<String>,
     pub discarded: bool,
     failure_message: Option<String>,

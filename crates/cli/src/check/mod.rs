@@ -19,6 +19,7 @@ use crate::cluster::Installations;
 use crate::exit::Exit;
 use crate::manifest::{FileArgs, Manifest, Place};
 use crate::output::{self, BAD, Output, PLAIN, STRONG, WARNING, paint};
+use crate::sheet::{Sheet, Tone};
 
 #[derive(Debug, clap::Args)]
 pub struct Check {
@@ -83,6 +84,12 @@ impl Finding {
     }
 
     /// In the form of a compiler's, which editors and CI systems link to the line.
+    pub(crate) fn add_to(&self, sheet: &mut Sheet) {
+        let Self { place, field, cause, fix, .. } = self;
+        let (label, tone) = if self.is_error() { ("Error", Tone::Bad) } else { ("Warning", Tone::Warning) };
+        sheet.add(label, tone, &format!("{place}: {field}: {cause}; {fix}."));
+    }
+
     pub(crate) fn line(&self) -> String {
         let Self { place, field, cause, fix, .. } = self;
         let severity = if self.is_error() { paint(BAD, "error:") } else { paint(WARNING, "warning:") };

@@ -12,7 +12,7 @@ use drey_flink::rest::{Endpoint, Read, Reply, RestError};
 use futures_util::{AsyncBufRead, TryStreamExt};
 use http::Method;
 use http_body_util::BodyExt;
-use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::config::{AuthInfo, KubeConfigOptions, Kubeconfig};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -72,6 +72,7 @@ impl Policy for CommandPolicy {
 
 /// A connection to one Kubernetes cluster. Every read is fresh, every request but a log's ends within
 /// `--request-timeout`, and none is retried.
+#[derive(Clone)]
 pub struct Cluster {
     pub(super) api: Api,
     namespace: String,
@@ -80,15 +81,30 @@ pub struct Cluster {
 impl Cluster {
     /// Reads the kubeconfig. The first request is what reaches the server.
     pub async fn connect(args: &ClusterArgs) -> Result<Self> {
+        Self::new(Self::kubeconfig(args).await?, args)
+    }
+
+    /// The kubeconfig names the server, and none of its credentials is used.
+    pub async fn connect_with_token(args: &ClusterArgs, token: &str) -> Result<Self> {
+        let auth_info = AuthInfo { token: Some(token.into()), ..AuthInfo::default() };
+        let mut config = Self::kubeconfig(args).await?;
+        config.auth_info = auth_info;
+        Self::new(config, args)
+    }
+
+    async fn kubeconfig(args: &ClusterArgs) -> Result<kube::Config> {
         let unusable = |error: &dyn Error| anyhow!("cannot use the kubeconfig: {}", describe(error));
-        let config = if args.kubeconfig.is_none() && args.context.is_none() {
+        Ok(if args.kubeconfig.is_none() && args.context.is_none() {
             kube::Config::infer().await.map_err(|error| unusable(error.source().unwrap_or(&error)))?
         } else {
             let file = args.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from);
             let options = KubeConfigOptions { context: args.context.clone(), ..KubeConfigOptions::default() };
             let config = kube::Config::from_custom_kubeconfig(file.map_err(|error| unusable(&error))?, &options);
             config.await.map_err(|error| unusable(&error))?
-        };
+        })
+    }
+
+    fn new(config: kube::Config, args: &ClusterArgs) -> Result<Self> {
         let namespace = args.namespace.clone().unwrap_or_else(|| config.default_namespace.clone());
         let policy = CommandPolicy { server: config.cluster_url.to_string(), deadline: args.request_timeout };
         let api = Api::new(config, policy).map_err(|cause| anyhow!("cannot use the kubeconfig: {cause}"))?;
@@ -98,6 +114,15 @@ impl Cluster {
     /// The namespace of `-n`, or else that of the context.
     pub fn namespace(&self) -> &str {
         &self.namespace
+    }
+
+    /// The same connection, with another namespace for what names none.
+    pub fn in_namespace(&self, namespace: &str) -> Self {
+        Self { api: self.api.clone(), namespace: namespace.into() }
+    }
+
+    pub const fn api(&self) -> &Api {
+        &self.api
     }
 
     pub async fn get<T: DeserializeOwned>(&self, location: &Location) -> Result<Option<T>, ApiError> {

@@ -25,7 +25,7 @@ impl Cluster {
     }
 
     /// A blue/green side has that of its parent. It is empty if nothing has been recorded.
-    pub(crate) async fn history_of(&self, stored: &Stored) -> Result<History> {
+    pub async fn history_of(&self, stored: &Stored) -> Result<History> {
         let metadata = stored.metadata();
         let (job, uid) = match stored.parent() {
             Some(parent) => (ResourceRef::new(Kind::BlueGreen, &metadata.namespace, &parent.name), &parent.uid),

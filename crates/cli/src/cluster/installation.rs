@@ -31,7 +31,7 @@ pub struct OperatorArgs {
     pub operator_config: Option<PathBuf>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Installation {
     pub namespace: String,
     pub defaults: Defaults,
@@ -39,7 +39,7 @@ pub struct Installation {
     pub deployment: Option<Value>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Installations {
     pub found: Vec<Installation>,
     /// For a namespace that none of them watches.
@@ -167,6 +167,20 @@ impl Installation {
             Ok(Namespaces::Named(names)) => names.contains(namespace),
             // The operator does not start.
             Err(_) => false,
+        }
+    }
+
+    /// The collection that has only its Deployment.
+    pub fn deployment_watch(&self) -> Option<Location> {
+        let by_name = format!("metadata.name={}", self.deployment.as_ref()?["metadata"]["name"].as_str()?);
+        Some(Location::collection(ObjectKind::Deployment, Some(&self.namespace)).with("fieldSelector", &by_name))
+    }
+
+    /// Takes what a watch has seen. An operator whose Deployment is gone counts as down.
+    pub fn note_deployment(&mut self, current: Option<Value>) {
+        match (current, &mut self.deployment) {
+            (None, Some(last)) => last["status"] = Value::Null,
+            (current, deployment) => *deployment = current,
         }
     }
 

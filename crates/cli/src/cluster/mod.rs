@@ -7,6 +7,7 @@ mod outdated;
 mod pods;
 mod resources;
 mod vitals;
+mod watch;
 mod world;
 
 pub(crate) use connection::{BULK_FIELD_MANAGER, parse_duration};
@@ -16,3 +17,4 @@ pub use drey_explain::gap::Gap;
 pub(crate) use history::Named;
 pub use installation::{Installation, Installations, OperatorArgs};
 pub use resources::Stored;
+pub use watch::News;

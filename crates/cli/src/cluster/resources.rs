@@ -1,11 +1,11 @@
 //! Flink's resources, as the API server stores them.
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use drey_api::{API_VERSION, Kind, Metadata, OwnerReference, ResourceRef, Time, crd};
 use drey_client::{ApiError, Location, Refusal};
 use drey_core::{AnyResource, Colour};
 use drey_explain::changes::{self, Change};
-use drey_flink::ObjectKind;
+use drey_flink::{ObjectKind, names};
 use serde_json::{Value, json};
 
 use super::connection::Cluster;
@@ -31,7 +31,7 @@ impl Stored {
     }
 
     /// The blue/green deployment that it is a side of.
-    pub(crate) fn parent(&self) -> Option<&OwnerReference> {
+    pub fn parent(&self) -> Option<&OwnerReference> {
         self.metadata().owner_references.iter().find(|owner| owner.kind == Kind::BlueGreen.as_str())
     }
 
@@ -40,11 +40,22 @@ impl Stored {
         [Colour::Blue, Colour::Green].map(|colour| colour.side_of(&self.metadata().name))
     }
 
+    /// The pods that run its job. A blue/green deployment has those of both sides, and a warm upgrade's pods count.
+    pub fn pods(&self) -> Result<Location> {
+        let hosts = match self.resource.kind() {
+            Kind::BlueGreen => self.side_names().to_vec(),
+            _ => vec![self.resource.host_name().context("the resource names no cluster")?],
+        };
+        ensure!(hosts.iter().all(|name| names::is_valid_cluster_id(name)), "the resource names no valid cluster");
+        let selector = format!("{},app in ({})", names::ANY_CLUSTER, hosts.join(","));
+        Ok(Location::collection(ObjectKind::Pod, Some(&self.metadata().namespace)).with("labelSelector", &selector))
+    }
+
     /// Whether that field manager has set the field of the spec at `path`, and nobody has changed it since.
     pub(crate) fn is_managed_by(&self, manager: &str, path: &[&str]) -> bool {
-        let pointer: String = path.iter().flat_map(|key| ["/f:", key]).collect();
+        let owns = |fields: &Value| path.iter().try_fold(fields, |inner, key| inner.get(format!("f:{key}"))).is_some();
         let mut entries = self.json["metadata"]["managedFields"].as_array().into_iter().flatten();
-        entries.any(|it| it["manager"] == manager && it["fieldsV1"]["f:spec"].pointer(&pointer).is_some())
+        entries.any(|it| it["manager"] == manager && owns(&it["fieldsV1"]["f:spec"]))
     }
 
     pub(crate) fn changes_to(&self, new: &Self) -> Vec<Change> {

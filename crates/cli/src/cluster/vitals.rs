@@ -21,7 +21,7 @@ const METRICS_LAG: Duration = Duration::from_millis(400);
 
 impl Cluster {
     /// `None` if the status knows of no job that Flink has and that has not ended.
-    pub(crate) async fn vitals(
+    pub async fn vitals(
         &self,
         resource: &AnyResource,
         host: Option<&AnyResource>,
@@ -29,9 +29,7 @@ impl Cluster {
     ) -> Option<Result<Vitals, RestError>> {
         let job = &holder(resource, host).common_status()?.job_status;
         let id = job.job_id.filter(|_| job.state.is_some_and(|it| it != JobState::Reconciling && !it.is_terminal()))?;
-        let mut redactor = Redactor::default();
-        redactor.learn(&host?.config_for(&host?.deployed_spec()?, defaults), &[]);
-        redactor.learn_resource(resource);
+        let redactor = resource.redactor(host?, defaults);
         let reading = tokio::time::timeout(DEADLINE, self.read_vitals(&host?.endpoint(defaults)?, id, &redactor)).await;
         Some(reading.unwrap_or_else(|_| Err(RestError::Unanswered(format!("timed out after {DEADLINE:?}")))))
     }

@@ -1,6 +1,6 @@
 //! A [`World`] that answers a planner's queries from the cluster, and changes nothing in it.
 
-use drey_api::config::Defaults;
+use drey_api::config::{Defaults, StringMap};
 use drey_api::status::JobStatus;
 use drey_api::{Kind, ResourceRef, Time};
 use drey_client::{ApiError, Location, Refusal, facts};
@@ -53,6 +53,19 @@ impl Cluster {
         Ok(self.resources(Kind::Snapshot, Some(&job.namespace), "").await?.into_iter().filter_map(summary).collect())
     }
 
+    /// What the autoscaler has stored of a job.
+    pub async fn autoscaler_state(&self, resource: &AnyResource) -> Result<Option<StringMap>, ApiError> {
+        let metadata = resource.metadata();
+        for name in drey_autoscaler::ConfigMap::names(resource.kind(), &metadata.name) {
+            let location = Location::object(ObjectKind::ConfigMap, &metadata.namespace, &name);
+            let map: Option<drey_autoscaler::ConfigMap> = self.get(&location).await?;
+            if let Some(map) = map.filter(|map| map.belongs_to(metadata)) {
+                return Ok(Some(map.data));
+            }
+        }
+        Ok(None)
+    }
+
     /// The Events that match a field selector.
     pub async fn events(&self, namespace: &str, selector: &str) -> Result<Vec<Value>, ApiError> {
         self.list(&Location::collection(ObjectKind::Event, Some(namespace)).with("fieldSelector", selector)).await
@@ -71,21 +84,13 @@ impl ReadOnly<'_> {
         &mut self,
         resource: &AnyResource,
     ) -> Result<Option<drey_autoscaler::Overrides>, ApiError> {
-        let metadata = resource.metadata();
-        for name in drey_autoscaler::ConfigMap::names(resource.kind(), &metadata.name) {
-            let map = match self.cluster.get(&Location::object(ObjectKind::ConfigMap, &metadata.namespace, &name)).await
-            {
-                Err(error) if error.code() == Some(403) => {
-                    self.note(Gap::Check("that the autoscaler has no decision waiting"));
-                    return Ok(None);
-                }
-                reply => reply?.map(serde_json::from_value::<drey_autoscaler::ConfigMap>).transpose()?,
-            };
-            if let Some(map) = map.filter(|map| map.belongs_to(metadata)) {
-                return Ok(drey_autoscaler::Overrides::decode(&map.data));
+        match self.cluster.autoscaler_state(resource).await {
+            Err(error) if error.code() == Some(403) => {
+                self.note(Gap::Check("that the autoscaler has no decision waiting"));
+                Ok(None)
             }
+            reply => Ok(reply?.and_then(|data| drey_autoscaler::Overrides::decode(&data))),
         }
-        Ok(None)
     }
 
     async fn answer(&mut self, resource: &AnyResource, query: &Query) -> Result<Fact, ApiError> {

@@ -9,6 +9,7 @@ use drey_flink::ha::HaMode;
 use drey_flink::{keys, names};
 use serde_json::{Value, json};
 
+use super::audience::Terminal;
 use super::follow::WaitArgs;
 use super::restore::is_path;
 use super::savepoint::Order;
@@ -123,8 +124,8 @@ impl CloneJob {
                 "no path to the suspended job's state is known; suspend it with `upgradeMode: savepoint`, or give --from"
             });
         }
-        let pending = Order::new(session, original, None).await?.place(&session.cluster, "").await?;
-        let taken = pending.outcome(&session.cluster, WaitArgs::up_to(self.timeout), "").await?;
+        let pending = Order::new(session, original, None).await?.place(&session.cluster, &Terminal("")).await?;
+        let taken = pending.outcome(&session.cluster, WaitArgs::up_to(self.timeout), &Terminal("")).await?;
         Ok(taken.map(|taken| taken.path))
     }
 }

@@ -8,8 +8,8 @@ use drey_core::{Reason, Standing};
 use drey_explain::account::Account;
 use drey_explain::text::age;
 
+use super::audience::Audience;
 use crate::cluster::{ApiError, Cluster, Stored, parse_duration};
-use crate::output::{self, FAINT, GOOD, paint, style_of};
 use crate::program::program;
 
 const PAUSE: Duration = Duration::from_millis(250);
@@ -25,25 +25,25 @@ pub(super) struct WaitArgs {
 }
 
 impl WaitArgs {
+    pub(super) const DEFAULT: Self = Self::up_to(Duration::from_mins(10));
+
     pub(super) const fn up_to(timeout: Duration) -> Self {
         Self { no_wait: false, timeout }
     }
 
     /// The resource once it has arrived. `None` if it is stuck or takes too long, which has then been said.
-    /// Each line starts with `label`.
     pub(super) async fn follow(
         self,
         cluster: &Cluster,
         edited: &Stored,
-        label: &str,
+        audience: &impl Audience,
         account_of: impl Fn(&Stored) -> Account,
     ) -> Result<Option<Stored>> {
         let (reference, began) = (edited.resource.reference(), Instant::now());
         let mut last_said = String::new();
-        let mut tell = |style, text: String| {
+        let mut tell = |standing, text: String| {
             if text != last_said {
-                let time = paint(FAINT, format!("{:>5}s", began.elapsed().as_secs()));
-                output::say(&format!("{time}  {label}{}\n", paint(style, &text)));
+                audience.step(began.elapsed(), standing, &text);
                 last_said = text;
             }
         };
@@ -62,18 +62,18 @@ impl WaitArgs {
                     }
                     let account = account_of(&stored);
                     if account.has_arrived {
-                        tell(GOOD, format!("{}.", account.state));
+                        tell(Some(Standing::Settled), format!("{}.", account.state));
                         return Ok(Some(stored));
                     }
                     let is_untouched = stored.metadata().resource_version == edited.metadata().resource_version;
                     if is_untouched || stored.resource.status().is_none() {
-                        tell(FAINT, "Waiting for the operator.".into());
+                        tell(None, "Waiting for the operator.".into());
                     } else {
-                        tell(style_of(account.standing), progress(&account));
+                        tell(Some(account.standing), progress(&account));
                     }
                     if account.is_current && account.standing == Standing::Stalled {
                         if reference.kind != Kind::Snapshot {
-                            output::say(&format!("{label}It is stuck. For the cause and what to try: {why}\n"));
+                            audience.remark(&format!("It is stuck. For the cause and what to try: {why}"));
                         }
                         return Ok(None);
                     }
@@ -81,14 +81,14 @@ impl WaitArgs {
                 Ok(_) => bail!("{reference} has been deleted meanwhile"),
                 // The edit is made, so a blip must not end the wait.
                 Err(error) if matches!(error, ApiError::Unanswered(_)) || error.code() >= Some(429) => {
-                    tell(FAINT, error.to_string())
+                    tell(None, error.to_string())
                 }
                 Err(error) => return Err(error.into()),
             }
             tokio::time::sleep(PAUSE).await;
         }
-        output::say(&format!(
-            "{label}It is not done after {}, and the operator goes on. For the cause: {why}\n",
+        audience.remark(&format!(
+            "It is not done after {}, and the operator goes on. For the cause: {why}",
             age(self.timeout)
         ));
         Ok(None)

@@ -3,14 +3,16 @@
 use anyhow::Result;
 use drey_process::now;
 
+use super::audience::Terminal;
 use super::planned::{Planned, confirm};
 use super::savepoint::{NotRunning, Order, Way};
 use super::single::EditArgs;
 use crate::cluster::{ApiError, Stored};
 use crate::exit::Exit;
-use crate::output::{self, PLAIN, Sheet, WARNING, paint};
+use crate::output::{self, PLAIN, paint};
 use crate::request::Request;
 use crate::session::Session;
+use crate::sheet::{Sheet, Tone};
 use crate::snapshots;
 
 #[derive(Debug, clap::Args)]
@@ -20,6 +22,12 @@ pub(super) struct GuardedArgs {
     no_savepoint: bool,
     #[command(flatten)]
     pub(super) edit: EditArgs,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Precaution {
+    Savepoint,
+    Waived,
 }
 
 enum WayBack {
@@ -39,18 +47,10 @@ impl GuardedArgs {
     ) -> Result<Exit> {
         request.is_met_by(&stored.resource)?;
         let planned = Planned::new(session, stored, request).await?;
-        let (mut sheet, mut order) = (Sheet::default(), None);
-        if let Some(path) = request.restore_path() {
-            describe_source(session, stored, path, &mut sheet).await;
-            match self.way_back(session, stored, path).await? {
-                WayBack::Savepoint(it) => {
-                    sheet.add("First", PLAIN, &format!("takes a savepoint in {}, as a way back", it.directory()));
-                    order = Some(it);
-                }
-                WayBack::None(why) => sheet.add("Note", WARNING, &format!("No savepoint is taken first: {why}.")),
-            }
-        }
-        output::print(&(planned.text(Some(stored)) + &sheet.finish()))?;
+        let mut outlook = planned.outlook(Some(stored));
+        let precaution = if self.no_savepoint { Precaution::Waived } else { Precaution::Savepoint };
+        let order = way_back(session, stored, request, precaution, &mut outlook.sheet).await?;
+        output::print(&outlook.text())?;
         if let Some(exit) = self.edit.reason_to_stop(planned.verdict)? {
             return Ok(exit);
         }
@@ -60,18 +60,42 @@ impl GuardedArgs {
             return Ok(Exit::Negative);
         }
         let Some(order) = order else { return self.edit.send(&session.cluster, stored, &planned).await };
-        let pending = order.place(&session.cluster, "").await?;
-        let Some(taken) = pending.outcome(&session.cluster, self.edit.wait, "").await? else {
+        let pending = order.place(&session.cluster, &Terminal("")).await?;
+        let Some(taken) = pending.outcome(&session.cluster, self.edit.wait, &Terminal("")).await? else {
             output::say("The job was left as it is. To go on with no way back, give --no-savepoint.\n");
             return Ok(Exit::Negative);
         };
         output::print(&format!("The state that is left behind is at {}\n", paint(PLAIN, &taken.path)))?;
         self.edit.send(&session.cluster, taken.edited.as_ref().unwrap_or(stored), &planned).await
     }
+}
 
-    async fn way_back(&self, session: &Session, stored: &Stored, path: &str) -> Result<WayBack> {
+/// The savepoint to take before `request` replaces the job's state. `sheet` says which it is, or why there is none.
+pub(super) async fn way_back(
+    session: &Session,
+    stored: &Stored,
+    request: &Request,
+    precaution: Precaution,
+    sheet: &mut Sheet,
+) -> Result<Option<Box<Order>>> {
+    let Some(path) = request.restore_path() else { return Ok(None) };
+    describe_source(session, stored, path, sheet).await;
+    Ok(match WayBack::find(session, stored, path, precaution).await? {
+        WayBack::Savepoint(order) => {
+            sheet.add("First", Tone::Plain, &format!("takes a savepoint in {}, as a way back", order.directory()));
+            Some(order)
+        }
+        WayBack::None(why) => {
+            sheet.add("Note", Tone::Warning, &format!("No savepoint is taken first: {why}."));
+            None
+        }
+    })
+}
+
+impl WayBack {
+    async fn find(session: &Session, stored: &Stored, path: &str, precaution: Precaution) -> Result<Self> {
         let none = |why: &str| Ok(WayBack::None(why.into()));
-        if self.no_savepoint {
+        if precaution == Precaution::Waived {
             return none("--no-savepoint is given");
         }
         let order = match Order::new(session, stored, None).await {
@@ -103,5 +127,5 @@ async fn describe_source(session: &Session, stored: &Stored, path: &str, sheet: 
         Ok(_) => format!("Drey knows of no snapshot at {path}. If there is none, the job stays down."),
         Err(error) => format!("The job's snapshots cannot be listed, so that path is not checked: {error:#}"),
     };
-    sheet.add("WARNING", WARNING, &warning);
+    sheet.add("WARNING", Tone::Warning, &warning);
 }

@@ -1,9 +1,11 @@
 //! The commands that change a resource, or take a savepoint.
 
+mod audience;
 mod clone;
 mod follow;
 mod guarded;
 mod planned;
+mod proposal;
 mod restore;
 mod rollback;
 mod savepoint;
@@ -11,7 +13,10 @@ mod selection;
 mod single;
 mod state;
 
+pub use audience::Audience;
 pub(crate) use clone::CloneJob;
+pub use planned::Verdict;
+pub use proposal::{Intent, Proposal};
 pub(crate) use restore::Restore;
 pub(crate) use rollback::Rollback;
 pub(crate) use savepoint::Savepoint;

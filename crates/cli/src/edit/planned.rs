@@ -7,13 +7,13 @@ use http::Method;
 use serde_json::{Value, json};
 
 use crate::cluster::{Cluster, Stored};
-use crate::diff;
 use crate::exit::Exit;
 use crate::forecast::ForecastText;
-use crate::output::{self, Sheet};
+use crate::output::{self};
 use crate::program::program;
 use crate::request::Request;
 use crate::session::Session;
+use crate::sheet::{Outlook, Sheet};
 
 /// The operator writes the status at any moment, which changes the version that a patch names.
 const ATTEMPTS: usize = 10;
@@ -27,7 +27,7 @@ pub(super) struct Planned {
 
 /// From the least to the most pressing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Verdict {
+pub enum Verdict {
     Clear,
     /// The operator carries the edit out once something else has happened.
     Waits,
@@ -79,11 +79,11 @@ impl Planned {
     }
 
     /// With `old`, it also shows each field that changes.
-    pub(super) fn text(&self, old: Option<&Stored>) -> String {
+    pub(super) fn outlook(&self, old: Option<&Stored>) -> Outlook {
         let (new, mut sheet) = (&self.edited, Sheet::default());
         self.forecast.explain(&new.resource, &mut sheet);
         let changes = old.map(|old| old.changes_to(new)).unwrap_or_default();
-        [self.forecast.headline(&new.resource), changes.iter().map(diff::line).collect(), sheet.finish()].concat()
+        Outlook { headline: self.forecast.headline(&new.resource), changes, sheet }
     }
 
     pub(super) const fn drops_state(&self) -> bool {

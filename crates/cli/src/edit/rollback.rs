@@ -6,6 +6,7 @@ use drey_core::redact::MASK;
 use drey_explain::rollback::{NoPrevious, Return, previous_release};
 use drey_explain::text::age;
 use drey_process::now;
+use serde_json::json;
 
 use super::guarded::GuardedArgs;
 use super::planned::check_editable;
@@ -40,8 +41,39 @@ impl Rollback {
         let session = Session::open(&self.guarded.edit.session).await?;
         let stored = session.cluster.find(&self.name.text).await?;
         check_editable(&stored)?;
-        let (job, runs) = (stored.resource.reference(), session.cluster.history_of(&stored).await?.runs);
-        let run = match self.to {
+        let retreat = Retreat::new(&session, &stored, self.to, self.with_state).await?;
+        let (Run { number, started, .. }, request) = (&retreat.run, &retreat.request);
+        if retreat.changes_nothing() {
+            output::say(&format!("{} has the spec of run {number} already.\n", stored.resource.reference()));
+            if !self.print {
+                return Ok(Exit::Success);
+            }
+        }
+        if self.print {
+            output::print(&drey_api::yaml::to_string(&stored.patched(&request.patch(&stored.resource))?.manifest()))?;
+            let Some(loss) = retreat.loss() else { return Ok(Exit::Success) };
+            output::warn(format!("Replace each {MASK}: {loss}."));
+            return Ok(Exit::Negative);
+        }
+        retreat.check_secrets()?;
+        output::say(&format!("Going back to run {number}, which started {} ago.\n", age(now().since(*started))));
+        let question = self.to.is_none().then(|| format!("Go back to run {number}?"));
+        self.guarded.carry_out(&session, &stored, request, question.as_deref()).await
+    }
+}
+
+/// The edit that leads back to a run.
+pub(super) struct Retreat {
+    pub(super) run: Run,
+    pub(super) request: Request,
+    /// The fields whose values the history has masked, and the present spec cannot supply.
+    lost_secrets: Vec<String>,
+}
+
+impl Retreat {
+    pub(super) async fn new(session: &Session, stored: &Stored, to: Option<u64>, with_state: bool) -> Result<Self> {
+        let (job, runs) = (stored.resource.reference(), session.cluster.history_of(stored).await?.runs);
+        let run = match to {
             Some(number) => numbered(&job, &runs, number)?,
             None => previous_release(&stored.resource, &runs).map_err(|why| {
                 let why = match why {
@@ -57,26 +89,22 @@ impl Rollback {
         let spec = run.spec().with_context(|| format!("the spec of run {number} was too large to keep"))?;
         let Return { patch, lost_secrets } =
             Return::to(spec, &stored.resource).with_context(|| format!("the present spec of {job} cannot be read"))?;
-        let path = if self.with_state { Some(state_of(&session, &stored, run).await?) } else { None };
-        if path.is_none() && patch.as_object().is_some_and(serde_json::Map::is_empty) {
-            output::say(&format!("{job} has the spec of run {number} already.\n"));
-            if !self.print {
-                return Ok(Exit::Success);
-            }
-        }
-        let request = Request::Rollback { patch, path };
-        let lost = format!("run {number} had a secret in {}, and the history keeps none", lost_secrets.join(", "));
-        if self.print {
-            output::print(&drey_api::yaml::to_string(&stored.patched(&request.patch(&stored.resource))?.manifest()))?;
-            if !lost_secrets.is_empty() {
-                output::warn(format!("Replace each {MASK}: {lost}."));
-            }
-            return Ok(if lost_secrets.is_empty() { Exit::Success } else { Exit::Negative });
-        }
-        ensure!(lost_secrets.is_empty(), "{lost}; --print gives a manifest to fill in");
-        output::say(&format!("Going back to run {number}, which started {} ago.\n", age(now().since(run.started))));
-        let question = self.to.is_none().then(|| format!("Go back to run {number}?"));
-        self.guarded.carry_out(&session, &stored, &request, question.as_deref()).await
+        let path = if with_state { Some(state_of(session, stored, run).await?) } else { None };
+        Ok(Self { run: run.clone(), request: Request::Rollback { patch, path }, lost_secrets })
+    }
+
+    pub(super) fn changes_nothing(&self) -> bool {
+        matches!(&self.request, Request::Rollback { patch, path: None } if *patch == json!({}))
+    }
+
+    pub(super) fn check_secrets(&self) -> Result<()> {
+        let way_round = format!("`{} rollback --print` gives a manifest to fill in", program());
+        self.loss().map_or(Ok(()), |loss| bail!("{loss}; {way_round}"))
+    }
+
+    fn loss(&self) -> Option<String> {
+        let (number, fields) = (self.run.number, self.lost_secrets.join(", "));
+        (!fields.is_empty()).then(|| format!("run {number} had a secret in {fields}, and the history keeps none"))
     }
 }
 

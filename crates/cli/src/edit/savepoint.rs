@@ -12,6 +12,7 @@ use drey_flink::{ObjectKind, keys};
 use http::Method;
 use serde_json::json;
 
+use super::audience::{Audience, Terminal};
 use super::follow::WaitArgs;
 use super::planned::{confirm, send_patch};
 use super::selection::{Selection, jobs, say_skipped};
@@ -70,11 +71,11 @@ impl Savepoint {
     }
 
     async fn take(&self, cluster: &Cluster, order: &Order, label: &str) -> Result<bool> {
-        let pending = order.place(cluster, label).await?;
+        let pending = order.place(cluster, &Terminal(label)).await?;
         if self.edit.wait.no_wait {
             return Ok(true);
         }
-        let Some(taken) = pending.outcome(cluster, self.edit.wait, label).await? else { return Ok(false) };
+        let Some(taken) = pending.outcome(cluster, self.edit.wait, &Terminal(label)).await? else { return Ok(false) };
         output::print(&(paint(PLAIN, format!("{label}{}", taken.path)) + "\n"))?;
         Ok(true)
     }
@@ -154,10 +155,10 @@ impl Order {
         paint(PLAIN, format!("{}: a savepoint is taken in {}", named.resource.reference(), self.directory())) + "\n"
     }
 
-    pub(super) async fn place(&self, cluster: &Cluster, label: &str) -> Result<Pending> {
+    pub(super) async fn place(&self, cluster: &Cluster, audience: &impl Audience) -> Result<Pending> {
         if self.way == Way::Resource {
             let created = self.create_snapshot(cluster).await?;
-            output::say(&format!("{label}Created {}.\n", created.resource.reference()));
+            audience.remark(&format!("Created {}.", created.resource.reference()));
             return Ok(Pending::Resource(created));
         }
         let written = self.job.resource.job_spec().and_then(|job| job.savepoint_trigger_nonce);
@@ -199,13 +200,18 @@ impl Order {
 
 impl Pending {
     /// `None` if the savepoint has failed or takes too long, which has then been said.
-    pub(super) async fn outcome(self, cluster: &Cluster, wait: WaitArgs, label: &str) -> Result<Option<Taken>> {
+    pub(super) async fn outcome(
+        self,
+        cluster: &Cluster,
+        wait: WaitArgs,
+        audience: &impl Audience,
+    ) -> Result<Option<Taken>> {
         let (done, pointer) = match &self {
             Self::Resource(snapshot) => {
-                (wait.follow(cluster, snapshot, label, |it| Account::of(&it.resource)).await?, "/status/path")
+                (wait.follow(cluster, snapshot, audience, |it| Account::of(&it.resource)).await?, "/status/path")
             }
             Self::Nonce(job, nonce) => (
-                wait.follow(cluster, job, label, |it| account_of_nonce(it, *nonce)).await?,
+                wait.follow(cluster, job, audience, |it| account_of_nonce(it, *nonce)).await?,
                 "/status/jobStatus/savepointInfo/lastSavepoint/location",
             ),
         };

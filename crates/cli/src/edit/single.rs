@@ -4,6 +4,7 @@ use anyhow::Result;
 use drey_explain::account::Account;
 use drey_explain::why::is_only_named;
 
+use super::audience::Terminal;
 use super::follow::WaitArgs;
 use super::planned::{Planned, Verdict, confirm, send_patch};
 use crate::cluster::{Cluster, FIELD_MANAGER, Stored};
@@ -36,7 +37,7 @@ impl EditArgs {
             return if self.dry_run { Ok(Exit::Success) } else { self.see_through(&session.cluster, stored).await };
         }
         let planned = Planned::new(session, stored, request).await?;
-        output::print(&planned.text(None))?;
+        output::print(&planned.outlook(None).text())?;
         match self.reason_to_stop(planned.verdict)? {
             Some(exit) => Ok(exit),
             None => self.send(&session.cluster, stored, &planned).await,
@@ -61,7 +62,9 @@ impl EditArgs {
         if self.wait.no_wait {
             return Ok(Exit::Success);
         }
-        let Some(done) = self.wait.follow(cluster, edited, "", |stored| Account::of(&stored.resource)).await? else {
+        let Some(done) =
+            self.wait.follow(cluster, edited, &Terminal(""), |stored| Account::of(&stored.resource)).await?
+        else {
             return Ok(Exit::Negative);
         };
         if let Some(path) = final_state(&done) {

@@ -9,6 +9,7 @@ use drey_explain::vitals::holder;
 use drey_process::now;
 use futures_util::{StreamExt, TryStreamExt, stream};
 
+use super::audience::Terminal;
 use super::planned::{Planned, Verdict, check_editable, confirm, send_patch};
 use super::selection::{Selection, jobs, say_skipped};
 use super::single::EditArgs;
@@ -145,7 +146,8 @@ impl Change {
                 Task::Follow => stored,
             };
             let account_of = |stored: &Stored| Account::of(&stored.resource);
-            Ok(edit.wait.no_wait || edit.wait.follow(&session.cluster, edited, label, account_of).await?.is_some())
+            Ok(edit.wait.no_wait
+                || edit.wait.follow(&session.cluster, edited, &Terminal(label), account_of).await?.is_some())
         };
         selection.work_through(&tasks, &self.again, work).await
     }
@@ -174,7 +176,7 @@ impl Change {
             match task {
                 Task::Edit(planned) => {
                     (worst, losses) = (worst.max(planned.verdict), losses + usize::from(planned.drops_state()));
-                    output::print(&planned.text(None))?;
+                    output::print(&planned.outlook(None).text())?;
                 }
                 Task::Follow => output::print(&format!("{}: it is on its way already\n", stored.resource.reference()))?,
             }

@@ -21,12 +21,12 @@ use serde::Serialize;
 
 use crate::check::{self, Finding, Severity};
 use crate::cluster::{Cluster, Stored};
-use crate::diff;
 use crate::exit::Exit;
 use crate::forecast::ForecastText;
-use crate::manifest::{FileArgs, Manifest};
-use crate::output::{FAINT, Format, Output, Sheet};
+use crate::manifest::{self, FileArgs, Manifest};
+use crate::output::{Format, Output};
 use crate::session::{CONCURRENCY, Session, SessionArgs};
+use crate::sheet::{Headline, Outlook, Sheet, Tone};
 
 #[derive(Debug, clap::Args)]
 pub struct Plan {
@@ -91,15 +91,12 @@ impl Plan {
             }
         }
         let session = Session::open(&self.session).await?;
-        let subjects = stream::iter(&manifests).map(|manifest| Subject::find(&session.cluster, manifest));
-        let mut subjects: Vec<_> = subjects.buffered(CONCURRENCY).try_collect().await?;
+        let mut subjects = Subject::find_all(&session.cluster, &manifests).await?;
         for manifest in &earlier {
             let removed = Subject::removed(&session.cluster, manifest, &subjects).await?;
             subjects.extend(removed);
         }
-        let hazards = Hazards::new(&session);
-        let entries = stream::iter(&subjects).map(|subject| subject.plan(&session, &hazards, &subjects));
-        let entries: Vec<_> = entries.buffered(CONCURRENCY).try_collect().await?;
+        let entries = Subject::plan_all(&session, &subjects).await?;
 
         self.print(&entries)?;
         let any = |holds: fn(&Forecast) -> bool| entries.iter().any(|entry| holds(&entry.forecast));
@@ -130,7 +127,38 @@ impl Plan {
     }
 }
 
+/// The plan for some manifests.
+pub struct Preview {
+    pub outlooks: Vec<Outlook>,
+    /// How many resources each outcome has.
+    pub summary: String,
+}
+
+/// Plans the documents in `text`, and calls their source `name`.
+pub async fn preview(session: &Session, name: &str, text: &str) -> Result<Preview> {
+    let manifests = manifest::parse(name, text)?;
+    ensure!(!manifests.is_empty(), "no document has one of Flink's kinds");
+    let subjects = Subject::find_all(&session.cluster, &manifests).await?;
+    let entries = Subject::plan_all(session, &subjects).await?;
+    let outlook = |entry: &Entry<'_>| {
+        let mut outlook = entry.outlook();
+        entry.unsaid_findings().for_each(|finding| finding.add_to(&mut outlook.sheet));
+        outlook
+    };
+    let summary = report::summary(&entries.iter().map(|entry| &entry.forecast).collect::<Vec<_>>());
+    Ok(Preview { outlooks: entries.iter().map(outlook).collect(), summary })
+}
+
 impl<'a> Subject<'a> {
+    async fn find_all(cluster: &Cluster, manifests: &'a [Manifest]) -> Result<Vec<Self>> {
+        stream::iter(manifests).map(|manifest| Self::find(cluster, manifest)).buffered(CONCURRENCY).try_collect().await
+    }
+
+    async fn plan_all(session: &Session, all: &'a [Self]) -> Result<Vec<Entry<'a>>> {
+        let hazards = Hazards::new(session);
+        stream::iter(all).map(|subject| subject.plan(session, &hazards, all)).buffered(CONCURRENCY).try_collect().await
+    }
+
     async fn find(cluster: &Cluster, manifest: &'a Manifest) -> Result<Self> {
         let new = check::as_new(manifest, cluster.namespace());
         let old = match &new {
@@ -261,23 +289,34 @@ impl Entry<'_> {
     }
 
     fn text(&self) -> String {
+        let findings: String = self.unsaid_findings().map(|finding| "  ".to_owned() + &finding.line()).collect();
+        if self.subject.new.is_some() { self.outlook().text() + &findings } else { findings }
+    }
+
+    fn unsaid_findings(&self) -> impl Iterator<Item = &Finding> {
         // The forecast already warns of this loss.
-        let is_said = |finding: &&Finding| {
+        let is_said = |finding: &Finding| {
             self.forecast.drops_state
                 && [".upgradeMode", ".savepointRedeployNonce"].iter().any(|it| finding.field.ends_with(it))
         };
-        let unsaid = self.findings.iter().filter(|finding| !is_said(finding));
-        let findings: String = unsaid.map(|finding| "  ".to_owned() + &finding.line()).collect();
-        let Some(new) = &self.subject.new else { return findings };
-        let mut sheet = Sheet::default();
+        self.findings.iter().filter(move |finding| !is_said(finding))
+    }
+
+    fn outlook(&self) -> Outlook {
+        let (changes, mut sheet) = (self.changes.to_vec(), Sheet::default());
+        let Some(new) = &self.subject.new else {
+            let resource = self.subject.manifest.place_of("kind").to_string();
+            let headline = Headline { resource, outcome: "it cannot be read", tone: Tone::Bad, drops_state: false };
+            return Outlook { headline, changes, sheet };
+        };
         self.forecast.explain(new, &mut sheet);
         if self.subject.is_removed {
-            sheet.add("Note", FAINT, "The change removes it from the files.");
+            sheet.add("Note", Tone::Faint, "The change removes it from the files.");
         } else if let Some(old) = &self.subject.old {
             if self.changes.is_empty() && self.forecast.action != Action::None {
                 sheet.add(
                     "Note",
-                    FAINT,
+                    Tone::Faint,
                     "The file changes nothing. This is what the stored resource still has ahead of it.",
                 );
             }
@@ -286,10 +325,9 @@ impl Entry<'_> {
                 account.message.filter(|_| matches!(account.standing, Standing::Troubled | Standing::Stalled))
                 && self.forecast.reason.as_ref() != Some(&trouble)
             {
-                sheet.add("Now", FAINT, &trouble);
+                sheet.add("Now", Tone::Faint, &trouble);
             }
         }
-        let changes: String = self.changes.iter().map(diff::line).collect();
-        [self.forecast.headline(new), changes, sheet.finish(), findings].concat()
+        Outlook { headline: self.forecast.headline(new), changes, sheet }
     }
 }

@@ -10,7 +10,6 @@ pub use advice::Advice;
 use drey_api::config::Defaults;
 use drey_api::status::{Condition, JobState, JobStatus};
 use drey_api::{Kind, ResourceRef, Time, options};
-use drey_core::redact::Redactor;
 use drey_core::{AnyResource, Colour, Effect, Reason, Remedy, Standing, Step};
 pub use pods::{Crash, PodTrouble};
 use serde::Serialize;
@@ -244,9 +243,7 @@ pub fn incoming_side(resource: &AnyResource) -> Option<ResourceRef> {
 }
 
 fn without_secrets(trouble: PodTrouble, host: &AnyResource, defaults: &Defaults) -> PodTrouble {
-    let mut redactor = Redactor::default();
-    redactor.learn(&host.config_for(&host.deployed_spec().unwrap_or_default(), defaults), &[]);
-    redactor.learn_resource(host);
+    let redactor = host.redactor(host, defaults);
     let log = trouble.log.iter().map(|line| shorten(&redactor.clean(line), LONGEST_LOG_LINE)).collect();
     PodTrouble { message: redactor.clean(&trouble.message).into_owned(), log, ..trouble }
 }

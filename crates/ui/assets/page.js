@@ -1,0 +1,139 @@
+// @ts-check
+// Keeps a page current. The server renders everything, and this only puts in the parts that have changed.
+
+const RETRY_MILLIS = 2000;
+
+/**
+ * @template {Element} T
+ * @param {new () => T} type
+ * @param {string} selector
+ * @param {ParentNode} [root]
+ * @returns {T[]}
+ */
+function all(type, selector, root = document) {
+  return [...root.querySelectorAll(selector)].filter((element) => element instanceof type);
+}
+
+/**
+ * The same form as the command line's.
+ * @param {number} seconds
+ */
+function age(seconds) {
+  const whole = (/** @type {number} */ unit) => Math.floor(seconds / unit);
+  if (seconds < 120) return `${whole(1)}s`;
+  if (seconds < 3600) return `${whole(60)}m`;
+  if (seconds < 172800) return `${whole(3600)}h${whole(60) % 60}m`;
+  return `${whole(86400)}d${whole(3600) % 24}h`;
+}
+
+function showAges() {
+  for (const time of all(HTMLTimeElement, "time")) {
+    const text = age(Math.max(0, Date.now() - Date.parse(time.dateTime)) / 1000);
+    if (time.textContent !== text) time.textContent = text;
+  }
+}
+
+const jobBoxes = () => all(HTMLInputElement, "#fleet input[name=job]");
+
+function showSelection() {
+  const count = jobBoxes().filter((box) => box.checked).length;
+  for (const label of all(HTMLElement, "#selected")) label.textContent = `${count || "None"} selected`;
+  for (const button of all(HTMLButtonElement, "#bulk button")) button.disabled = count === 0;
+  for (const box of all(HTMLInputElement, "#all")) box.checked = count > 0 && count === jobBoxes().length;
+}
+
+/**
+ * Keeps what the user has ticked, opened, scrolled to and focused.
+ * @param {Element} old
+ * @param {Element} fresh
+ */
+function replace(old, fresh) {
+  const focused = document.activeElement?.id;
+  const scrolled = all(HTMLElement, ".log", old).map((log) => ({ id: log.id, top: log.scrollTop }));
+  old.replaceWith(fresh);
+  for (const before of old.querySelectorAll("input[id], details[id]")) {
+    const after = document.getElementById(before.id);
+    if (before instanceof HTMLInputElement && after instanceof HTMLInputElement) after.checked = before.checked;
+    if (before instanceof HTMLDetailsElement && after instanceof HTMLDetailsElement) after.open = before.open;
+  }
+  for (const { id, top } of scrolled) document.getElementById(id)?.scrollTo({ top });
+  if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
+}
+
+/** @param {ParentNode} root */
+const partsOf = (root) => new Map(all(HTMLElement, "[data-live]", root).map((part) => [part.id, part.outerHTML]));
+
+/** Each live part as the server last sent it. */
+let shown = partsOf(document);
+
+/**
+ * @param {HTMLElement} main
+ * @param {string} markup The server has escaped every text in it.
+ */
+function update(main, markup) {
+  const template = document.createElement("template");
+  template.innerHTML = markup;
+  const parts = partsOf(template.content);
+  if (parts.size === 0 || [...parts.keys()].join() !== [...shown.keys()].join()) {
+    main.replaceChildren(template.content);
+  } else {
+    for (const fresh of all(HTMLElement, "[data-live]", template.content)) {
+      const old = document.getElementById(fresh.id);
+      if (old && parts.get(fresh.id) !== shown.get(fresh.id)) replace(old, fresh);
+    }
+  }
+  shown = parts;
+  showAges();
+  showSelection();
+}
+
+/** @param {boolean} isLost */
+function showConnection(isLost) {
+  for (const banner of all(HTMLElement, "#connection")) banner.hidden = !isLost;
+  document.body.classList.toggle("stale", isLost);
+}
+
+/**
+ * A hidden tab holds no stream, since a browser allows a server only six.
+ * @param {HTMLElement} main
+ */
+function follow(main) {
+  /** @type {EventSource | undefined} */
+  let stream;
+  const connect = () => {
+    stream?.close();
+    if (document.hidden) return;
+    stream = new EventSource(location.href);
+    stream.onmessage = (event) => {
+      showConnection(false);
+      update(main, JSON.parse(event.data));
+    };
+    stream.onerror = () => {
+      stream?.close();
+      showConnection(true);
+      setTimeout(connect, RETRY_MILLIS);
+    };
+  };
+  document.addEventListener("visibilitychange", connect);
+  connect();
+}
+
+document.addEventListener("change", ({ target }) => {
+  if (target instanceof HTMLInputElement && target.id === "all") {
+    for (const box of jobBoxes()) box.checked = target.checked;
+  }
+  showSelection();
+});
+
+document.addEventListener("keydown", (event) => {
+  const search = document.getElementById("q");
+  if (search && event.key === "/" && !document.activeElement?.matches("input:not([type=checkbox]), select")) {
+    event.preventDefault();
+    search.focus();
+  }
+});
+
+showAges();
+showSelection();
+setInterval(showAges, 1000);
+all(HTMLElement, "main[data-updates]").forEach(follow);

@@ -1,0 +1,75 @@
+//! What every part of a job's page is made from.
+
+use std::time::Duration;
+
+use drey_api::ResourceRef;
+use drey_api::config::Defaults;
+use drey_cli::cluster::Stored;
+use drey_cli::{Diagnosis, Session};
+use drey_core::redact::Redactor;
+use drey_core::{AnyResource, Standing};
+use drey_explain::resource::ResourceExt;
+use drey_explain::vitals::{self, Vitals};
+use drey_explain::why::awaits_operator;
+use drey_process::now;
+
+use crate::failure::Failure;
+use crate::silence::{SILENT, Silence};
+use crate::visit::Visit;
+
+/// A working operator picks up an edit in far less time.
+pub(super) const REACTION_TIME: Duration = Duration::from_secs(3);
+
+pub(super) struct Subject {
+    pub(super) session: Session,
+    pub(super) job: ResourceRef,
+    pub(super) stored: Stored,
+    /// The FlinkDeployment that runs the job.
+    pub(super) host: Option<AnyResource>,
+    pub(super) diagnosis: Diagnosis,
+    pub(super) silence: Option<Silence>,
+    pub(super) redactor: Redactor,
+    pub(super) can_act: bool,
+}
+
+impl Subject {
+    pub(super) async fn read(visit: &Visit, job: &ResourceRef) -> Result<Self, Failure> {
+        let (stored, session) = tokio::try_join!(visit.job(job), visit.session())?;
+        let host = session.cluster.host_of(&stored).await?.map(|host| host.resource);
+        let is_unattended = awaits_operator(&stored.resource) && now().since(last_write(&stored)) > REACTION_TIME;
+        let mut diagnosis = Diagnosis::of(&session, &stored, is_unattended).await?;
+        let defaults = session.operators.defaults(&job.namespace);
+        let endpoint = host.as_ref().and_then(|host| host.endpoint(defaults));
+        let silence = match &diagnosis.reading {
+            Some(Err(error)) => Some(Silence::explain(&session.cluster, endpoint, error.to_string()).await),
+            _ => None,
+        };
+        let explanation = &mut diagnosis.explanation;
+        if matches!(silence, Some(Silence::NoAnswer(_))) && explanation.standing == Standing::Settled {
+            explanation.reason = format!("The status says {}, but the JobManager does not answer.", explanation.state);
+            (explanation.state, explanation.standing, explanation.since) = (SILENT.into(), Standing::Troubled, None);
+        }
+        let redactor = stored.resource.redactor(host.as_ref().unwrap_or(&stored.resource), defaults);
+        let can_act = !visit.site.is_read_only && stored.parent().is_none();
+        Ok(Self { session, job: job.clone(), stored, host, diagnosis, silence, redactor, can_act })
+    }
+
+    pub(super) fn defaults(&self) -> &Defaults {
+        self.session.operators.defaults(&self.job.namespace)
+    }
+
+    /// The resource whose status has the job.
+    pub(super) fn holder(&self) -> &AnyResource {
+        vitals::holder(&self.stored.resource, self.host.as_ref())
+    }
+
+    pub(super) fn vitals(&self) -> Option<&Vitals> {
+        self.diagnosis.reading.as_ref()?.as_ref().ok()
+    }
+}
+
+fn last_write(stored: &Stored) -> drey_api::Time {
+    let managers = stored.json["metadata"]["managedFields"].as_array().into_iter().flatten();
+    let times = managers.filter_map(|manager| manager["time"].as_str()?.parse().ok());
+    times.chain(stored.metadata().creation_timestamp).max().unwrap_or_default()
+}

@@ -1,0 +1,12 @@
+//! The markup that several pages share. `html!` escapes every value, so a tenant's text stays text.
+
+pub(crate) mod chart;
+mod page;
+mod parts;
+mod plan;
+mod snapshots;
+
+pub(crate) use page::Page;
+pub(crate) use parts::{Level, ago, bytes, caveat, notice, or_dash, state, table, word_for};
+pub(crate) use plan::{changes, outlook, sheet};
+pub(crate) use snapshots::snapshots;
