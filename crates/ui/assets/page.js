@@ -11,7 +11,7 @@ const RETRY_MILLIS = 2000;
  * @returns {T[]}
  */
 function all(type, selector, root = document) {
-  return [...root.querySelectorAll(selector)].filter((element) => element instanceof type);
+  return [...root.querySelectorAll(selector)].flatMap((element) => (element instanceof type ? [element] : []));
 }
 
 /**

@@ -8,6 +8,7 @@ use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::get;
 use drey_explain::resource::ResourceExt;
+use futures_util::future::try_join_all;
 use http::{StatusCode, header};
 
 use crate::address::JobName;
@@ -114,6 +115,8 @@ async fn operation(State(app): State<App>, Path(ticket): Path<String>, visit: Vi
     let gone =
         || Failure::new(StatusCode::NOT_FOUND, "This action is no longer known. The job's page has its outcome.");
     let operation = app.operations.get(&ticket).ok_or_else(gone)?;
+    // The address alone must not show a job to somebody who may not read it.
+    try_join_all(operation.jobs().iter().map(|job| visit.cluster.resource(job))).await?;
     locally(async move { Ok(respond(operation, visit.wants_updates).await) }).await
 }
 

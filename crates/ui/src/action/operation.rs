@@ -84,6 +84,12 @@ pub(super) fn start(cluster: Cluster, title: String, proposals: Vec<Proposal>) -
     Operation { title, tasks }
 }
 
+impl Operation {
+    pub(crate) fn jobs(&self) -> Vec<ResourceRef> {
+        self.tasks.borrow().iter().map(|task| task.job.clone()).collect()
+    }
+}
+
 impl Stage {
     fn badge(self) -> Markup {
         match self {
