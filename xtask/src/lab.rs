@@ -1,9 +1,12 @@
 //! The local cluster of `lab/lab`, and getting onto its network.
 
+use std::fs::File;
+use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Result, bail, ensure};
+use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 
 use crate::shell;
 
@@ -109,6 +112,16 @@ impl Drop for Lab<'_> {
             eprintln!("warning: {error:#}");
         }
     }
+}
+
+/// Runs `work` on the network that this command was started from. Its sockets and processes stay there.
+pub(crate) fn outside<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    let network = File::open(format!("/proc/{}/ns/net", std::os::unix::process::parent_id()))?;
+    let moved = || {
+        move_into_link_name_space(network.as_fd(), Some(LinkNameSpaceType::Network))?;
+        work()
+    };
+    std::thread::scope(|scope| scope.spawn(moved).join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
 }
 
 fn check_machine(shape: Shape<'_>) -> Result<()> {

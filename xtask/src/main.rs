@@ -11,8 +11,10 @@ mod image;
 mod install;
 mod lab;
 mod shell;
+mod showroom;
 mod stand_in;
 mod takeover;
+mod ui;
 mod weaknesses;
 
 use std::path::PathBuf;
@@ -31,11 +33,19 @@ enum Task {
         /// Use this cluster, in the namespace `drey-demo`, and start no local one
         #[arg(long)]
         kubeconfig: Option<PathBuf>,
+        /// Leave a small fleet up, healthy and broken, and serve `drey ui` for it until Ctrl-C
+        #[arg(long, conflicts_with = "kubeconfig")]
+        ui: bool,
+        /// With a stand-in for Flink, which is up in seconds
+        #[arg(long, requires = "ui")]
+        no_flink: bool,
     },
     /// Run every tier of tests that CI runs
     Test,
     /// Run the tests against a real API server, with a stand-in for Flink
     Api(SuiteOptions),
+    /// Run the tests of the web page in a real browser, with a stand-in for Flink
+    Ui(SuiteOptions),
     /// Run the simulator: every mishap in every scenario, then a million random schedules
     #[command(disable_help_flag = true)]
     Sim {
@@ -94,11 +104,12 @@ fn main() -> ExitCode {
 
 fn run(task: Task) -> Result<()> {
     match task {
-        Task::Demo { kubeconfig: Some(kubeconfig) } => {
+        Task::Demo { ui: true, no_flink, .. } => showroom::run(!no_flink),
+        Task::Demo { kubeconfig: Some(kubeconfig), .. } => {
             demo::prepare()?;
             harness::block_on(demo::run(Some(kubeconfig)))
         }
-        Task::Demo { kubeconfig: None } => {
+        Task::Demo { kubeconfig: None, .. } => {
             Lab::enter(Shape::Node(&[demo::FLINK.into()]), demo::prepare, || harness::block_on(demo::run(None)))
         }
         Task::E2e { flink, options } => {
@@ -107,6 +118,7 @@ fn run(task: Task) -> Result<()> {
         Task::Api(options) => {
             Lab::enter(Shape::ApiOnly, shell::build_drey, || harness::run_suite(&api::scenarios(), &options))
         }
+        Task::Ui(options) => ui::run(&options),
         Task::Takeover(takeover) => takeover.run(),
         Task::Bench(options) => bench::run(&options),
         Task::Clients(options) => clients::run(&options),
@@ -135,6 +147,8 @@ fn every_tier() -> Result<()> {
         shell::run(shell::xtask()?.arg("api"))?;
         simulation.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })?;
+    shell::stage("The web page, in a browser");
+    shell::run(shell::xtask()?.arg("ui"))?;
     shell::stage("The Helm chart");
     shell::run(shell::xtask()?.arg("chart"))?;
     shell::stage("Upgrades on real Flink");

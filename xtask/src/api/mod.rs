@@ -16,7 +16,7 @@ mod old_crds;
 mod options;
 mod parity;
 mod process;
-mod proxy;
+pub(crate) mod proxy;
 mod resources;
 mod sessions;
 mod statuses;

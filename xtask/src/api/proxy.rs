@@ -46,15 +46,15 @@ struct Relay {
     log: Arc<Mutex<Log>>,
 }
 
-pub(super) struct Proxy {
-    pub(super) kubeconfig: NamedTempFile,
+pub(crate) struct Proxy {
+    pub(crate) kubeconfig: NamedTempFile,
     relay: Relay,
     _server: Server,
 }
 
 impl Proxy {
     /// Requests go on with the credentials of `account`.
-    pub(super) async fn start(account: &Path) -> Result<Self> {
+    pub(crate) async fn start(account: &Path) -> Result<Self> {
         let relay = Relay { client: Cluster::connect(Some(account.into()), "").await?.client, log: Arc::default() };
         let server = Server::start(axum::Router::new().fallback(pass_on).with_state(relay.clone())).await?;
         let file = json!({

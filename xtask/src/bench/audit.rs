@@ -21,9 +21,13 @@ impl Audit {
     }
 
     fn requests(self) -> impl Iterator<Item = Value> {
+        self.requests_of("system:serviceaccount:default:flink-operator")
+    }
+
+    pub(super) fn requests_of(self, user: &str) -> impl Iterator<Item = Value> {
         let all =
             BufReader::new(self.0).lines().map_while(Result::ok).filter_map(|line| serde_json::from_str(&line).ok());
-        all.filter(|request: &Value| request["user"]["username"] == "system:serviceaccount:default:flink-operator")
+        all.filter(move |request: &Value| request["user"]["username"] == user)
     }
 
     pub(super) fn writes(self) -> impl Iterator<Item = Value> {

@@ -56,14 +56,8 @@ impl Contender {
         }
     }
 
-    fn file(&self, name: &str) -> Result<String> {
-        Ok(std::fs::read_to_string(format!("/proc/{}/{name}", self.pid().as_raw_nonzero()))?)
-    }
-
     pub(super) fn resident_mebibytes(&self) -> Result<f64> {
-        let status = self.file("status")?;
-        let size = status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.split_whitespace().next());
-        Ok(size.context("the kernel reports no resident size")?.parse::<f64>()? / 1024.0)
+        resident_mebibytes(self.pid())
     }
 
     /// No cap on its heap could bring a JVM below this: all else that is resident, and its live objects.
@@ -93,10 +87,20 @@ impl Contender {
 
     /// In user and kernel mode, which Linux counts in hundredths of a second.
     pub(super) fn cpu_time(&self) -> Result<Duration> {
-        let stat = self.file("stat")?;
+        let stat = file_of(self.pid(), "stat")?;
         let fields = stat.rsplit(')').next().unwrap_or_default().split_whitespace().skip(11).take(2);
         Ok(Duration::from_millis(10 * fields.map(str::parse::<u64>).sum::<Result<u64, _>>()?))
     }
+}
+
+fn file_of(process: Pid, name: &str) -> Result<String> {
+    Ok(std::fs::read_to_string(format!("/proc/{}/{name}", process.as_raw_nonzero()))?)
+}
+
+pub(super) fn resident_mebibytes(process: Pid) -> Result<f64> {
+    let status = file_of(process, "status")?;
+    let size = status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.split_whitespace().next());
+    Ok(size.context("the kernel reports no resident size")?.parse::<f64>()? / 1024.0)
 }
 
 /// Whether the status says that the job runs with this `restartNonce`, in words that both operators use.

@@ -19,7 +19,7 @@ const ROUNDS: u32 = 5;
 const WINDOW: Duration = Duration::from_mins(1);
 const SILENT_JOB_MANAGERS: usize = 200;
 
-fn name(index: usize) -> String {
+pub(super) fn name(index: usize) -> String {
     format!("job-{index}")
 }
 
@@ -85,7 +85,7 @@ async fn fill(stage: &Stage, operator: &Contender, jobs: usize, readings: &mut R
 }
 
 /// The seconds until all show RUNNING. It follows a watch, since lists would load the API server.
-async fn create(stage: &Stage, jobs: usize) -> Result<f64> {
+pub(super) async fn create(stage: &Stage, jobs: usize) -> Result<f64> {
     let kind = GroupVersionKind::gvk("flink.apache.org", "v1beta1", "FlinkDeployment");
     let (client, namespace) = (stage.cluster.client.clone(), &stage.cluster.namespace);
     let api = kube::Api::<DynamicObject>::namespaced_with(client, namespace, &ApiResource::from_gvk(&kind));

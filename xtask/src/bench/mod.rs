@@ -11,6 +11,7 @@ mod drain;
 mod fleet;
 mod large_state;
 mod table;
+mod ui;
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -60,6 +61,8 @@ enum Part {
     Large,
     /// Drey only: snapshots and namespaces come and go
     Churn,
+    /// Drey only: `drey ui` in a browser
+    Ui,
 }
 
 impl Part {
@@ -72,7 +75,7 @@ impl Part {
         match self {
             Self::Downtime | Self::Drain => vec![java],
             Self::Alone | Self::Fleet => [None].into_iter().chain(java.map(Some)).collect(),
-            Self::LargeState | Self::Large | Self::Churn => vec![None],
+            Self::LargeState | Self::Large | Self::Churn | Self::Ui => vec![None],
         }
     }
 }
@@ -143,6 +146,7 @@ async fn measure(part: Part, java: Option<&Entrant>, options: &Options) -> Resul
         Part::Fleet => fleet::crowd(&stage, entrant, options.jobs, readings).await,
         Part::Large => fleet::large(&stage, options.jobs * 10, readings).await,
         Part::Churn => churn::measure(&stage, readings).await,
+        Part::Ui => ui::measure(&stage, options.jobs, readings).await,
     };
     for stage in [stage].into_iter().chain(beside) {
         // A diagnosis asks for the log of every pod.

@@ -21,6 +21,7 @@ mod snapshots;
 mod sql;
 mod surroundings;
 mod terminal;
+mod ui;
 mod upgrades;
 pub(crate) mod versions;
 pub(crate) mod warm;
@@ -105,6 +106,7 @@ pub(crate) fn scenarios(releases: &[String]) -> Vec<Scenario> {
             cli::commands_on_a_blue_green_deployment,
             on_call::history_and_the_way_back,
             on_call::job_returns_after_its_deletion,
+            ui::actions_from_the_browser,
             incidents::failing_checkpoints_and_rewound_state_stay_visible,
             incidents::task_managers_that_end_are_named,
             incidents::rollback_says_that_it_comes_and_why_it_came,

@@ -1,12 +1,14 @@
 //! What the tests against a real cluster share. Each scenario gets a namespace and an operator of
 //! its own, and the operator runs as its service account, so that RBAC applies.
 
+mod browser;
 mod cluster;
 mod counter;
 mod http;
 mod java;
 mod operator;
 mod stage;
+mod ui;
 mod wait;
 pub(crate) mod workers;
 
@@ -15,6 +17,7 @@ use std::pin::Pin;
 use std::time::Instant;
 
 use anyhow::{Result, bail, ensure};
+pub(crate) use browser::Browser;
 pub(crate) use cluster::Cluster;
 pub(crate) use counter::{Trace, counter_job, session_job, without_ha};
 pub(crate) use drey_api::json::merge;
@@ -22,6 +25,7 @@ pub(crate) use http::{Inbox, Server, free_port, http_get, once_free, serve_http}
 pub(crate) use java::{JavaCheckout, JavaOperator};
 pub(crate) use operator::{Operator, write_options};
 pub(crate) use stage::{BLUE_GREEN, DEPLOYMENT, SESSION_JOB, SNAPSHOT, Stage, condition, error_of};
+pub(crate) use ui::Ui;
 pub(crate) use wait::{block_on, eventually};
 
 #[derive(clap::Args)]

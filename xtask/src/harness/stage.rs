@@ -43,18 +43,30 @@ pub(crate) fn error_of(resource: &Value) -> String {
     resource["status"]["error"].as_str().map(|error| StatusError::parse(error).message).unwrap_or_default()
 }
 
+fn kubeconfig_of(namespace: &str, account: &str) -> Result<NamedTempFile> {
+    let kubeconfig = NamedTempFile::new()?;
+    std::fs::write(&kubeconfig, shell::output(lab::script().args(["kubeconfig", namespace, account]), "")?)?;
+    Ok(kubeconfig)
+}
+
 impl Stage {
     pub(crate) async fn new(flink: &str) -> Result<Self> {
-        let cluster = Cluster::connect(None, &format!("test-{:06x}", fastrand::u32(..1 << 24))).await?;
+        Self::in_namespace(flink, &format!("test-{:06x}", fastrand::u32(..1 << 24))).await
+    }
+
+    pub(crate) async fn in_namespace(flink: &str, namespace: &str) -> Result<Self> {
+        let cluster = Cluster::connect(None, namespace).await?;
         cluster.create_namespace().await?;
         LAST_LOGS.take();
-        let kubeconfig = NamedTempFile::new()?;
-        std::fs::write(
-            &kubeconfig,
-            shell::output(lab::script().args(["kubeconfig", "default", "flink-operator"]), "")?,
-        )?;
+        let kubeconfig = kubeconfig_of("default", "flink-operator")?;
         let patience = Duration::from_secs(if flink.is_empty() { 40 } else { 180 });
         Ok(Self { cluster, flink: flink.into(), patience, kubeconfig, operator: None })
+    }
+
+    /// Creates a service account without rights, and gives its kubeconfig.
+    pub(crate) fn account(&self, name: &str) -> Result<NamedTempFile> {
+        self.cluster.kubectl(&["create", "serviceaccount", name])?;
+        kubeconfig_of(&self.cluster.namespace, name)
     }
 
     /// Any operator that still runs is killed first.

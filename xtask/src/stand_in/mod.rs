@@ -4,6 +4,7 @@
 mod dns;
 mod node;
 mod padding;
+mod proxied;
 mod rest;
 mod world;
 
@@ -25,6 +26,13 @@ impl StandIn {
         tasks.spawn(rest::serve(rest::bind().await?, world.clone()));
         tasks.spawn(node::run(client, world.clone()));
         Ok(Self { world, _tasks: tasks })
+    }
+
+    /// One that the API server's Service proxy reaches too. That costs a write for each JobManager.
+    pub(crate) async fn start_behind_proxy(client: kube::Client) -> Result<Self> {
+        let stand_in = Self::start(client).await?;
+        stand_in.world.lock().is_behind_proxy = true;
+        Ok(stand_in)
     }
 
     pub(crate) fn site<T>(&self, namespace: &str, cluster: &str, act: impl FnOnce(&mut Site) -> T) -> T {

@@ -10,6 +10,7 @@ use kube::api::{Patch, PatchParams, WatchEvent, WatchParams};
 use kube::{Api, Client, ResourceExt};
 use serde_json::json;
 
+use super::proxied;
 use super::world::{MISSING_IMAGE, Shared, TIMING, host, now};
 
 const PODS_AT_ONCE: usize = 32;
@@ -64,7 +65,12 @@ async fn start(client: &Client, world: &Shared, pod: &Pod) -> Result<()> {
     let pods = Api::<Pod>::namespaced(client.clone(), &namespace);
     let container = pod.spec.as_ref().and_then(|spec| spec.containers.last()).context("no container")?;
     let runs = container.image.as_deref() != Some(MISSING_IMAGE);
-    if runs && pod.labels().get("component").is_some_and(|role| role == "jobmanager") {
+    let is_job_manager = runs && pod.labels().get("component").is_some_and(|role| role == "jobmanager");
+    let is_published = is_job_manager && world.lock().is_behind_proxy;
+    if is_published {
+        proxied::publish(client, pod, cluster_of(pod)).await?;
+    }
+    if is_job_manager {
         let maps = Api::<ConfigMap>::namespaced(client.clone(), &namespace);
         let files = loop {
             match maps.get_opt(&format!("flink-config-{}", cluster_of(pod))).await? {
@@ -82,6 +88,7 @@ async fn start(client: &Client, world: &Shared, pod: &Pod) -> Result<()> {
     };
     let status = json!({"status": {
         "phase": if runs { "Running" } else { "Pending" },
+        "podIP": is_published.then_some(proxied::ADDRESS),
         "conditions": [{"type": "Ready", "status": if runs { "True" } else { "False" }, "lastTransitionTime": now().whole_seconds()}],
         "containerStatuses": [{
             "name": container.name, "image": container.image, "imageID": "", "restartCount": 0,

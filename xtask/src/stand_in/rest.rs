@@ -1,4 +1,4 @@
-//! Every cluster's REST API on one port, told apart by the `Host` header.
+//! Every cluster's REST API on one port, told apart by the `Host` header or by the API server's proxy.
 
 use std::future::pending;
 use std::net::Ipv4Addr;
@@ -16,6 +16,7 @@ use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
 use super::padding::padded;
+use super::proxied;
 use super::world::{Manner, Shared};
 use crate::harness::{once_free, serve_http};
 
@@ -29,7 +30,7 @@ pub(super) async fn serve(listener: TcpListener, world: Shared) {
 
 async fn answer(State(world): State<Shared>, request: Request) -> Response {
     let host = request.headers().get(header::HOST).and_then(|host| host.to_str().ok()?.split(':').next());
-    let host = host.unwrap_or_default().to_owned();
+    let host = proxied::host_of(request.headers()).unwrap_or_else(|| host.unwrap_or_default().to_owned());
     let manner = world.lock().sites.get_mut(&host).map(|site| {
         site.requests += 1;
         site.looks += usize::from(request.uri().path().ends_with("/jobs/overview"));
@@ -91,7 +92,12 @@ async fn properly(world: &Shared, host: &str, request: Request) -> Option<Reply>
         (method, false) => {
             let reply =
                 world.lock().with_job_manager(host, |flink, around| flink.handle(method, path, &body, around))?;
-            Some(Reply { body: if reply.status == 200 { padded(path, reply.body) } else { reply.body }, ..reply })
+            let body = match (reply.status, proxied::host_of(&head.headers)) {
+                (200, Some(_)) => proxied::lifelike(path, padded(path, reply.body)),
+                (200, None) => padded(path, reply.body),
+                _ => reply.body,
+            };
+            Some(Reply { body, ..reply })
         }
     }
 }

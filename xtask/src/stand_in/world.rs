@@ -20,6 +20,7 @@ pub(super) struct World {
     pub(super) storage: Storage,
     /// By `<name>-rest.<namespace>`.
     pub(super) sites: BTreeMap<String, Site>,
+    pub(super) is_behind_proxy: bool,
 }
 
 /// One cluster's name, through all of its JobManagers.

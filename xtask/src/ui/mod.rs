@@ -1,0 +1,34 @@
+//! `cargo xtask ui`: the web page in a real browser, on a real API server, with a stand-in for Flink.
+
+mod actions;
+mod fixtures;
+mod guards;
+pub(crate) mod pages;
+mod shared;
+mod tour;
+mod troubles;
+
+use anyhow::Result;
+
+use crate::harness::{self, Browser, Scenario, SuiteOptions, scenarios};
+use crate::lab::{Lab, Shape};
+use crate::shell;
+
+pub(crate) fn run(options: &SuiteOptions) -> Result<()> {
+    Browser::require()?;
+    Lab::enter(Shape::ApiOnly, shell::build_drey, || harness::run_suite(&scenarios(), options))
+}
+
+fn scenarios() -> Vec<Scenario> {
+    scenarios![
+        "";
+        tour::fleet_and_its_jobs,
+        actions::each_action_shows_its_plan_first,
+        actions::several_jobs_at_once,
+        actions::pasted_manifest_is_only_planned,
+        guards::tenants_text_stays_text,
+        guards::strangers_are_refused,
+        troubles::nothing_unknown_shows_as_healthy,
+        shared::rights_are_each_visitors_own,
+    ]
+}
