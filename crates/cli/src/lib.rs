@@ -27,7 +27,7 @@ mod status;
 mod why;
 
 pub use command::Command;
-pub use edit::{Audience, Intent, Proposal, Verdict};
+pub use edit::{Audience, Batch, Intent, Proposal, Verdict};
 pub use history::RunEntry;
 pub use invocation::{Completion, arguments, plugin_main};
 #[doc(hidden)]

@@ -2,6 +2,8 @@
 // Keeps a page current. The server renders everything, and this only puts in the parts that have changed.
 
 const RETRY_MILLIS = 2000;
+/** The server sends something at least every 15 s. */
+const SILENCE_MILLIS = 40000;
 
 /**
  * @template {Element} T
@@ -100,18 +102,28 @@ function showConnection(isLost) {
 function follow(main) {
   /** @type {EventSource | undefined} */
   let stream;
+  let timer = 0;
+  const after = (/** @type {number} */ millis, /** @type {() => void} */ action) => {
+    clearTimeout(timer);
+    timer = setTimeout(action, millis);
+  };
+  const lose = () => {
+    stream?.close();
+    showConnection(true);
+    after(RETRY_MILLIS, connect);
+  };
   const connect = () => {
     stream?.close();
+    clearTimeout(timer);
     if (document.hidden) return;
+    after(SILENCE_MILLIS, lose);
     stream = new EventSource(location.href);
+    stream.onerror = lose;
+    stream.addEventListener("ping", () => after(SILENCE_MILLIS, lose));
     stream.onmessage = (event) => {
+      after(SILENCE_MILLIS, lose);
       showConnection(false);
       update(main, JSON.parse(event.data));
-    };
-    stream.onerror = () => {
-      stream?.close();
-      showConnection(true);
-      setTimeout(connect, RETRY_MILLIS);
     };
   };
   document.addEventListener("visibilitychange", connect);

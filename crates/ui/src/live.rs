@@ -7,12 +7,14 @@ use std::time::Duration;
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use futures_util::stream;
+use http::StatusCode;
 use tokio::sync::mpsc;
 use tokio::task::spawn_local;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::failure::Failure;
 use crate::view::Page;
+use crate::visit::Visit;
 
 /// Changes that come within this time are sent together.
 const PAUSE: Duration = Duration::from_millis(200);
@@ -32,23 +34,30 @@ pub(crate) fn locally<T: Send + 'static>(
     async { task.await? }
 }
 
-pub(crate) async fn respond(mut live: impl Live, wants_updates: bool) -> Response {
-    if !wants_updates {
+pub(crate) async fn respond(mut live: impl Live, visit: &Visit) -> Response {
+    if !visit.wants_updates {
         return Page { is_live: true, ..live.page().await }.into_response();
     }
     let (sender, receiver) = mpsc::channel(1);
-    let task = AbortOnDropHandle::new(spawn_local(send_updates(live, sender)));
+    let task = AbortOnDropHandle::new(spawn_local(send_updates(live, sender, visit.token.is_some())));
     let events = stream::unfold((receiver, task), |(mut receiver, task)| async {
         Some((Event::default().json_data(receiver.recv().await?), (receiver, task)))
     });
+    // A script does not see the usual comments, and so could not tell a quiet stream from a dead one.
+    let pings = KeepAlive::new().event(Event::default().event("ping").data("ping"));
     // nginx would otherwise hold the events back.
-    ([("x-accel-buffering", "no")], Sse::new(events).keep_alive(KeepAlive::default())).into_response()
+    ([("x-accel-buffering", "no")], Sse::new(events).keep_alive(pings)).into_response()
 }
 
-async fn send_updates(mut live: impl Live, browser: mpsc::Sender<String>) {
+/// Ends once a proxy's token has expired, so that the browser comes back with a new one.
+async fn send_updates(mut live: impl Live, browser: mpsc::Sender<String>, has_token: bool) {
     let mut sent = String::new();
     loop {
-        let body = live.page().await.body.into_string();
+        let page = live.page().await;
+        if has_token && page.status == StatusCode::UNAUTHORIZED {
+            return;
+        }
+        let body = page.body.into_string();
         if body != sent {
             sent.clone_from(&body);
             if browser.send(body).await.is_err() {

@@ -83,12 +83,12 @@ fn job_named(path: String) -> Result<JobName, Failure> {
 }
 
 async fn fleet(State(app): State<App>, visit: Visit) -> Reply {
-    locally(async move { Ok(respond(FleetPage::open(&app.mirrors, &visit).await?, visit.wants_updates).await) }).await
+    locally(async move { Ok(respond(FleetPage::open(&app.mirrors, &visit).await?, &visit).await) }).await
 }
 
 async fn job(State(app): State<App>, Path(path): Path<String>, visit: Visit) -> Reply {
     let (JobName(job), has_flink_ui) = (job_named(path)?, app.flink_ui.is_some());
-    locally(async move { Ok(respond(JobPage::open(&visit, job, has_flink_ui)?, visit.wants_updates).await) }).await
+    locally(async move { Ok(respond(JobPage::open(&visit, job, has_flink_ui)?, &visit).await) }).await
 }
 
 async fn flink(State(app): State<App>, Path(path): Path<String>, visit: Visit) -> Reply {
@@ -117,7 +117,7 @@ async fn operation(State(app): State<App>, Path(ticket): Path<String>, visit: Vi
     let operation = app.operations.get(&ticket).ok_or_else(gone)?;
     // The address alone must not show a job to somebody who may not read it.
     try_join_all(operation.jobs().iter().map(|job| visit.cluster.resource(job))).await?;
-    locally(async move { Ok(respond(operation, visit.wants_updates).await) }).await
+    locally(async move { Ok(respond(operation, &visit).await) }).await
 }
 
 async fn preview(visit: Visit, form: String) -> Result<Page, Failure> {

@@ -16,6 +16,7 @@ use super::connection::Cluster;
 const WATCH_TIME: Duration = Duration::from_secs(25);
 const MARGIN: Duration = Duration::from_secs(5);
 const PAUSE: Duration = Duration::from_secs(1);
+const LONGEST_PAUSE: Duration = Duration::from_secs(8);
 /// A refusal seldom ends by itself.
 const PAUSE_AFTER_REFUSAL: Duration = Duration::from_secs(30);
 
@@ -43,14 +44,17 @@ impl Cluster {
         decode: impl Fn(&str) -> Result<T, ApiError>,
         mut take: impl FnMut(News<T>),
     ) -> ! {
+        let mut pause = PAUSE;
         loop {
+            let began = Instant::now();
             let Err(error) = self.list_and_watch(collection, &decode, &mut take).await;
             let code = error.code();
             // The version to watch from is too old, which only calls for a new list.
             if code != Some(410) {
                 take(News::Failed(error));
             }
-            sleep(if matches!(code, Some(401 | 403 | 404)) { PAUSE_AFTER_REFUSAL } else { PAUSE }).await;
+            pause = if began.elapsed() > WATCH_TIME { PAUSE } else { (pause * 2).min(LONGEST_PAUSE) };
+            sleep(if matches!(code, Some(401 | 403 | 404)) { PAUSE_AFTER_REFUSAL } else { pause }).await;
         }
     }
 

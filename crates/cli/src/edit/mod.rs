@@ -16,7 +16,7 @@ mod state;
 pub use audience::Audience;
 pub(crate) use clone::CloneJob;
 pub use planned::Verdict;
-pub use proposal::{Intent, Proposal};
+pub use proposal::{Batch, Intent, Proposal};
 pub(crate) use restore::Restore;
 pub(crate) use rollback::Rollback;
 pub(crate) use savepoint::Savepoint;

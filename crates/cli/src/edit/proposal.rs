@@ -3,7 +3,9 @@
 use anyhow::{Result, bail, ensure};
 use drey_api::spec::DesiredState;
 use drey_explain::account::Account;
-use serde_json::Value;
+use drey_explain::text::age;
+use drey_process::now;
+use serde_json::{Value, json};
 
 use super::audience::Audience;
 use super::follow::WaitArgs;
@@ -11,9 +13,9 @@ use super::guarded::{Precaution, way_back};
 use super::planned::{Planned, Verdict, check_editable, send_patch};
 use super::restore::is_path;
 use super::rollback::Retreat;
-use super::savepoint::Order;
+use super::savepoint::{Order, Way};
 use super::single::final_state;
-use crate::cluster::{Cluster, FIELD_MANAGER, Stored};
+use crate::cluster::{BULK_FIELD_MANAGER, Cluster, FIELD_MANAGER, Stored};
 use crate::request::Request;
 use crate::session::Session;
 use crate::sheet::{Headline, Outlook, Sheet, Tone};
@@ -42,6 +44,13 @@ pub enum Intent {
     },
 }
 
+/// `resume --bulk-suspended` takes the jobs that were suspended together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Batch {
+    Single,
+    Several,
+}
+
 pub struct Proposal {
     pub outlook: Outlook,
     pub verdict: Verdict,
@@ -54,6 +63,7 @@ pub struct Proposal {
 impl Proposal {
     /// Changes nothing. Fails if the action makes no sense for this resource.
     pub async fn new(session: &Session, stored: Stored, intent: &Intent) -> Result<Self> {
+        let mut target = None;
         let request = match intent {
             Intent::Savepoint => return Self::of_savepoint(session, stored).await,
             Intent::Suspend => Request::State(DesiredState::Suspended),
@@ -67,6 +77,7 @@ impl Proposal {
                 let retreat = Retreat::new(session, &stored, *run, *with_state).await?;
                 ensure!(!retreat.changes_nothing(), "it has the spec of run {} already", retreat.run.number);
                 retreat.check_secrets()?;
+                target = Some(retreat.run);
                 retreat.request
             }
         };
@@ -78,17 +89,21 @@ impl Proposal {
         }
         let planned = Planned::new(session, &stored, &request).await?;
         let mut outlook = planned.outlook(Some(&stored));
-        let savepoint = way_back(session, &stored, &request, Precaution::Savepoint, &mut outlook.sheet).await?;
-        if let Some((tool, field)) = gitops_owner(&stored, &planned.patch, &[]) {
-            let warning = format!("{tool} owns `{field}`, and may put it back. Make this change in Git too.");
-            outlook.sheet.add("GitOps", Tone::Warning, &warning);
+        if let Some(run) = target {
+            let text = format!("run {}, which started {} ago", run.number, age(now().since(run.started)));
+            outlook.sheet.add("Back to", Tone::Plain, &text);
         }
+        let savepoint = way_back(session, &stored, &request, Precaution::Savepoint, &mut outlook.sheet).await?;
+        warn_of_gitops(&stored, &planned.patch, &mut outlook.sheet);
         Ok(Self { outlook, verdict: planned.verdict, stored, savepoint, patch: Some(planned.patch) })
     }
 
     async fn of_savepoint(session: &Session, stored: Stored) -> Result<Self> {
         let (order, mut sheet) = (Order::new(session, &stored, None).await?, Sheet::default());
         sheet.add("Into", Tone::Plain, &order.directory());
+        if order.way == Way::Nonce {
+            warn_of_gitops(&order.job, &json!({"job": {"savepointTriggerNonce": 1}}), &mut sheet);
+        }
         let (resource, outcome) =
             (stored.resource.reference().to_string(), "a savepoint is taken, and the job runs on");
         let headline = Headline { resource, outcome, tone: Tone::Good, drops_state: false };
@@ -102,7 +117,7 @@ impl Proposal {
     }
 
     /// Follows the action to its end. Returns whether it has succeeded; if not, `audience` has been told why.
-    pub async fn carry_out(&self, cluster: &Cluster, audience: &impl Audience) -> Result<bool> {
+    pub async fn carry_out(&self, cluster: &Cluster, batch: Batch, audience: &impl Audience) -> Result<bool> {
         let (wait, mut seen) = (WaitArgs::DEFAULT, self.stored.clone());
         if let Some(order) = &self.savepoint {
             let Some(taken) = order.place(cluster, audience).await?.outcome(cluster, wait, audience).await? else {
@@ -113,12 +128,21 @@ impl Proposal {
             seen = taken.edited.unwrap_or(seen);
         }
         let Some(patch) = &self.patch else { return Ok(true) };
-        let edited = send_patch(cluster, FIELD_MANAGER, &seen, patch).await?;
+        let manager = if batch == Batch::Several { BULK_FIELD_MANAGER } else { FIELD_MANAGER };
+        let edited = send_patch(cluster, manager, &seen, patch).await?;
+        audience.remark("The edit is made. The operator carries it out, also if nobody follows it.");
         let done = wait.follow(cluster, &edited, audience, |stored| Account::of(&stored.resource)).await?;
         if let Some(path) = done.as_ref().and_then(final_state) {
             audience.remark(&format!("The job's state is at {path}"));
         }
         Ok(done.is_some())
+    }
+}
+
+fn warn_of_gitops(stored: &Stored, patch: &Value, sheet: &mut Sheet) {
+    if let Some((tool, field)) = gitops_owner(stored, patch, &[]) {
+        let warning = format!("{tool} owns `{field}`, and may put it back. Make this change in Git too.");
+        sheet.add("GitOps", Tone::Warning, &warning);
     }
 }
 
@@ -134,7 +158,6 @@ fn gitops_owner(stored: &Stored, patch: &Value, keys: &[&str]) -> Option<(&'stat
 #[cfg(test)]
 mod tests {
     use drey_api::Kind;
-    use serde_json::json;
 
     use super::*;
 

@@ -2,7 +2,7 @@
 
 use axum::response::{IntoResponse, Redirect, Response};
 use drey_api::{Digest, ResourceRef};
-use drey_cli::{Intent, Proposal, Verdict, known_snapshots};
+use drey_cli::{Intent, Outlook, Proposal, Verdict, known_snapshots};
 use futures_util::{StreamExt, stream};
 use http::StatusCode;
 use maud::{Markup, html};
@@ -40,11 +40,12 @@ impl Plan {
         Ok(plan)
     }
 
-    /// It differs if a spec, an edit or an outcome does.
+    /// It differs if a spec, an edit, an outcome or the kinds of remark do. The remarks' texts have ages in them.
     fn fingerprint(&self) -> String {
         let of_one = |proposal: &Proposal| {
-            let (metadata, outlook) = (proposal.stored().metadata(), &proposal.outlook);
-            format!("{:?}", (&metadata.uid, metadata.generation, proposal.verdict, &outlook.headline, &outlook.changes))
+            let (metadata, Outlook { headline, changes, sheet }) = (proposal.stored().metadata(), &proposal.outlook);
+            let remarks: Vec<_> = sheet.paragraphs.iter().map(|it| (it.label, it.tone)).collect();
+            format!("{:?}", (&metadata.uid, metadata.generation, proposal.verdict, headline, changes, remarks))
         };
         Digest::derive(&[&self.proposals.iter().map(of_one).collect::<String>()]).to_string()
     }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use drey_api::ResourceRef;
 use drey_cli::cluster::Cluster;
-use drey_cli::{Audience, Proposal};
+use drey_cli::{Audience, Batch, Proposal};
 use drey_core::Standing;
 use futures_util::{StreamExt, stream};
 use maud::{Markup, html};
@@ -59,7 +59,9 @@ impl Recorder<'_> {
             return self.update(|task| task.stage = Stage::NotBegun);
         }
         self.update(|task| task.stage = Stage::Running);
-        let outcome = proposal.carry_out(cluster, &self).await.inspect_err(|error| self.remark(&format!("{error:#}")));
+        let batch = if self.tasks.borrow().len() > 1 { Batch::Several } else { Batch::Single };
+        let outcome =
+            proposal.carry_out(cluster, batch, &self).await.inspect_err(|error| self.remark(&format!("{error:#}")));
         self.update(|task| task.stage = if outcome.unwrap_or(false) { Stage::Done } else { Stage::Failed });
     }
 }

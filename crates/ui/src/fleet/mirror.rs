@@ -24,6 +24,7 @@ pub(super) const KINDS: [Kind; 3] = [Kind::Deployment, Kind::SessionJob, Kind::B
 /// A mirror outlasts a page's request by this time, so that the next page needs no list.
 const LINGER: Duration = Duration::from_mins(1);
 const MOST_MIRRORS: usize = 64;
+const MOST_OF_ONE_VISITOR: usize = 16;
 
 #[derive(Default)]
 pub(super) struct Fleet {
@@ -124,7 +125,12 @@ impl Entry {
     }
 }
 
+/// The lines that Flink's answer, or its silence, has made worse than their status says. Each holds until a better
+/// answer comes.
+pub(super) type Doubts = Arc<Mutex<BTreeMap<ResourceRef, Arc<Line>>>>;
+
 pub(super) struct Mirror {
+    pub(super) doubts: Doubts,
     pub(super) fleet: watch::Receiver<Fleet>,
     _watches: AbortOnDropHandle<()>,
 }
@@ -139,12 +145,14 @@ impl Mirrors {
     /// Waits for the first lists. No `namespace` means all of them.
     pub(super) async fn get(&self, visit: &Visit, namespace: Option<&str>) -> Result<Arc<Mirror>, Failure> {
         let mirror = self.find_or_start(visit, namespace)?;
-        let lingering = mirror.clone();
-        spawn_local(async move {
-            tokio::time::sleep(LINGER).await;
-            drop(lingering);
-        });
-        mirror.fleet.clone().wait_for(Fleet::is_ready).await?;
+        let is_listed = mirror.fleet.clone().wait_for(Fleet::is_ready).await?.refusal(Kind::Deployment).is_none();
+        if is_listed {
+            let lingering = mirror.clone();
+            spawn_local(async move {
+                tokio::time::sleep(LINGER).await;
+                drop(lingering);
+            });
+        }
         Ok(mirror)
     }
 
@@ -154,13 +162,13 @@ impl Mirrors {
         if let Some(mirror) = all.get(&key).and_then(Weak::upgrade) {
             return Ok(mirror);
         }
-        if all.len() >= MOST_MIRRORS {
-            let message = format!("Drey follows {MOST_MIRRORS} views of the fleet already. Try again in a minute.");
+        if all.len() >= MOST_MIRRORS || all.keys().filter(|other| other.0 == key.0).count() >= MOST_OF_ONE_VISITOR {
+            let message = "Drey follows too many views of the fleet. Close some, and try again in a minute.";
             return Err(Failure::new(StatusCode::SERVICE_UNAVAILABLE, message));
         }
         let (sender, fleet) = watch::channel(Fleet::default());
         let watches = spawn_local(follow(visit.clone(), key.1.clone(), sender));
-        let mirror = Arc::new(Mirror { fleet, _watches: AbortOnDropHandle::new(watches) });
+        let mirror = Arc::new(Mirror { doubts: Doubts::default(), fleet, _watches: AbortOnDropHandle::new(watches) });
         all.insert(key, Arc::downgrade(&mirror));
         Ok(mirror)
     }
@@ -190,10 +198,15 @@ async fn follow_operators(cluster: &Cluster, args: &OperatorArgs, fleet: &watch:
                 News::Deleted(_) => None,
                 News::Failed(_) => return,
             };
-            fleet.send_modify(|fleet| {
+            fleet.send_if_modified(|fleet| {
                 let mut operators = Installations::clone(&fleet.operators().unwrap_or_default());
+                let was_down = operators.found[index].is_down();
                 operators.found[index].note_deployment(current);
-                fleet.set_operators(Ok(operators));
+                let is_news = operators.found[index].is_down() != was_down;
+                if is_news {
+                    fleet.set_operators(Ok(operators));
+                }
+                is_news
             });
         };
         cluster.watch(&deployments, |json| Ok(serde_json::from_str::<Value>(json)?), take).await

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use drey_api::{Kind, Time};
 use drey_process::now;
+use http::StatusCode;
 use maud::{Markup, html};
 use tokio::sync::watch;
 
@@ -49,7 +50,7 @@ impl FleetPage {
             let namespace = if filter.namespace.is_empty() { visit.cluster.namespace() } else { &filter.namespace };
             (mirror, scope) = (mirrors.get(visit, Some(namespace)).await?, Scope::Allowed(namespace.into()));
         }
-        let (fleet, readings) = (mirror.fleet.clone(), Readings::new(visit.cluster.clone()));
+        let (fleet, readings) = (mirror.fleet.clone(), Readings::new(visit.cluster.clone(), mirror.doubts.clone()));
         Ok(Self { visit: visit.clone(), filter, scope, fleet, readings, opened: now(), _mirror: mirror })
     }
 
@@ -135,8 +136,8 @@ impl Live for FleetPage {
                         (table::pager(filter, number, pages))
                         @if !shown.is_empty() {
                             span.faint {
-                                "States are live. A checkpoint's age is as of the job's last change, or of "
-                                (ago(self.opened)) " ago. " a href=(filter.address()) { "Ask Flink again" }
+                                "Statuses are live. Flink was asked about the jobs on this page " (ago(self.opened))
+                                " ago, and when one changed. " a href=(filter.address()) { "Ask Flink again" }
                             }
                         }
                     }
@@ -144,7 +145,8 @@ impl Live for FleetPage {
             }
             section #totals data-live { (table::totals(filter, &lines)) }
         };
-        Page::new("Fleet", body)
+        let has_expired = fleet.refusal(Kind::Deployment).is_some_and(|it| it.code() == Some(401));
+        Page { status: if has_expired { StatusCode::UNAUTHORIZED } else { StatusCode::OK }, ..Page::new("Fleet", body) }
     }
 
     async fn changed(&mut self) {

@@ -9,87 +9,89 @@ use std::time::Duration;
 
 use drey_api::ResourceRef;
 use drey_cli::cluster::Cluster;
+use drey_core::Standing;
 use drey_explain::resource::ResourceExt;
+use drey_process::lock;
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
-use super::line::{Flink, Line};
-use super::mirror::Sources;
+use super::line::Line;
+use super::mirror::{Doubts, Sources};
 use crate::silence::Silence;
 
 const AT_ONCE: usize = 16;
 const SECOND_LOOK: Duration = Duration::from_secs(30);
 
-/// The line by the stored status, and the same with Flink's answer.
-type Reading = (Arc<Line>, Arc<Line>);
+/// The line by the stored status, and the same with Flink's answer. There is none if Flink has no job to ask about.
+type Reading = (Arc<Line>, Option<Arc<Line>>);
 
 pub(super) struct Readings {
     cluster: Cluster,
-    /// The stored line for which each job was last asked.
-    asked: BTreeMap<ResourceRef, Arc<Line>>,
-    answered: BTreeMap<ResourceRef, Reading>,
-    pending: JoinSet<Option<Reading>>,
+    /// The stored line for which each job was last asked, and the answer once it has come.
+    asked: BTreeMap<ResourceRef, Reading>,
+    doubts: Doubts,
+    pending: JoinSet<Reading>,
     second_look: Instant,
     permits: Arc<Semaphore>,
 }
 
 impl Readings {
-    pub(super) fn new(cluster: Cluster) -> Self {
-        let (asked, answered, pending) = <_>::default();
-        Self {
-            cluster,
-            asked,
-            answered,
-            pending,
-            second_look: Instant::now() + SECOND_LOOK,
-            permits: Arc::new(Semaphore::new(AT_ONCE)),
-        }
+    pub(super) fn new(cluster: Cluster, doubts: Doubts) -> Self {
+        let (second_look, permits) = (Instant::now() + SECOND_LOOK, Arc::new(Semaphore::new(AT_ONCE)));
+        Self { cluster, asked: BTreeMap::new(), doubts, pending: JoinSet::new(), second_look, permits }
     }
 
-    /// `stored`, with Flink's answer if one has come since it last changed.
+    /// `stored`, with what is known from Flink.
     pub(super) fn improve(&self, stored: &Arc<Line>) -> Arc<Line> {
-        let reading = self.answered.get(&stored.job).filter(|(earlier, _)| Arc::ptr_eq(earlier, stored));
-        reading.map_or(stored, |(_, line)| line).clone()
+        let reading = self.asked.get(&stored.job).filter(|(earlier, _)| Arc::ptr_eq(earlier, stored));
+        let doubt =
+            || lock(&self.doubts).get(&stored.job).filter(|_| stored.row.standing == Standing::Settled).cloned();
+        reading.and_then(|(_, answer)| answer.clone()).or_else(doubt).unwrap_or_else(|| stored.clone())
     }
 
     pub(super) fn ask(&mut self, stored: &Arc<Line>, sources: Sources) {
-        if self.asked.insert(stored.job.clone(), stored.clone()).is_some_and(|earlier| Arc::ptr_eq(&earlier, stored)) {
+        if self.asked.get(&stored.job).is_some_and(|(earlier, _)| Arc::ptr_eq(earlier, stored)) {
             return;
         }
+        self.asked.insert(stored.job.clone(), (stored.clone(), None));
         let (cluster, permits, stored) = (self.cluster.clone(), self.permits.clone(), stored.clone());
         self.pending.spawn_local(async move {
             let _permit = permits.acquire().await;
-            Some((stored, Arc::new(read(&cluster, &sources).await?)))
+            (stored, read(&cluster, &sources).await.map(Arc::new))
         });
     }
 
     /// Forgets the jobs that are gone.
     pub(super) fn retain(&mut self, exists: impl Fn(&ResourceRef) -> bool) {
         self.asked.retain(|job, _| exists(job));
-        self.answered.retain(|job, _| exists(job));
+        lock(&self.doubts).retain(|job, _| exists(job));
     }
 
-    /// Completes when an answer has come, or a job is due to be asked again.
+    /// Completes when an answer has come, or the doubted jobs are due to be asked again.
     pub(super) async fn changed(&mut self) {
-        let doubted: Vec<_> = self.answered.values().filter(|it| is_bad_news(it)).map(|it| it.0.job.clone()).collect();
         tokio::select! {
             Some(first) = self.pending.join_next() => {
                 let others: Vec<_> = std::iter::from_fn(|| self.pending.try_join_next()).collect();
-                let answers = [first].into_iter().chain(others).flatten().flatten();
-                let is_current = |(stored, _): &Reading| self.asked.get(&stored.job).is_some_and(|it| Arc::ptr_eq(it, stored));
-                self.answered.extend(answers.filter(is_current).map(|reading| (reading.0.job.clone(), reading)));
+                [first].into_iter().chain(others).flatten().for_each(|reading| self.take(reading));
             }
             () = tokio::time::sleep_until(self.second_look) => {
                 self.second_look = Instant::now() + SECOND_LOOK;
-                self.asked.retain(|job, _| !doubted.contains(job));
+                let doubts = lock(&self.doubts);
+                self.asked.retain(|job, _| !doubts.contains_key(job));
             }
         }
     }
-}
 
-fn is_bad_news((stored, line): &Reading) -> bool {
-    stored.row.standing != line.row.standing || matches!(line.flink, Flink::Silent(Silence::NoAnswer(_)))
+    fn take(&mut self, (stored, answer): Reading) {
+        match answer.clone().filter(|line| line.row.standing != stored.row.standing) {
+            Some(worse) => lock(&self.doubts).insert(stored.job.clone(), worse),
+            None => lock(&self.doubts).remove(&stored.job),
+        };
+        if let Some(reading) = self.asked.get_mut(&stored.job).filter(|(asked, _)| Arc::ptr_eq(asked, &stored)) {
+            reading.1 = answer;
+        }
+    }
 }
 
 /// `None` if Flink has no such job to ask about.

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use drey_api::spec::DesiredState;
 use drey_api::{Kind, ResourceRef};
+use drey_cli::cluster::Location;
 use drey_flink::{ObjectKind, Program};
 use drey_process::now;
 use maud::{Markup, html};
@@ -17,7 +18,7 @@ use crate::failure::Failure;
 use crate::links::Target;
 use crate::live::Live;
 use crate::silence::Silence;
-use crate::view::{self, Page, ago, state};
+use crate::view::{self, Level, Page, ago, notice, state};
 use crate::visit::Visit;
 
 /// The page is read again this long after a change, by when the operator should have reacted to it.
@@ -173,6 +174,8 @@ impl Live for JobPage {
         };
         if self.visit.wants_updates {
             self.watches.add(&self.visit.cluster, watches::around(&subject));
+            let snapshots = Location::collection(ObjectKind::Flink(Kind::Snapshot), Some(&self.job.namespace));
+            self.watches.add(&self.visit.cluster, (self.query.tab == Tab::Snapshots).then_some(snapshots));
         }
         let tab = self.tab(&subject).await.unwrap_or_else(|failure| failure.notice());
         let body = html! {
@@ -182,6 +185,9 @@ impl Live for JobPage {
             }
             div #notices data-live {
                 @if let Some(silence) = &subject.silence { (silence.notice()) }
+                @if let Some(error) = self.watches.failure() {
+                    (notice(Level::Warning, "Some changes do not reach this page", &error.to_string()))
+                }
                 (view::caveat(&subject.session.operators, &self.job.namespace))
             }
             (why(&subject))

@@ -1,7 +1,9 @@
 //! The tabs for a job's pods and their logs.
 
 use drey_api::Kind;
-use drey_cli::cluster::Location;
+use drey_cli::cluster::{Location, Stored};
+use drey_core::redact::Redactor;
+use drey_explain::resource::ResourceExt;
 use drey_flink::{ObjectKind, names};
 use drey_process::now;
 use maud::{Markup, html};
@@ -13,8 +15,10 @@ use crate::failure::Failure;
 use crate::view::{self, ago, or_dash};
 
 const LOG_LINES: &str = "500";
+/// The kubelet cuts off the newest lines at this size.
+const READ_BYTES: usize = 16 << 20;
 /// Below the length that a redactor takes.
-const LOG_BYTES: &str = "250000";
+const SHOWN_BYTES: usize = 250_000;
 
 fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
@@ -96,17 +100,53 @@ pub(super) async fn log(subject: &Subject, wanted: Option<&str>, is_previous: bo
 async fn listing(subject: &Subject, pod: &Value, is_previous: bool) -> Result<Markup, Failure> {
     let log = Location::object(ObjectKind::Pod, &subject.job.namespace, name_of(pod)).join("log");
     let log = log.with("container", names::MAIN_CONTAINER).with("previous", &is_previous.to_string());
-    let text =
-        subject.session.cluster.get_text(&log.with("tailLines", LOG_LINES).with("limitBytes", LOG_BYTES)).await?;
+    let log = log.with("tailLines", LOG_LINES).with("limitBytes", &READ_BYTES.to_string());
+    let (whole, redactor) = (subject.session.cluster.get_text(&log).await?, redactor_of_cluster(subject).await);
+    let text = last_lines(&whole, SHOWN_BYTES);
     Ok(html! {
         p.faint {
-            "The last " (LOG_LINES) " lines, read " (ago(now())) " ago. "
+            @if whole.len() >= READ_BYTES { "The lines are too long, so the newest are missing. " }
+            "The last " (text.lines().count()) " lines, read " (ago(now())) " ago. "
             @if subject.job.kind == Kind::SessionJob { "They are of the whole session cluster. " }
             a href=(log_address(subject, name_of(pod), is_previous)) { "Read again" }
             @if restarts(pod) > 0 && !is_previous {
                 " · " a href=(log_address(subject, name_of(pod), true)) { "The log before its last restart" }
             }
         }
-        div #log .log tabindex="0" { pre.listing { (subject.redactor.clean(&text)) } }
+        div #log .log tabindex="0" { pre.listing { (redactor.clean(text)) } }
     })
+}
+
+/// The pods also run the other jobs of a session cluster, or the other side of a blue/green deployment.
+/// Those that the visitor may not read are left out.
+async fn redactor_of_cluster(subject: &Subject) -> Redactor {
+    let resource = &subject.stored.resource;
+    let mut redactor = resource.redactor(subject.host.as_ref().unwrap_or(resource), subject.defaults());
+    let kind = if resource.kind() == Kind::BlueGreen { Kind::Deployment } else { Kind::SessionJob };
+    let shares_pods = |other: &&Stored| {
+        other.resource.host_name() == resource.host_name()
+            || other.parent().is_some_and(|it| it.name == subject.job.name)
+    };
+    let others = subject.session.cluster.resources(kind, Some(&subject.job.namespace), "").await.unwrap_or_default();
+    others.iter().filter(shares_pods).for_each(|other| redactor.learn_resource(&other.resource));
+    redactor
+}
+
+/// The whole lines at the end of `text` that fit into `limit` bytes.
+fn last_lines(text: &str, limit: usize) -> &str {
+    let sizes = text.split_inclusive('\n').rev().scan(0, |size, line| {
+        *size += line.len();
+        Some(*size)
+    });
+    &text[text.len() - sizes.take_while(|size| *size <= limit).last().unwrap_or(0)..]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_log_loses_its_oldest_lines() {
+        assert_eq!([20, 7, 2].map(|limit| last_lines("one\ntwö\nend", limit)), ["one\ntwö\nend", "end", ""]);
+    }
 }

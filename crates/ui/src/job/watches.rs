@@ -1,42 +1,65 @@
 //! The watches that tell an open job's page to read its job again.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use drey_api::Kind;
-use drey_cli::cluster::{Cluster, Installation, Location, News};
+use drey_autoscaler::ConfigMap;
+use drey_cli::cluster::{ApiError, Cluster, Installation, Location, News};
 use drey_core::history::config_map_name;
 use drey_flink::ObjectKind;
+use drey_process::lock;
 use tokio::sync::Notify;
 use tokio::task::spawn_local;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::subject::Subject;
 
+/// By the URI of each collection whose watch has failed.
+type Failures = Arc<Mutex<BTreeMap<String, ApiError>>>;
+
 #[derive(Default)]
 pub(super) struct Watches {
     /// By their URIs.
     running: BTreeMap<String, AbortOnDropHandle<()>>,
+    failures: Failures,
     pub(super) change: Arc<Notify>,
 }
 
 impl Watches {
+    pub(super) fn failure(&self) -> Option<ApiError> {
+        lock(&self.failures).values().next().cloned()
+    }
+
     /// Starts those of `collections` that do not run yet.
     pub(super) fn add(&mut self, cluster: &Cluster, collections: impl IntoIterator<Item = Location>) {
         for collection in collections {
             self.running.entry(collection.uri()).or_insert_with(|| {
-                AbortOnDropHandle::new(spawn_local(watch(cluster.clone(), collection, self.change.clone())))
+                AbortOnDropHandle::new(spawn_local(watch(
+                    cluster.clone(),
+                    collection,
+                    self.change.clone(),
+                    self.failures.clone(),
+                )))
             });
         }
     }
 }
 
-async fn watch(cluster: Cluster, collection: Location, change: Arc<Notify>) {
-    // A missing right is refused again and again, and is no news after the first time.
-    let mut was_failing = false;
+async fn watch(cluster: Cluster, collection: Location, change: Arc<Notify>, failures: Failures) {
     let take = |news| {
-        let is_failing = matches!(news, News::Failed(_));
-        if !(std::mem::replace(&mut was_failing, is_failing) && is_failing) {
+        let is_news = match news {
+            // A kind whose CRD is not installed never changes.
+            News::Failed(error) if error.is_not_found() => false,
+            News::Failed(error) => lock(&failures).insert(collection.uri(), error).is_none(),
+            // Without the right to watch, each list is followed by the same refusal.
+            News::Listed(_) if lock(&failures).get(&collection.uri()).is_some_and(|it| it.code() == Some(403)) => false,
+            _ => {
+                lock(&failures).remove(&collection.uri());
+                true
+            }
+        };
+        if is_news {
             change.notify_one();
         }
     };
@@ -65,5 +88,8 @@ pub(super) fn around(subject: &Subject) -> Vec<Location> {
         subject.stored.resource.host_name().map(|name| named(ObjectKind::Flink(Kind::Deployment), namespace, &name));
     let operator = subject.session.operators.serving(namespace).and_then(Installation::deployment_watch);
     let always = [events_of(namespace, &job.name), named(ObjectKind::ConfigMap, namespace, &config_map_name(job))];
-    always.into_iter().chain(host).chain(operator).chain(subject.stored.pods().ok()).collect()
+    let holder = subject.holder();
+    let scaled = ConfigMap::names(holder.kind(), &holder.metadata().name);
+    let scaled = scaled.map(|name| named(ObjectKind::ConfigMap, namespace, &name));
+    always.into_iter().chain(scaled).chain(host).chain(operator).chain(subject.stored.pods().ok()).collect()
 }

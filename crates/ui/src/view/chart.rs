@@ -52,7 +52,9 @@ fn draw(svg: &mut String, shape: Shape, points: &[(i64, i64)], label: fn(i64) ->
         .build_cartesian_2d(first - margin..last + margin, 0..top + top / 5 + 1)?;
     plot.configure_mesh()
         .disable_x_mesh()
-        .max_light_lines(0)
+        // With no light line, plotters searches for a scale for ever.
+        .max_light_lines(1)
+        .light_line_style(TRANSPARENT)
         .x_labels(4)
         .y_labels(4)
         .label_style(("sans-serif", 14))

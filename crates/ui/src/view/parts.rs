@@ -21,9 +21,17 @@ pub(crate) fn notice(level: Level, title: &str, text: &str) -> Markup {
     html! { p.notice.(class) role="status" { strong { (title) ". " } (text) } }
 }
 
-/// Says so if the operator's defaults, and so also its health, are not known.
+/// Says so if the operator's defaults or its health are not known.
 pub(crate) fn caveat(operators: &Installations, namespace: &str) -> Markup {
-    html! { @if let Some(caveat) = operators.caveat(namespace) { (notice(Level::Info, "The operator is not known", &caveat)) } }
+    match operators.caveat(namespace) {
+        Some(caveat) => notice(Level::Info, "The operator is not known", &caveat),
+        None if operators.serving(namespace).is_some_and(|it| it.deployment.is_some()) => html! {},
+        None => notice(
+            Level::Info,
+            "The operator's health is not known",
+            "Its Deployment was not found, or may not be listed.",
+        ),
+    }
 }
 
 /// The word in addresses and classes, and the word for people.
