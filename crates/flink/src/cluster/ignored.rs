@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::Blueprint;
 use super::config_file::CLIENT_ONLY;
 use super::resources::RoleSpec;
+use super::sql::SqlJob;
 use crate::names::MAIN_CONTAINER;
 use crate::{Role, keys, parallelism};
 
@@ -102,6 +103,7 @@ impl Blueprint<'_> {
             _ if is_standalone && is_application && keys::CLAIM_MODE.keys().any(|name| name == key) => (!value
                 .eq_ignore_ascii_case("NO_CLAIM"))
             .then_some("a standalone application always restores with `NO_CLAIM`")?,
+            _ if self.spec.job.as_ref().is_some_and(|job| SqlJob::takes_over(job, key)) => return None,
             _ if options::is_reserved(key) || is_kept(config, key, value) => return None,
             _ => return Some(format!("{} overrides it", self.source_of(key))),
         };

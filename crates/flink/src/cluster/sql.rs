@@ -54,6 +54,12 @@ impl SqlJob {
         Some(Self { statements, jars: jars.filter(|jar| !jar.is_empty()).collect() })
     }
 
+    /// Whether [`Self::of`] takes that option out of the configuration, to heed it by itself.
+    pub(super) fn takes_over(job: &JobSpec, key: &str) -> bool {
+        let program = Program::of(job);
+        program.script().is_some() && (key == ARTIFACTS.key() || key == keys::JARS.key() && program.jar.is_none())
+    }
+
     /// The job as Flink gets it. A native application needs a jar, and any will do.
     pub(super) fn for_flink(job: &JobSpec, config: &Config, mode: Mode) -> JobSpec {
         JobSpec {
