@@ -1,6 +1,7 @@
 //! One resource's line in the fleet.
 
 use drey_api::ResourceRef;
+use drey_api::status::JobManagerState;
 use drey_cli::cluster::{Installation, Installations};
 use drey_core::{AnyResource, Standing};
 use drey_explain::status::{Row, Surroundings};
@@ -36,7 +37,14 @@ pub(super) struct Size {
 impl Size {
     fn of(resource: &AnyResource) -> Option<Self> {
         let AnyResource::Deployment(cluster) = resource else { return None };
-        let info = &cluster.stored_status()?.cluster_info;
+        let status = cluster.stored_status()?;
+        // The status keeps the figures of the last run.
+        if status.common.job_status.has_ended()
+            || status.job_manager_deployment_status == Some(JobManagerState::Missing)
+        {
+            return None;
+        }
+        let info = &status.cluster_info;
         let size = Self { cores: info.get("total-cpu")?.parse().ok()?, bytes: info.get("total-memory")?.parse().ok()? };
         (size.bytes > 0).then_some(size)
     }

@@ -130,7 +130,7 @@ impl Live for FleetPage {
             form action="act" {
                 @if can_act { (table::bulk_actions()) }
                 div #fleet data-live {
-                    @if shown.is_empty() { p.empty { (self.why_empty(&fleet, !all.is_empty())) } }
+                    @if shown.is_empty() { p.empty { (view::prose(&self.why_empty(&fleet, !all.is_empty()))) } }
                     @else { (table::lines(filter, shown, can_act)) }
                     div.footer {
                         (table::pager(filter, number, pages))

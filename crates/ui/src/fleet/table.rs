@@ -101,7 +101,7 @@ fn line(line: &Line, can_act: bool) -> Markup {
             td.name { a #{ "open-" (name) } href=(address::job(&line.job)) { (row.name) } " " span.role { (row.role) } }
             td data-label="Namespace" { (row.namespace) }
             td data-label="State" { (state(row.standing, &row.state)) }
-            td.cause { @if let Some(message) = &row.message { (shorten(message, LONGEST_CAUSE)) } }
+            td.cause { @if let Some(message) = &row.message { (view::prose(&shorten(message, LONGEST_CAUSE))) } }
             td.figure data-label="Uptime" { (or_dash(row.running_since.map(ago))) }
             td.figure data-label="Checkpoint" { (or_dash(checkpoint)) }
             td.figure data-label="Flink" title=[&row.platform.image] { (or_dash(row.platform.flink.as_ref())) }

@@ -8,5 +8,5 @@ mod snapshots;
 
 pub(crate) use page::Page;
 pub(crate) use parts::{Level, ago, bytes, caveat, notice, or_dash, state, table, word_for};
-pub(crate) use plan::{changes, outlook, sheet};
+pub(crate) use plan::{changes, outlook, prose, sheet};
 pub(crate) use snapshots::snapshots;

@@ -34,7 +34,7 @@ pub(crate) fn sheet(sheet: &Sheet) -> Markup {
 }
 
 /// Drey's sentences put names between backticks.
-fn prose(text: &str) -> Markup {
+pub(crate) fn prose(text: &str) -> Markup {
     let is_paired = text.matches('`').count().is_multiple_of(2);
     html! {
         @if is_paired {
