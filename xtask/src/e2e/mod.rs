@@ -8,6 +8,7 @@ mod cli;
 pub(crate) mod connectors;
 pub(crate) mod drains;
 mod endings;
+mod examples;
 mod fixtures;
 mod fleet;
 mod incidents;
@@ -118,6 +119,9 @@ pub(crate) fn scenarios(releases: &[String]) -> Vec<Scenario> {
         // An application of Flink 2 ignores the autoscaler's overrides when it starts (FLINK-38770).
         if release.as_str() < "2" {
             all.extend(scenarios![release; warm_setups::warm_redeploy_by_the_autoscaler]);
+        }
+        if release.starts_with("2.2.") {
+            all.extend(scenarios![release; examples::first_job_runs_as_the_readme_says]);
         }
         if release.as_str() >= "2.3" {
             all.extend(scenarios![
