@@ -33,6 +33,31 @@ podDisruptionBudget:
 drainGuard:
   enabled: false
 
+# Drey: the web pages, for a team, behind your OIDC proxy. They have no rights of their own: each request
+# goes to the API server with its user's token. See docs/shared-ui.md.
+ui:
+  enabled: false
+  # The address that people open. It is required, and may have a path.
+  publicUrl: ""
+  # Where Flink's own UI is served, on another origin. Empty means no link to it.
+  flinkUrl: ""
+  # Off, people can run the actions that their own rights allow.
+  readOnly: true
+  # The header in which the proxy passes the user's token.
+  tokenHeader: Authorization
+  # A link's name and its URL, which may have {namespace}, {name}, {cluster} and {job_id}.
+  links: {}
+  # Empty means requests of 10m and 64Mi, and no limit.
+  resources: {}
+  nodeSelector: {}
+  affinity: {}
+  tolerations: []
+  # For a proxy in the same pod, which finds the pages at 127.0.0.1:8080.
+  extraContainers: []
+  extraVolumes: []
+  # That proxy's port. The Service's port 80 then leads to it.
+  proxyPort: null
+
 # The Deployment's name and selector; `flink-kubernetes-operator` if empty.
 nameOverride: ""
 # The name of any account, role or binding whose own name is empty.

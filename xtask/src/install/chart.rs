@@ -4,10 +4,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use drey_api::{Kind, crd};
+use kube::config::Kubeconfig;
 use serde_json::{Value, json};
 
 use super::bundle::{documents, rules_in};
 use super::helm::{self, Rendering};
+use super::release::UI;
 use crate::image::{VERSION, dist_dir};
 use crate::shell;
 
@@ -30,6 +32,8 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     options_are_read_from_either_value()?;
     managed_clusters_have_their_values()?;
     drain_guard_is_one_value()?;
+    ui_has_no_rights_and_stands_apart()?;
+    ui_values_reach_its_pod()?;
     jvm_values_get_notices()?;
     bad_values_are_named()?;
     if let Some(java) = &options.java_chart {
@@ -202,6 +206,69 @@ fn drain_guard_is_one_value() -> Result<()> {
     Ok(())
 }
 
+fn ui_has_no_rights_and_stands_apart() -> Result<()> {
+    let rest = "replicas: 2\npodDisruptionBudget: {create: true}\nmetrics: {serviceMonitor: {create: true}}";
+    let (off, on) = (render(rest)?, render(&format!("{rest}\nui: {{enabled: true, publicUrl: 'https://a'}}"))?);
+    let added: Vec<_> = on.objects.iter().filter(|object| !off.objects.contains(object)).map(Rendering::id).collect();
+    let own = ["ConfigMap", "Service", "Deployment"].map(|kind| format!("{kind} ops/{UI}"));
+    ensure!(added == own, "`ui.enabled` adds or changes {added:?}");
+
+    let [map, service, deployment] = own.each_ref().map(|id| on.get(id));
+    let template = &deployment["spec"]["template"];
+    let selects = |object: &Value, labels: &Value| {
+        let selector = &object["spec"]["selector"];
+        selector.is_object() && includes(labels, selector.get("matchLabels").unwrap_or(selector))
+    };
+    for labels in [&template["metadata"]["labels"], &service["metadata"]["labels"]] {
+        let selecting: Vec<_> = on.objects.iter().filter(|it| selects(it, labels)).map(Rendering::id).collect();
+        ensure!(selecting == own[1..], "{labels} is selected by {selecting:?}");
+    }
+
+    let pod = &template["spec"];
+    ensure!(pod["automountServiceAccountToken"] == false && pod["serviceAccountName"].is_null(), "{pod}");
+    // The commands take a Deployment that mounts the options for the operator's.
+    ensure!(!pod.to_string().contains("flink-operator-config"), "it mounts the operator's options: {pod}");
+    let kubeconfig = Kubeconfig::from_yaml(map["data"]["kubeconfig"].as_str().unwrap_or_default())?;
+    let namespace = kubeconfig.contexts.first().and_then(|it| it.context.as_ref()?.namespace.as_deref());
+    ensure!(kubeconfig.auth_infos.is_empty() && namespace == Some("ops"), "{map}");
+    Ok(())
+}
+
+fn ui_values_reach_its_pod() -> Result<()> {
+    let rendered = |values| {
+        let release = render(values)?;
+        let is_own = |object: &&Value| object["metadata"]["name"].as_str().is_some_and(|name| name.ends_with("-ui"));
+        let field = |path| release.objects.iter().filter(is_own).find_map(|object| object.pointer(path)).cloned();
+        field("/spec/template/spec").zip(field("/spec/ports")).context("there is no Deployment or no Service")
+    };
+    // `helm upgrade --reuse-values` leaves `readOnly` out, as `null` does.
+    for values in
+        ["ui: {enabled: true, publicUrl: 'https://a'}", "ui: {enabled: true, publicUrl: 'https://a', readOnly: null}"]
+    {
+        let (pod, ports) = rendered(values)?;
+        let arguments = pod["containers"][0]["args"].to_string();
+        ensure!(arguments.contains("--read-only") && !arguments.contains("--flink"), "with {values}: {arguments}");
+        ensure!(ports == json!([{"name": "http", "port": 80, "targetPort": 8080}]), "with {values}: {ports}");
+    }
+
+    let ((pod, ports), ui) = (rendered(EVERYTHING)?, &documents("xtask/src/install/every-value.yaml")?[0]["ui"]);
+    let arguments = [
+        "--public-url=https://tools.example/drey/",
+        "--flink-url=https://flink.example",
+        "--token-header=X-Forwarded-Access-Token",
+        "--link=Job logs=https://logs.example/?q={namespace}/{name}&pod=$$(all)",
+    ];
+    let expected = json!({
+        "containers": [{"args": arguments, "resources": ui["resources"]}, ui["extraContainers"][0]],
+        "volumes": ui["extraVolumes"], "imagePullSecrets": [{"name": "registry"}],
+        "nodeSelector": ui["nodeSelector"], "affinity": ui["affinity"], "tolerations": ui["tolerations"],
+    });
+    ensure!(includes(&pod, &expected), "the pod {pod} lacks part of {expected}");
+    ensure!(!pod.to_string().contains("--read-only"), "`readOnly: false` has no effect");
+    ensure!(ports[0]["targetPort"] == 4180 && ports[1]["targetPort"] == 8081, "the Service has {ports}");
+    Ok(())
+}
+
 fn jvm_values_get_notices() -> Result<()> {
     ensure!(!render("{}")?.notes.contains("NOTICE"));
     let release = render(EVERYTHING)?;
@@ -222,6 +289,11 @@ fn bad_values_are_named() -> Result<()> {
         ("replicas: two", "replicas"),
         ("podDisruptionBudget: {create: true}", "set `replicas`"),
         ("{drainGuard: {enabled: true}, webhook: {create: false}}", "drainGuard.enabled"),
+        ("ui: {enabled: true}", "ui.publicUrl"),
+        ("ui: {enabled: true, publicUrl: drey.example}", "publicUrl"),
+        ("ui: {enabled: true, publicUrl: 'https://a/drey', flinkUrl: 'https://A:443/flink'}", "ui.flinkUrl"),
+        ("ui: {readonly: false}", "readonly"),
+        ("ui: {links: {a=b: 'https://a'}}", "a=b"),
         ("defaultConfiguration: {config.yaml: 'a: b: c'}", "defaultConfiguration.config.yaml"),
         ("webhook: {certificate: {sorce: drey}}", "sorce"),
         ("webhook: {certificate: {source: secret, caBundle: a}}", "webhook.certificate.secretName"),

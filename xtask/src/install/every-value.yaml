@@ -1,4 +1,4 @@
-# The Java chart's values, each set to something other than its default.
+# The Java chart's values and those of `ui`, each set to something other than its default.
 watchNamespaces: [a, b]
 image: { repository: registry.example/flink-kubernetes-operator, tag: 1.15.0, pullPolicy: Always }
 imagePullSecrets: [{ name: registry }]
@@ -51,3 +51,17 @@ jvmArgs: { operator: -Xmx1g -Dhttps.proxyHost=proxy.example -Dtoken=secret }
 operatorHealth: { port: 8086 }
 postStart: { exec: { command: [sh, -c, "true"] } }
 tls: { create: true, secretName: stores }
+ui:
+  enabled: true
+  publicUrl: https://tools.example/drey/
+  flinkUrl: https://flink.example
+  readOnly: false
+  tokenHeader: X-Forwarded-Access-Token
+  links: { Job logs: "https://logs.example/?q={namespace}/{name}&pod=$(all)" }
+  resources: { limits: { memory: 256Mi } }
+  nodeSelector: { pool: tools }
+  affinity: { podAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [{ topologyKey: zone }] } }
+  tolerations: [{ key: tools, operator: Exists }]
+  extraContainers: [{ name: proxy, image: proxy }]
+  extraVolumes: [{ name: proxy, secret: { secretName: proxy } }]
+  proxyPort: 4180

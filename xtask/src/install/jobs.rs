@@ -15,9 +15,9 @@ use crate::e2e::Restored;
 use crate::harness::{DEPLOYMENT, SESSION_JOB, Stage, condition, eventually, session_job};
 use crate::shell;
 
-const JOB: &str = "counter";
+pub(super) const JOB: &str = "counter";
 
-async fn start_job(stage: &Stage) -> Result<()> {
+pub(super) async fn start_job(stage: &Stage) -> Result<()> {
     stage.cluster.apply(&stage.manifest(JOB, "savepoint", json!({}))?)?;
     stage.next_run_of(JOB, 0, Restored::Nothing).await?;
     stage.in_state(JOB, "STABLE").await.map(drop)

@@ -7,6 +7,7 @@ pub(crate) mod chart;
 mod helm;
 mod issuer;
 mod jobs;
+mod pages;
 mod release;
 
 use std::fs;
@@ -44,6 +45,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
         certificates::own_certificate_rotates_with_no_failed_review,
         certificates::pem_files_are_reloaded,
         certificates::olm_bundle_runs,
+        pages::shared_ui_has_only_its_visitors_rights,
     ];
     if options.java_chart.is_some() {
         all.extend(scenarios![demo::FLINK; jobs::from_the_java_chart_and_back]);

@@ -13,6 +13,8 @@ use crate::harness::{Cluster, DEPLOYMENT, Stage, eventually, merge};
 use crate::{lab, shell};
 
 pub(super) const OPERATOR: &str = "deployment/flink-kubernetes-operator";
+/// The name of the web pages' Deployment, Service and `ConfigMap`.
+pub(super) const UI: &str = "flink-kubernetes-operator-ui";
 pub(super) const PATIENCE: Duration = Duration::from_mins(3);
 const SELECTOR: &str = "app.kubernetes.io/name=flink-kubernetes-operator";
 
@@ -108,7 +110,7 @@ impl Release {
 
 impl Drop for Release {
     fn drop(&mut self) {
-        let logs = ["logs", "-l", SELECTOR, "--all-containers", "--prefix", "--tail=25"];
+        let logs = ["logs", "-l", "app.kubernetes.io/name", "--all-containers", "--prefix", "--tail=25"];
         for query in [&["get", "pods,events"][..], &logs].into_iter().filter(|_| !self.has_passed) {
             println!("{}", self.cluster.kubectl(query).unwrap_or_else(|error| error.to_string()));
         }
