@@ -59,6 +59,9 @@ pub(crate) fn router(site: Site, flink_ui: Option<Arc<FlinkUi>>) -> Router {
     for (name, media_type, text) in ASSETS {
         pages = pages.route(&at(name), get(async move || ([(header::CONTENT_TYPE, media_type)], text)));
     }
+    if let Some(bare) = root.strip_suffix('/').filter(|bare| !bare.is_empty()) {
+        pages = pages.route(bare, get(Redirect::temporary(&root)));
+    }
     // This reply has no frame, since that would give the token away.
     let unknown = (StatusCode::NOT_FOUND, "There is no such page. Use the whole address that `drey ui` has printed.\n");
     pages

@@ -77,7 +77,7 @@ impl Line {
         };
         let mut row = Row::new(resource, surroundings, now);
         if let (Flink::Silent(Silence::NoAnswer(why)), Standing::Settled) = (&flink, row.standing) {
-            row.message = Some(format!("The status says {}, but the JobManager does not answer: {why}", row.state));
+            row.message = Some(format!("Only the status says {} ({why}).", row.state));
             (row.state, row.standing, row.running_since) = (SILENT.into(), Standing::Troubled, None);
         }
         Self { job: resource.reference(), row, size: Size::of(resource), flink }
