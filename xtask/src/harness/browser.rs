@@ -61,7 +61,7 @@ impl Browser {
             .stdout(Stdio::null())
             .stderr(Stdio::null())
             .spawn()?;
-        let (driver, patience) = (Driver { child, _home: home }, Duration::from_secs(30));
+        let (driver, patience) = (Driver { child, _home: home }, Duration::from_secs(20));
         let listens = async || Ok(tokio::net::TcpStream::connect(("127.0.0.1", port)).await.ok());
         eventually("chromedriver listens", patience, listens).await?;
 
@@ -119,7 +119,7 @@ impl Browser {
 
     pub(crate) async fn shows(&self, selector: &str, text: &str) -> Result<()> {
         let has_it = |all: &[String]| all.iter().any(|shown| shown.contains(text));
-        self.until(selector, "textContent", &format!("shows `{text}`"), has_it).await.map(drop)
+        self.until(selector, r"innerText.replace(/\s+/g, ' ')", &format!("shows `{text}`"), has_it).await.map(drop)
     }
 
     pub(crate) async fn has(&self, selector: &str) -> Result<()> {

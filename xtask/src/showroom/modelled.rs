@@ -7,8 +7,8 @@ use drey_flink::ObjectKind;
 use drey_sim::flink::Job;
 use serde_json::{Value, json};
 
-use super::teams::{Teams, drey, sql, too_little_memory};
-use crate::harness::{BLUE_GREEN, DEPLOYMENT, SESSION_JOB, Server, Stage, counter_job, merge, session_job};
+use super::teams::{Teams, drey, edit, sql, too_little_memory};
+use crate::harness::{BLUE_GREEN, Server, Stage, counter_job, merge, session_job};
 use crate::stand_in::{MISSING_IMAGE, StandIn};
 
 /// The value of an option of the job `ledger`, which no page may show.
@@ -46,23 +46,23 @@ fn job(stage: &Stage, name: &str, release: &str, parallelism: u32, changes: Valu
     job
 }
 
-async fn start(stage: &Stage, name: &str, release: &str, parallelism: u32, changes: Value) -> Result<()> {
-    stage.cluster.create(DEPLOYMENT, &job(stage, name, release, parallelism, changes)).await.map(drop)
+fn start(stage: &Stage, name: &str, release: &str, parallelism: u32, changes: Value) -> Result<()> {
+    stage.cluster.apply(&job(stage, name, release, parallelism, changes))
 }
 
 async fn payments(stage: &Stage) -> Result<()> {
-    start(stage, "ledger", "1.20.3", 4, json!({"flinkConfiguration": {"db.password": PASSWORD}})).await?;
-    start(stage, "fraud-scoring", "2.2.0", 12, json!({"job": {"upgradeMode": "last-state"}})).await?;
-    start(stage, "refunds", "1.19.3", 2, json!({})).await?;
+    start(stage, "ledger", "1.20.3", 4, json!({"flinkConfiguration": {"db.password": PASSWORD}}))?;
+    start(stage, "fraud-scoring", "2.2.0", 12, json!({"job": {"upgradeMode": "last-state"}}))?;
+    start(stage, "refunds", "1.19.3", 2, json!({}))?;
     let mut pair = job(stage, "card-authorisations", "1.20.3", 8, json!({}));
     pair["kind"] = BLUE_GREEN.as_str().into();
     pair["spec"] = json!({"template": {"spec": pair["spec"]}});
-    stage.cluster.create(BLUE_GREEN, &pair).await?;
+    stage.cluster.apply(&pair)?;
 
     stage.ready("ledger").await?;
     drey(stage, "savepoint ledger").await?;
-    for edit in [json!({"job": {"parallelism": 6}}), json!({"taskManager": {"resource": {"memory": "6144m"}}})] {
-        stage.edit("ledger", edit).await?;
+    for spec in [json!({"job": {"parallelism": 6}}), json!({"taskManager": {"resource": {"memory": "6144m"}}})] {
+        edit(stage, "ledger", &spec)?;
         stage.ready("ledger").await?;
     }
     stage.ready("refunds").await?;
@@ -88,21 +88,21 @@ fn past_scalings(job: &str) -> Value {
 }
 
 async fn analytics(stage: &Stage, jars: &Server) -> Result<()> {
-    start(stage, "revenue-by-region", "2.2.0", 2, sql()).await?;
-    start(stage, "shared", "1.20.3", 1, json!({"job": null})).await?;
+    start(stage, "revenue-by-region", "2.2.0", 2, sql())?;
+    start(stage, "shared", "1.20.3", 1, json!({"job": null}))?;
     stage.ready("shared").await?;
     for name in ["page-views", "search-terms"] {
-        stage.cluster.create(SESSION_JOB, &session_job(name, "shared", &format!("{}/{name}.jar", jars.url))).await?;
+        stage.cluster.apply(&session_job(name, "shared", &format!("{}/{name}.jar", jars.url)))?;
         stage.job_runs(name).await?;
     }
     stage.ready("revenue-by-region").await.map(drop)
 }
 
 async fn logistics(stage: &Stage, flink: &StandIn) -> Result<()> {
-    start(stage, "route-planner", "1.20.3", 4, json!({"image": MISSING_IMAGE})).await?;
-    start(stage, "stock-levels", "1.20.3", 2, too_little_memory()).await?;
-    start(stage, "parcel-tracking", "2.2.0", 6, json!({})).await?;
-    start(stage, "delivery-estimates", "1.20.3", 2, json!({})).await?;
+    start(stage, "route-planner", "1.20.3", 4, json!({"image": MISSING_IMAGE}))?;
+    start(stage, "stock-levels", "1.20.3", 2, too_little_memory())?;
+    start(stage, "parcel-tracking", "2.2.0", 6, json!({}))?;
+    start(stage, "delivery-estimates", "1.20.3", 2, json!({}))?;
     stage.ready("parcel-tracking").await?;
     drey(stage, "restart parcel-tracking").await?;
     stage.ready("delivery-estimates").await?;

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde_json::json;
 
-use super::teams::{Teams, drey, sql, too_little_memory};
+use super::teams::{Teams, drey, edit, sql, too_little_memory};
 use crate::e2e::Restored::{Everything, Nothing};
 use crate::harness::{Server, session_job};
 use crate::shell;
@@ -25,7 +25,7 @@ pub(super) async fn deploy(teams: &Teams) -> Result<Server> {
 
     shell::stage("Taking a savepoint of one job, and upgrading it");
     drey(payments, "savepoint ledger").await?;
-    payments.edit("ledger", json!({"taskManager": {"resource": {"memory": "1200m"}}})).await?;
+    edit(payments, "ledger", &json!({"taskManager": {"resource": {"memory": "1200m"}}}))?;
     payments.next_run_of("ledger", 1, Everything).await?;
 
     shell::stage("Adding a session cluster with a job, and a SQL job");

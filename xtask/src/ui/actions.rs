@@ -9,7 +9,7 @@ use super::pages::{CONFIRM, TYPED, row_of};
 use crate::api::job;
 use crate::harness::{DEPLOYMENT, SNAPSHOT, Stage};
 
-const DROPS_STATE: &str = "STATE IS DROPPED";
+const DROPS_STATE: &str = "state is dropped";
 
 pub(super) async fn each_action_shows_its_plan_first(stage: &mut Stage) -> Result<()> {
     let flink = stage.start_flink().await?;

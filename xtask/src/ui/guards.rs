@@ -16,7 +16,9 @@ pub(super) async fn tenants_text_stays_text(stage: &mut Stage) -> Result<()> {
     let script = format!("INSERT INTO t SELECT 1; -- {MARKUP}");
     let sql = json!({"jarURI": null, "entryClass": drey_flink::Program::SQL_DRIVER, "args": ["--script", script]});
     stage.cluster.create(DEPLOYMENT, &job("sql", json!({ "job": sql }))).await?;
-    stage.cluster.create(DEPLOYMENT, &job("invalid", json!({"taskManager": {"resource": {"memory": MARKUP}}}))).await?;
+    // The API server's refusal quotes it.
+    let selector = json!({"podTemplate": {"spec": {"nodeSelector": {"pool": MARKUP}}}});
+    stage.cluster.create(DEPLOYMENT, &job("invalid", selector)).await?;
     let (_, (ui, browser)) = tokio::try_join!(stage.start_job(JOB, json!({})), stage.visit())?;
     stage.edit(JOB, json!({"job": {"args": [MARKUP]}, "flinkConfiguration": {"pipeline.name": MARKUP}})).await?;
     stage.ready(JOB).await?;

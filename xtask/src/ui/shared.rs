@@ -82,6 +82,9 @@ pub(super) async fn rights_are_each_visitors_own(stage: &mut Stage) -> Result<()
     stage.in_state(JOB, "SUSPENDED").await?;
     let operation = Request::get(browser.url().await?.as_str()).header(header::AUTHORIZATION, &outsider);
     let reply = send(operation, "").await?;
-    ensure!(!reply.body().contains(JOB), "the outsider sees the editor's action: {reply:?}");
+    ensure!(
+        reply.status() == 403 && !reply.body().contains("/data/savepoints"),
+        "the outsider sees the editor's action: {reply:?}"
+    );
     browser.check_console().await
 }

@@ -19,6 +19,8 @@ pub(super) async fn fleet_and_its_jobs(stage: &mut Stage) -> Result<()> {
         job_has_its_tabs(&ui, &browser).await?;
         every_kind_has_a_page(&ui, &browser).await?;
         changes_arrive_by_themselves(&teams.payments, &ui, &browser).await?;
+        teams.platform.cluster.kubectl(&["scale", "deployment/drey", "--replicas=0"])?;
+        browser.shows("#notices", "The operator is down").await?;
         browser.check_console().await
     };
     outcome.await.and(teams.clear().await)
@@ -28,12 +30,13 @@ async fn troubled_jobs_come_first(ui: &Ui, browser: &Browser) -> Result<()> {
     browser.open(&ui.address).await?;
     let are_first = |all: &[String]| {
         let is_first = |name: &&str| all.iter().take(3).any(|job| job.ends_with(name));
-        all.len() == 12 && ["route-planner", "stock-levels", "delivery-estimates"].iter().all(is_first)
+        all.len() == 13 && ["route-planner", "stock-levels", "delivery-estimates"].iter().all(is_first)
     };
-    browser.until(ROWS, "dataset.job", "has 12 jobs, and the broken ones first", are_first).await?;
+    browser.until(ROWS, "dataset.job", "has 13 lines, and the broken ones first", are_first).await?;
     browser.shows(&state_of(LEDGER), "Running").await?;
     browser.shows(&state_of("payments/FlinkDeployment/refunds"), "Suspended").await?;
     browser.shows(&row_of("logistics/FlinkDeployment/stock-levels"), "memory").await?;
+    browser.lacks("#notices .notice").await?;
     browser.photograph("fleet").await
 }
 
@@ -108,7 +111,7 @@ async fn changes_arrive_by_themselves(payments: &Stage, ui: &Ui, browser: &Brows
     payments.edit("refunds", json!({"job": {"state": "running"}})).await?;
     browser.shows(&state_of(&payments.job_path("refunds")), "Running").await?;
     payments.cluster.delete(DEPLOYMENT, "fraud-scoring").await?;
-    browser.lists(&["card-authorisations", "ledger", "refunds"]).await?;
+    browser.lists(&["card-authorisations", "card-authorisations-blue", "ledger", "refunds"]).await?;
     let selected = browser.each("input[name=job]:checked", "value").await?;
     ensure!(selected == [LEDGER], "after the changes, the selection is {selected:?}");
     Ok(())
