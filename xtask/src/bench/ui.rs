@@ -82,9 +82,9 @@ async fn change(stage: &Stage, browser: &Browser, jobs: usize) -> Result<f64> {
         browser.each(ROWS, "querySelector('.state').textContent.includes('Running') ? it.dataset.job : ''").await?;
     let found = (0..jobs).map(name).find(|name| shown.contains(&stage.job_path(name)));
     let name = found.context("the page shows no job as running")?;
-    let (state, began) = (state_of(&stage.job_path(&name)), Instant::now());
+    let (cell, began) = (state_of(&stage.job_path(&name)), Instant::now());
     stage.edit(&name, json!({"job": {"state": "suspended"}})).await?;
     let has_changed = |all: &[String]| all.iter().any(|state| !state.contains("Running"));
-    browser.until(&state, "textContent", "changes", has_changed).await?;
+    browser.until(&cell, "textContent", "changes", has_changed).await?;
     Ok(began.elapsed().as_secs_f64())
 }

@@ -1,4 +1,4 @@
-//! A headless Chromium, driven through WebDriver.
+//! A headless Chromium, driven through `chromedriver`.
 
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
@@ -16,7 +16,7 @@ use url::Url;
 use super::{eventually, free_port};
 use crate::shell;
 
-const FLAGS: [&str; 8] = [
+const FLAGS: [&str; 9] = [
     "--headless",
     "--disable-gpu",
     "--disable-quic",
@@ -25,6 +25,7 @@ const FLAGS: [&str; 8] = [
     "--disable-component-update",
     "--disable-sync",
     "--disable-dev-shm-usage",
+    "--hide-scrollbars",
 ];
 /// Names, widths and colour schemes. A browser stays in the last.
 const LOOKS: [(&str, u32, &str); 3] = [("phone", 390, "light"), ("dark", 1440, "dark"), ("light", 1440, "light")];
@@ -68,7 +69,7 @@ impl Browser {
         // Chromium has no sandbox for root.
         let flags = FLAGS.into_iter().chain(rustix::process::geteuid().is_root().then_some("--no-sandbox"));
         let wishes =
-            json!({"goog:chromeOptions": {"args": Vec::from_iter(flags)}, "goog:loggingPrefs": {"browser": "ALL"}});
+            json!({"goog:chromeOptions": {"args": flags.collect::<Vec<_>>()}, "goog:loggingPrefs": {"browser": "ALL"}});
         let mut builder = ClientBuilder::new(HttpConnector::new());
         let client =
             builder.capabilities(serde_json::from_value(wishes)?).connect(&format!("http://127.0.0.1:{port}")).await?;

@@ -17,8 +17,8 @@ pub(super) async fn nothing_unknown_shows_as_healthy(stage: &mut Stage) -> Resul
     browser.shows("main", "has no Flink job").await?;
     browser.photograph("empty").await?;
     stage.start_job(JOB, json!({})).await?;
-    let state = state_of(&stage.job_path(JOB));
-    browser.shows(&state, "Running").await?;
+    let cell = state_of(&stage.job_path(JOB));
+    browser.shows(&cell, "Running").await?;
     browser.lacks("#connection").await?;
 
     drop(ui);
@@ -35,10 +35,10 @@ pub(super) async fn nothing_unknown_shows_as_healthy(stage: &mut Stage) -> Resul
     let proxy = Proxy::start(stage.cluster.kubeconfig()).await?;
     let cut_off = Ui::start(proxy.kubeconfig.path(), &[]).await?;
     browser.open(&cut_off.address).await?;
-    browser.shows(&state, "Running").await?;
+    browser.shows(&cell, "Running").await?;
     drop(proxy);
     browser.shows(NOTICE, "API server").await?;
-    browser.shows(&state, "Unknown").await?;
+    browser.shows(&cell, "Unknown").await?;
     browser.photograph("cluster-lost").await?;
 
     // Without an operator, the status goes on saying that the job runs.
@@ -46,7 +46,7 @@ pub(super) async fn nothing_unknown_shows_as_healthy(stage: &mut Stage) -> Resul
     flink.site(&stage.cluster.namespace, JOB, |site| site.manner = Manner::Never);
     let ui = Ui::start(stage.cluster.kubeconfig(), &[]).await?;
     browser.open(&ui.address).await?;
-    browser.shows(&state, "Silent").await?;
+    browser.shows(&cell, "Silent").await?;
     browser.photograph("silent").await?;
     browser.check_console().await
 }
