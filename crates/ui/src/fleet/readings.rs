@@ -1,7 +1,7 @@
 //! Asks Flink about the jobs that one open page shows.
 //!
 //! Flink has no watch. So a job is asked when it first shows and when its status changes, and again later only if
-//! the answer was the bad news.
+//! the answer was bad news, or the job was too young to have a checkpoint.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -11,17 +11,19 @@ use drey_api::ResourceRef;
 use drey_cli::cluster::Cluster;
 use drey_core::Standing;
 use drey_explain::resource::ResourceExt;
-use drey_process::lock;
+use drey_process::{lock, now};
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
-use super::line::Line;
+use super::line::{Flink, Line};
 use super::mirror::{Doubts, Sources};
 use crate::silence::Silence;
 
 const AT_ONCE: usize = 16;
 const SECOND_LOOK: Duration = Duration::from_secs(30);
+/// An older job with no checkpoint is taken to have checkpoints turned off.
+const YOUTH: Duration = Duration::from_mins(5);
 
 /// The line by the stored status, and the same with Flink's answer. There is none if Flink has no job to ask about.
 type Reading = (Arc<Line>, Option<Arc<Line>>);
@@ -68,7 +70,7 @@ impl Readings {
         lock(&self.doubts).retain(|job, _| exists(job));
     }
 
-    /// Completes when an answer has come, or the doubted jobs are due to be asked again.
+    /// Completes when an answer has come, or some jobs are due to be asked again.
     pub(super) async fn changed(&mut self) {
         tokio::select! {
             Some(first) = self.pending.join_next() => {
@@ -78,7 +80,8 @@ impl Readings {
             () = tokio::time::sleep_until(self.second_look) => {
                 self.second_look = Instant::now() + SECOND_LOOK;
                 let doubts = lock(&self.doubts);
-                self.asked.retain(|job, _| !doubts.contains_key(job));
+                let is_final = |answer: &Option<Arc<Line>>| !answer.as_deref().is_some_and(awaits_first_checkpoint);
+                self.asked.retain(|job, (_, answer)| !doubts.contains_key(job) && is_final(answer));
             }
         }
     }
@@ -92,6 +95,10 @@ impl Readings {
             reading.1 = answer;
         }
     }
+}
+
+fn awaits_first_checkpoint(line: &Line) -> bool {
+    line.flink == Flink::Answered(None) && line.row.running_since.is_some_and(|since| now().since(since) < YOUTH)
 }
 
 /// `None` if Flink has no such job to ask about.
