@@ -2,6 +2,8 @@
 // Keeps a page current. The server renders everything, and this only puts in the parts that have changed.
 
 const RETRY_MILLIS = 2000;
+const CLICK_MILLIS = 100;
+const LONGEST_PRESS_MILLIS = 10000;
 /** The server sends something at least every 15 s. */
 const SILENCE_MILLIS = 40000;
 
@@ -89,6 +91,25 @@ function update(main, markup) {
   showSelection();
 }
 
+/**
+ * A click is lost if its element is replaced between the press and the release. So an update waits for the release.
+ * @type {{ until: number, timer: number }}
+ */
+const hold = { until: 0, timer: 0 };
+document.addEventListener("pointerdown", () => {
+  hold.until = Date.now() + LONGEST_PRESS_MILLIS;
+});
+document.addEventListener("pointerup", () => {
+  hold.until = Date.now() + CLICK_MILLIS;
+});
+
+/** @param {() => void} action It takes the place of any that still waits. */
+function betweenClicks(action) {
+  clearTimeout(hold.timer);
+  if (Date.now() >= hold.until) action();
+  else hold.timer = setTimeout(() => betweenClicks(action), CLICK_MILLIS);
+}
+
 /** @param {boolean} isLost */
 function showConnection(isLost) {
   for (const banner of all(HTMLElement, "#connection")) banner.hidden = !isLost;
@@ -123,7 +144,7 @@ function follow(main) {
     stream.onmessage = (event) => {
       after(SILENCE_MILLIS, lose);
       showConnection(false);
-      update(main, JSON.parse(event.data));
+      betweenClicks(() => update(main, JSON.parse(event.data)));
     };
   };
   document.addEventListener("visibilitychange", connect);
