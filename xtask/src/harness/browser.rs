@@ -29,6 +29,14 @@ const FLAGS: [&str; 9] = [
 ];
 /// Names, widths and colour schemes. A browser stays in the last.
 const LOOKS: [(&str, u32, &str); 3] = [("phone", 390, "light"), ("dark", 1440, "dark"), ("light", 1440, "light")];
+/// The driver's own click takes several steps, between which a live page may replace the element.
+const CLICK: &str = "
+    const wanted = document.querySelector(arguments[0]);
+    wanted.scrollIntoView({block: 'center', inline: 'center'});
+    const [box] = wanted.getClientRects();
+    const hit = document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2);
+    hit.click();
+    return wanted.contains(hit);";
 
 pub(crate) struct Browser {
     client: Client,
@@ -131,14 +139,12 @@ impl Browser {
         self.until(selector, "tagName", "is not there", <[String]>::is_empty).await.map(drop)
     }
 
+    /// Clicks whatever is on top at the element's place. It does not wait for the page that follows.
     pub(crate) async fn click(&self, selector: &str) -> Result<()> {
         self.has(selector).await?;
-        let click = async || self.client.find(Locator::Css(selector)).await?.click().await;
-        match click().await {
-            Err(error) if error.is_stale_element_reference() => click().await,
-            outcome => outcome,
-        }
-        .with_context(|| format!("cannot click `{selector}`"))
+        let is_hit = self.client.execute(CLICK, vec![selector.into()]).await?;
+        ensure!(is_hit == true, "`{selector}` is covered by another element");
+        Ok(())
     }
 
     /// Types over what the field holds.
