@@ -34,7 +34,10 @@ pub(super) async fn actions_from_the_browser(stage: &mut Stage) -> Result<()> {
     act("restart").await?;
     stage.next_run(2, Everything).await?;
 
-    stage.upgrade(json!({"taskManager": {"resource": {"memory": "1100m"}}}), Everything).await?;
+    browser.open(&ui.job(&job, "overview")).await?;
+    let upgrade = stage.upgrade(json!({"taskManager": {"resource": {"memory": "1100m"}}}), Everything);
+    tokio::try_join!(upgrade, browser.shows("#phases [aria-current]", "Start the job"))?;
+    browser.lacks("#phases").await?;
     act("rollback").await?;
     stage.next_run(4, Everything).await?;
     ensure!(

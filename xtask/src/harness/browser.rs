@@ -5,6 +5,7 @@ use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use fantoccini::actions::{InputSource, KeyAction, KeyActions};
 use fantoccini::wd::WebDriverCompatibleCommand;
 use fantoccini::{Client, ClientBuilder, Locator};
 use hyper_util::client::legacy::connect::HttpConnector;
@@ -56,8 +57,22 @@ struct Driver {
 struct Extension(&'static str, Value);
 
 impl Browser {
-    pub(crate) fn require() -> Result<()> {
-        shell::require("chromedriver", "Debian's packages `chromium` and `chromium-driver`")
+    /// From Debian's packages, unless it is there.
+    pub(crate) fn install() -> Result<()> {
+        if Self::require().is_ok() {
+            return Ok(());
+        }
+        shell::stage("Installing Chromium");
+        shell::run(Command::new("apt-get").args(["update", "-qq"]))?;
+        let packages = ["chromium", "chromium-driver", "fonts-dejavu-core"];
+        shell::run(Command::new("apt-get").args(["install", "-y", "-qq", "--no-install-recommends"]).args(packages))
+    }
+
+    fn require() -> Result<()> {
+        shell::require(
+            "chromedriver",
+            "Debian's packages `chromium` and `chromium-driver`, as `cargo xtask ui` installs them",
+        )
     }
 
     pub(crate) async fn start() -> Result<Self> {
@@ -145,6 +160,12 @@ impl Browser {
         let is_hit = self.client.execute(CLICK, vec![selector.into()]).await?;
         ensure!(is_hit == true, "`{selector}` is covered by another element");
         Ok(())
+    }
+
+    /// Types wherever the focus is.
+    pub(crate) async fn press(&self, keys: &str) -> Result<()> {
+        let strokes = keys.chars().flat_map(|value| [KeyAction::Down { value }, KeyAction::Up { value }]);
+        Ok(self.client.perform_actions(strokes.fold(KeyActions::new("keys".into()), KeyActions::then)).await?)
     }
 
     /// Types over what the field holds.

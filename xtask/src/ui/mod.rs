@@ -1,6 +1,7 @@
 //! `cargo xtask ui`: the web page in a real browser, on a real API server, with a stand-in for Flink.
 
 mod actions;
+mod controls;
 mod fixtures;
 mod guards;
 pub(crate) mod pages;
@@ -15,7 +16,7 @@ use crate::lab::{Lab, Shape};
 use crate::shell;
 
 pub(crate) fn run(options: &SuiteOptions) -> Result<()> {
-    Browser::require()?;
+    Browser::install()?;
     Lab::enter(Shape::ApiOnly, shell::build_drey, || harness::run_suite(&scenarios(), options))
 }
 
@@ -26,6 +27,7 @@ fn scenarios() -> Vec<Scenario> {
         actions::each_action_shows_its_plan_first,
         actions::several_jobs_at_once,
         actions::pasted_manifest_is_only_planned,
+        controls::long_fleet_by_keyboard_and_mouse,
         guards::tenants_text_stays_text,
         guards::strangers_are_refused,
         troubles::nothing_unknown_shows_as_healthy,
