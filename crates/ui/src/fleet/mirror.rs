@@ -185,8 +185,11 @@ async fn follow(visit: Visit, namespace: Option<String>, fleet: watch::Sender<Fl
 
 /// A status is only as current as its operator is alive.
 async fn follow_operators(cluster: &Cluster, args: &OperatorArgs, fleet: &watch::Sender<Fleet>) {
-    // A search that cannot reach the API server would find none.
-    let _ = fleet.subscribe().wait_for(|fleet| fleet.feeds.get(&Kind::Deployment).is_some_and(Result::is_ok)).await;
+    // A search that cannot reach the API server would find none. If it can, it runs beside the fleet's lists.
+    if cluster.api().get_if_present(&Location::flink_group()).await.is_err() {
+        let is_listed = |fleet: &Fleet| fleet.feeds.get(&Kind::Deployment).is_some_and(Result::is_ok);
+        let _ = fleet.subscribe().wait_for(is_listed).await;
+    }
     let found = Installations::find(cluster, args).await.map_err(|error| format!("{error:#}"));
     fleet.send_modify(|fleet| fleet.set_operators(found.clone()));
     let Ok(operators) = found else { return };
