@@ -37,4 +37,4 @@ pub use program::is_plugin;
 pub use session::Session;
 pub use sheet::{Body, Headline, Outlook, Paragraph, Sheet, Tone};
 pub use snapshots::{Known, known as known_snapshots, upgrade_in_words};
-pub use why::Diagnosis;
+pub use why::{Diagnosis, REACTION_TIME};

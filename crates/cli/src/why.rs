@@ -18,7 +18,7 @@ use crate::session::{NameArg, Session, SessionArgs};
 use crate::sheet::{Sheet, Tone};
 
 /// A working operator picks up an edit in far less time.
-const REACTION_TIME: Duration = Duration::from_secs(3);
+pub const REACTION_TIME: Duration = Duration::from_secs(3);
 
 #[derive(Debug, clap::Args)]
 pub struct Why {

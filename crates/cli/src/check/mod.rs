@@ -83,13 +83,13 @@ impl Finding {
         self.severity == Severity::Error
     }
 
-    /// In the form of a compiler's, which editors and CI systems link to the line.
     pub(crate) fn add_to(&self, sheet: &mut Sheet) {
         let Self { place, field, cause, fix, .. } = self;
         let (label, tone) = if self.is_error() { ("Error", Tone::Bad) } else { ("Warning", Tone::Warning) };
         sheet.add(label, tone, &format!("{place}: {field}: {cause}; {fix}."));
     }
 
+    /// In the form of a compiler's, which editors and CI systems link to the line.
     pub(crate) fn line(&self) -> String {
         let Self { place, field, cause, fix, .. } = self;
         let severity = if self.is_error() { paint(BAD, "error:") } else { paint(WARNING, "warning:") };

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::cluster::{Cluster, Stored};
 use crate::exit::Exit;
 use crate::forecast::ForecastText;
-use crate::output::{self};
+use crate::output;
 use crate::program::program;
 use crate::request::Request;
 use crate::session::Session;

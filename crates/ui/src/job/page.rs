@@ -4,13 +4,14 @@ use std::time::Duration;
 
 use drey_api::spec::DesiredState;
 use drey_api::{Kind, ResourceRef};
+use drey_cli::REACTION_TIME;
 use drey_cli::cluster::Location;
 use drey_flink::{ObjectKind, Program};
 use drey_process::now;
 use maud::{Markup, html};
 use serde::Deserialize;
 
-use super::subject::{REACTION_TIME, Subject};
+use super::subject::Subject;
 use super::watches::{self, Watches};
 use super::{details, overview, phases, pods};
 use crate::address;

@@ -1,11 +1,9 @@
 //! What every part of a job's page is made from.
 
-use std::time::Duration;
-
 use drey_api::ResourceRef;
 use drey_api::config::Defaults;
 use drey_cli::cluster::Stored;
-use drey_cli::{Diagnosis, Session};
+use drey_cli::{Diagnosis, REACTION_TIME, Session};
 use drey_core::redact::Redactor;
 use drey_core::{AnyResource, Standing};
 use drey_explain::resource::ResourceExt;
@@ -16,9 +14,6 @@ use drey_process::now;
 use crate::failure::Failure;
 use crate::silence::{SILENT, Silence};
 use crate::visit::Visit;
-
-/// A working operator picks up an edit in far less time.
-pub(super) const REACTION_TIME: Duration = Duration::from_secs(3);
 
 pub(super) struct Subject {
     pub(super) session: Session,
