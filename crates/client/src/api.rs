@@ -16,6 +16,7 @@ use crate::error::ApiError;
 use crate::list::{ListMetadata, Splitter};
 use crate::location::Location;
 use crate::policy::{Failure, Policy};
+use crate::transport;
 
 const JSON: &str = "application/json";
 const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
@@ -42,10 +43,8 @@ pub enum Detail {
 }
 
 impl Api {
-    pub fn new(mut config: kube::Config, policy: impl Policy + 'static) -> Result<Self, String> {
-        // kube would retry a 503, which is also the proxy's answer for a JobManager that is down.
-        config.default_retry = false;
-        let client = kube::Client::try_from(config).map_err(|error| describe(&error))?;
+    pub fn new(config: kube::Config, policy: impl Policy + 'static) -> Result<Self, String> {
+        let client = transport::client(config).map_err(|error| describe(&error))?;
         Ok(Self { client, policy: Arc::new(policy) })
     }
 

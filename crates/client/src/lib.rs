@@ -13,6 +13,7 @@ pub mod flink;
 mod list;
 mod location;
 mod policy;
+mod transport;
 
 pub use api::{Api, Detail};
 pub use error::{ApiError, Refusal};

@@ -1,9 +1,11 @@
-//! The connection that a steady cluster keeps.
+//! The operator's connections to Flink and to the API server.
 
 use std::fs;
+use std::net::TcpStream;
 
 use anyhow::{Result, ensure};
 use drey_flink::ObjectKind;
+use rustix::process::{PidfdFlags, PidfdGetfdFlags, pidfd_getfd, pidfd_open};
 use serde_json::json;
 
 use super::fixtures::{Flink, JOB};
@@ -31,6 +33,21 @@ pub(super) async fn kept_connection_ends_with_its_job_manager(stage: &mut Stage)
     flink.site(JOB, |site| site.manner = Manner::Never);
     let is_in_doubt = |job: &serde_json::Value| job["status"]["jobStatus"]["state"] == "RECONCILING";
     stage.until(DEPLOYMENT, JOB, "shows the silence", is_in_doubt).await.map(drop)
+}
+
+/// With Nagle's algorithm, a request can wait 40 ms for the acknowledgement of the handshake.
+pub(super) async fn connections_to_the_api_server_send_at_once(stage: &mut Stage) -> Result<()> {
+    let operator = Operator::start(stage.kubeconfig.path(), &stage.cluster.namespace, &[]).await?;
+    let process = pidfd_open(operator.pid(), PidfdFlags::empty())?;
+    let files = fs::read_dir(format!("/proc/{}/fd", operator.pid().as_raw_nonzero()))?.flatten();
+    let numbers = files.filter_map(|file| file.file_name().to_str()?.parse().ok());
+    let copies = numbers.flat_map(|number| pidfd_getfd(&process, number, PidfdGetfdFlags::empty()));
+    let connections: Vec<_> = copies.map(TcpStream::from).filter(|socket| socket.peer_addr().is_ok()).collect();
+    ensure!(connections.len() > 1, "the watches have no connections");
+    for connection in connections {
+        ensure!(connection.nodelay()?, "the connection to {} delays small writes", connection.peer_addr()?);
+    }
+    Ok(())
 }
 
 /// Waits until the same single socket is open before and after three reconciles.

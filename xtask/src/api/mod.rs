@@ -103,6 +103,7 @@ pub(crate) fn scenarios() -> Vec<Scenario> {
         limits::limit_on_open_files_is_raised,
         limits::limit_on_reviews_lets_a_real_one_through,
         connections::kept_connection_ends_with_its_job_manager,
+        connections::connections_to_the_api_server_send_at_once,
         starvation::starved_operator_leaves_statuses_alone,
         stuck::limit_on_requests_holds_for_stuck_resources,
         stuck::limit_on_restarts_in_a_row_is_a_pause,
