@@ -30,16 +30,7 @@ pub(super) async fn alone(stage: &Stage, entrant: &Entrant, readings: &mut Readi
     }
     let operator = entrant.start(stage).await?;
     create(stage, 1).await?;
-    for nonce in 1..=ROUNDS {
-        tokio::time::sleep(REST).await;
-        let (audit, cpu_before) = (Audit::from_now()?, operator.cpu_time()?);
-        let seconds = jobs::upgrade(stage, nonce).await?;
-        let (spans, cpu) = (audit.spans(), operator.cpu_time()?.saturating_sub(cpu_before));
-        readings.add("Upgrade of one job, from the edit to RUNNING, s", seconds);
-        readings.add("Requests to the API server in that upgrade", real(spans.len()));
-        readings.add("Of that, in the API server (upgrade), s", covered(spans).as_secs_f64());
-        readings.add("The operator's CPU time in that upgrade, s", cpu.as_secs_f64());
-    }
+    upgrades(stage, &operator, 1..=ROUNDS, "Upgrade of one job", readings).await?;
     readings.add("Resident memory with one job, MiB", operator.resident_mebibytes()?);
     operator.check_it_understood_flink()?;
     drop(operator);
@@ -51,14 +42,15 @@ pub(super) async fn crowd(stage: &Stage, entrant: &Entrant, jobs: usize, reading
     let operator = entrant.start(stage).await?;
     fill(stage, &operator, jobs, readings).await?;
     steady(&flink, &operator, jobs, readings).await?;
-    upgrades(stage, 1..=3, &format!("Upgrade among {jobs} jobs, s"), readings).await?;
+    upgrades(stage, &operator, 1..=3, &format!("Upgrade among {jobs} jobs"), readings).await?;
     let silent = SILENT_JOB_MANAGERS.min(jobs - 1);
     let answer = |manner| {
         (1..=silent).for_each(|index| flink.site(&stage.cluster.namespace, &name(index), |site| site.manner = manner));
     };
     answer(Manner::Never);
     tokio::time::sleep(WINDOW / 3).await;
-    upgrades(stage, 4..=6, &format!("Upgrade beside {silent} JobManagers that never answer, s"), readings).await?;
+    let what = format!("Upgrade beside {silent} JobManagers that never answer");
+    upgrades(stage, &operator, 4..=6, &what, readings).await?;
     answer(Manner::Proper);
     let is_running = |job: &Value| job["status"]["jobStatus"]["state"] == "RUNNING";
     // The operator puts the statuses right, so that the next one starts with a steady fleet.
@@ -92,10 +84,24 @@ async fn fill(stage: &Stage, operator: &Contender, jobs: usize, readings: &mut R
     Ok(())
 }
 
-async fn upgrades(stage: &Stage, nonces: impl Iterator<Item = u32>, what: &str, readings: &mut Readings) -> Result<()> {
+/// The requests and the CPU time include what the operator does for other jobs meanwhile.
+async fn upgrades(
+    stage: &Stage,
+    operator: &Contender,
+    nonces: impl Iterator<Item = u32>,
+    what: &str,
+    readings: &mut Readings,
+) -> Result<()> {
     for nonce in nonces {
         tokio::time::sleep(REST).await;
-        readings.add(what, jobs::upgrade(stage, nonce).await?);
+        let (audit, cpu_before) = (Audit::from_now()?, operator.cpu_time()?);
+        let seconds = jobs::upgrade(stage, nonce).await?;
+        let (spans, cpu) = (audit.spans(), operator.cpu_time()?.saturating_sub(cpu_before));
+        let mut add = |measure: &str, value| readings.add(&format!("{what}: {measure}"), value);
+        add("from the edit to RUNNING, s", seconds);
+        add("requests to the API server", real(spans.len()));
+        add("in the API server, s", covered(spans).as_secs_f64());
+        add("the operator's CPU time, s", cpu.as_secs_f64());
     }
     Ok(())
 }

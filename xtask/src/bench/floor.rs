@@ -14,6 +14,7 @@ use super::table::Readings;
 use crate::harness::{DEPLOYMENT, Stage};
 use crate::stand_in::StandIn;
 
+/// Only so that the API server is as busy as with Drey. It need not be exact.
 const DREYS_REQUESTS_AT_ONCE: usize = 32;
 
 /// What Drey has made of one job.
