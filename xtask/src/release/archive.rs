@@ -1,4 +1,4 @@
-//! The binary of one architecture, with the licence.
+//! The binary of one architecture, with the licences.
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
@@ -21,7 +21,10 @@ pub(super) struct Archive {
 impl Archive {
     pub(super) fn pack(binary: &Path, release: &Release) -> Result<Self> {
         let (arch, files) = (Arch::of(binary)?, tempfile::tempdir()?);
-        for (source, name, mode) in [(binary, PROGRAM, 0o755), (&shell::root().join("LICENSE"), "LICENSE", 0o644)] {
+        let (own, others) = (shell::root().join("LICENSE"), release.licences_file());
+        for (source, name, mode) in
+            [(binary, PROGRAM, 0o755), (&own, "LICENSE", 0o644), (&others, "THIRD-PARTY-LICENSES", 0o644)]
+        {
             fs::copy(source, files.path().join(name))?;
             fs::set_permissions(files.path().join(name), Permissions::from_mode(mode))?;
         }

@@ -29,6 +29,10 @@ impl Release {
         self.directory.join(format!("drey-{VERSION}.tgz"))
     }
 
+    pub(super) fn licences_file(&self) -> PathBuf {
+        self.file("third-party-licences.txt")
+    }
+
     pub(super) fn file(&self, ending: &str) -> PathBuf {
         self.directory.join(format!("drey-{VERSION}-{ending}"))
     }

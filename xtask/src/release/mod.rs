@@ -3,8 +3,10 @@
 mod address;
 mod archive;
 mod chart;
+mod crates;
 mod files;
 mod krew;
+mod licences;
 mod sbom;
 
 use std::fs;
@@ -17,7 +19,7 @@ use archive::Archive;
 pub(crate) use files::Release;
 use files::compress;
 
-use crate::image::{self, Binaries, Built};
+use crate::image::{self, Arch, Binaries, Built};
 use crate::install::bundle;
 use crate::shell;
 
@@ -52,6 +54,11 @@ pub(crate) fn run(Options { repository, image, tag, output, binaries }: Options)
 impl Release {
     pub(crate) fn make(&self, built: &Built) -> Result<()> {
         fs::create_dir_all(&self.directory).with_context(|| format!("cannot create {}", self.directory.display()))?;
+        shell::stage("Listing the dependencies");
+        let arches = built.files.iter().map(|binary| Arch::of(binary)).collect::<Result<Vec<_>>>()?;
+        let crates = crates::linked(arches.into_iter())?;
+        sbom::write(&crates, &self.file("sbom.cdx.json"))?;
+        licences::write(&crates, &self.licences_file())?;
         shell::stage("Packing the image and the binaries");
         built.pack(self.image.as_str(), &self.image_file())?;
         let archives = built.files.iter().map(|binary| Archive::pack(binary, self)).collect::<Result<Vec<_>>>()?;
@@ -59,8 +66,6 @@ impl Release {
         chart::package(self)?;
         self.pack_bundle()?;
         krew::write(&archives, self)?;
-        shell::stage("Listing the dependencies");
-        sbom::write(archives.iter().map(|archive| archive.arch), &self.file("sbom.cdx.json"))?;
         print!("{}", self.write_checksums()?);
         println!("{} holds the release {TAG}", self.directory.display());
         Ok(())

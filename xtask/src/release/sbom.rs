@@ -1,6 +1,5 @@
 //! The list of the crates in the binary, which Syft writes in the format `CycloneDX`.
 
-use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 use std::process::Command;
@@ -8,20 +7,17 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use crate::image::{Arch, VERSION};
+use super::crates::Crates;
+use crate::image::VERSION;
 use crate::{shell, tools};
 
 const PACKAGE: &str = "[[package]]\n";
 
-/// The licence of each crate, by its name and version.
-type Crates = BTreeMap<(String, String), String>;
-
-pub(super) fn write(arches: impl Iterator<Item = Arch>, file: &Path) -> Result<()> {
-    let crates = linked_crates(arches)?;
+pub(super) fn write(crates: &Crates, file: &Path) -> Result<()> {
     // Syft reads a lock file, and the workspace's also has what only tests and other systems need.
     let source = tempfile::tempdir()?;
     let lock = fs::read_to_string(shell::root().join("Cargo.lock"))?;
-    fs::write(source.path().join("Cargo.lock"), only(&crates, &lock))?;
+    fs::write(source.path().join("Cargo.lock"), only(crates, &lock))?;
 
     let mut syft = Command::new(tools::conda(&["syft=1.44.0"])?.join("syft"));
     syft.args(["scan", "dir:.", "--output=cyclonedx-json@1.6", "--source-name=drey", "--source-version", VERSION]);
@@ -39,25 +35,6 @@ pub(super) fn write(arches: impl Iterator<Item = Arch>, file: &Path) -> Result<(
     Ok(fs::write(file, serde_json::to_string_pretty(&sbom)?)?)
 }
 
-fn linked_crates(arches: impl Iterator<Item = Arch>) -> Result<Crates> {
-    let mut tree = shell::cargo();
-    tree.args(["tree", "--locked", "--package=drey", "--edges=normal,no-proc-macro", "--prefix=none", "--color=never"]);
-    tree.arg("--format=|{l}|{p}").args(arches.map(|arch| format!("--target={}", arch.target())));
-    shell::output(&mut tree, "")?.lines().filter(|line| !line.is_empty()).map(parse_line).collect()
-}
-
-/// A line is like `|MIT/Apache-2.0|bytes v1.2.3 (*)`.
-fn parse_line(line: &str) -> Result<((String, String), String)> {
-    let parse = || {
-        let (licence, package) = line.strip_prefix('|')?.split_once('|')?;
-        let mut words = package.split(' ');
-        let id = (words.next()?.into(), words.next()?.strip_prefix('v')?.into());
-        // The slash is Cargo's older spelling of OR.
-        Some((id, licence.split('/').map(str::trim).collect::<Vec<_>>().join(" OR ")))
-    };
-    parse().with_context(|| format!("cannot read `{line}` of `cargo tree`"))
-}
-
 /// The lock file without any other crate.
 fn only(crates: &Crates, lock: &str) -> String {
     let is_wanted = |entry: &&str| {
@@ -70,6 +47,7 @@ fn only(crates: &Crates, lock: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::release::crates::parse_line;
 
     #[test]
     fn the_lock_file_keeps_only_the_versions_that_are_linked() {
