@@ -30,8 +30,9 @@ pub(crate) struct KeptConnection {
 
 enum Socket {
     NotOpened,
-    /// Only the socket is kept, since hyper's buffers would double a job's memory.
-    Idle(TcpStream),
+    /// Only the bare socket is kept. hyper's buffers would double a job's memory, and so would Tokio's socket, whose
+    /// waker keeps the last reconcile's task allocated.
+    Idle(std::net::TcpStream),
     /// Until the lifetime is over, so that a slow JobManager is not asked twice in every reconcile.
     Failed,
 }
@@ -70,7 +71,7 @@ impl KeptConnection {
         let authority = &url[Position::BeforeHost..Position::AfterPort];
         let mut socket = match std::mem::replace(&mut self.socket, Socket::Failed) {
             Socket::NotOpened => TcpStream::connect((url.host_str()?, url.port_or_known_default()?)).await.ok()?,
-            Socket::Idle(socket) => socket,
+            Socket::Idle(socket) => TcpStream::from_std(socket).ok()?,
             Socket::Failed => return None,
         };
         let request = Request::get(&url[Position::BeforePath..]).header(header::HOST, authority);
@@ -82,7 +83,47 @@ impl KeptConnection {
             // The JobManager may close the connection right after its reply.
             _ = connection => return exchange.await,
         };
-        self.socket = Socket::Idle(socket);
+        self.socket = socket.into_std().map_or(Socket::Failed, Socket::Idle);
         Some(reply)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+    use std::task::{Context, Wake, Waker};
+
+    use tokio::sync::Semaphore;
+
+    use super::*;
+
+    struct Task;
+
+    impl Wake for Task {
+        fn wake(self: Arc<Self>) {}
+    }
+
+    #[tokio::test]
+    async fn an_idle_connection_does_not_keep_the_task_that_used_it() {
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url: Url = format!("http://{}/jobs", listener.local_addr().unwrap()).parse().unwrap();
+        tokio::spawn(axum::serve(listener, axum::Router::new()).into_future());
+        let permit = Arc::new(Semaphore::new(1)).try_acquire_owned().unwrap();
+        let mut connection = KeptConnection::new(JobManager { pod: "pod".into(), restarts: 0 }, permit);
+
+        let task = Arc::new(Task);
+        for _ in 0..2 {
+            let mut get = pin!(connection.get(&url, async |reply| Some(reply.status())));
+            let status = loop {
+                if let std::task::Poll::Ready(status) =
+                    get.as_mut().poll(&mut Context::from_waker(&Waker::from(task.clone())))
+                {
+                    break status;
+                }
+                tokio::task::yield_now().await;
+            };
+            assert_eq!(status, Some(http::StatusCode::NOT_FOUND));
+        }
+        assert_eq!(Arc::strong_count(&task), 1);
     }
 }
