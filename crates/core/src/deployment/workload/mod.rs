@@ -89,7 +89,7 @@ impl<'s> Workload<'s> {
             return Ok(Reachability::Gone);
         };
         if let DeploymentState::Halted { reason, settled } = job_manager.activity {
-            let is_down = settled && cluster.pods_of(Role::JobManager).next().is_none();
+            let is_down = settled && !cluster.has_pod_of(Role::JobManager);
             if is_down {
                 self.set_state(JobManagerState::Deploying);
             }
