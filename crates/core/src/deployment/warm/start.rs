@@ -63,8 +63,7 @@ pub(crate) fn record(ledger: &mut Ledger<DeploymentSpec>, warm: WarmStart) {
 
 fn is_halted_and_down(cluster: &Cluster) -> bool {
     let activity = cluster.job_manager.as_ref().map(|deployment| deployment.activity);
-    matches!(activity, Some(DeploymentState::Halted { settled: true, .. }))
-        && cluster.pods_of(Role::JobManager).next().is_none()
+    matches!(activity, Some(DeploymentState::Halted { settled: true, .. })) && !cluster.has_pod_of(Role::JobManager)
 }
 
 /// The held JobManager would otherwise go with the old Deployment. An effect that fails holds back those after it.
