@@ -63,13 +63,18 @@ pub(super) async fn large(stage: &Stage, jobs: usize, readings: &mut Readings) -
     let flink = StandIn::start(stage.cluster.client.clone()).await?;
     let operator = Entrant::Drey.start(stage).await?;
     fill(stage, &operator, jobs, readings).await?;
+    // A job that had no checkpoint when it was first seen gets one more status, five minutes later.
+    let is_settled = |job: &Value| job["status"]["clusterInfo"]["state-size"].is_string();
+    jobs::until_enough(stage, DEPLOYMENT, WatchParams::default(), jobs, is_settled).await?;
     steady(&flink, &operator, jobs, readings).await?;
     drop(operator);
     flink.take_looks();
-    let began = Instant::now();
+    let (audit, began) = (Audit::from_now()?, Instant::now());
     let _operator = Entrant::Drey.start(stage).await?;
     eventually("all are looked at", stage.patience, async || Ok((flink.looked_at() == jobs).then_some(()))).await?;
     readings.add(&format!("{jobs} jobs: from a restart until all are observed, s"), began.elapsed().as_secs_f64());
+    tokio::time::sleep(WINDOW / 2).await;
+    readings.add(&format!("{jobs} jobs: writes to the API server after that restart"), real(audit.writes().count()));
     Ok(())
 }
 

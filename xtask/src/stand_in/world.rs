@@ -85,6 +85,7 @@ impl World {
         let (_, job_manager) = site.job_manager.as_mut()?;
         // Only starts and ends are kept, or a long benchmark would fill the memory.
         site.happenings.retain(|happening| !matches!(happening, Happening::Committed(_)));
+        self.storage.forget_deleted();
         let mut around = Surroundings {
             now: now(),
             storage: &mut self.storage,

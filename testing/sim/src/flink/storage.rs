@@ -44,6 +44,11 @@ impl Storage {
         self.deleted.extend(self.files.remove_entry(path));
     }
 
+    /// For a long run that judges no path.
+    pub fn forget_deleted(&mut self) {
+        self.deleted.clear();
+    }
+
     /// The snapshot that is at `path`, or was.
     pub(crate) fn ever_at(&self, path: &str) -> Option<&Snapshot> {
         self.files.get(path).or_else(|| self.deleted.get(path))
