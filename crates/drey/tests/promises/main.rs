@@ -4,9 +4,11 @@
 mod offered;
 mod stored;
 
-use std::fs;
+use std::fs::{self, File};
+use std::io;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+
+use flate2::read::GzDecoder;
 
 fn root() -> &'static Path {
     Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../.."))
@@ -20,9 +22,7 @@ fn read(file: &Path) -> String {
     if file.extension().is_none_or(|extension| extension != "gz") {
         return fs::read_to_string(file).unwrap_or_else(|error| panic!("{}: {error}", file.display()));
     }
-    let output = Command::new("gzip").arg("-dc").arg(file).output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    String::from_utf8(output.stdout).unwrap()
+    io::read_to_string(GzDecoder::new(File::open(file).unwrap())).unwrap()
 }
 
 /// Each line of each release's file of that name.

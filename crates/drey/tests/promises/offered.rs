@@ -90,7 +90,8 @@ fn options_keep_their_keys_types_defaults_and_scopes() {
 
 fn add_fields(path: &str, schema: &Value, found: &mut BTreeSet<String>) {
     let keeps_all = if schema["x-kubernetes-preserve-unknown-fields"] == true { ", with any fields" } else { "" };
-    found.insert(format!("{path}: {}{keeps_all}", schema["type"].as_str().unwrap_or("any")));
+    let needs = schema.get("required").map(|fields| format!(", which needs {fields}")).unwrap_or_default();
+    found.insert(format!("{path}: {}{keeps_all}{needs}", schema["type"].as_str().unwrap_or("any")));
     found.extend(schema["enum"].as_array().into_iter().flatten().map(|value| format!("{path} = {value}")));
     let fields = schema["properties"].as_object().into_iter().flatten().map(|(name, it)| (&**name, it));
     let entries = ["items", "additionalProperties"].into_iter().filter_map(|key| Some(("*", schema.get(key)?)));
@@ -99,7 +100,7 @@ fn add_fields(path: &str, schema: &Value, found: &mut BTreeSet<String>) {
 
 /// The API server would drop a stored field that the CRD has lost.
 #[test]
-fn crds_keep_their_fields() {
+fn crds_keep_their_fields_columns_and_subresources() {
     let mut offered = BTreeSet::new();
     for crd in yaml::documents(&drey(&["crds"])).unwrap() {
         let names = &crd["spec"]["names"];
@@ -107,6 +108,11 @@ fn crds_keep_their_fields() {
         offered.extend(names["shortNames"].as_array().into_iter().flatten().map(|name| format!("{kind} is {name}")));
         for version in crd["spec"]["versions"].as_array().unwrap() {
             offered.insert(format!("{kind} has {}", version["name"]));
+            offered.insert(format!("{kind} {} is served: {}", version["name"], version["served"]));
+            let subresources = version["subresources"].as_object().into_iter().flatten();
+            offered.extend(subresources.map(|(name, paths)| format!("{kind} has the subresource {name} {paths}")));
+            let columns = version["additionalPrinterColumns"].as_array().into_iter().flatten();
+            offered.extend(columns.map(|it| format!("{kind} has the column {} from {}", it["name"], it["jsonPath"])));
             add_fields(kind, &version["schema"]["openAPIV3Schema"], &mut offered);
         }
     }

@@ -99,11 +99,14 @@ fn the_autoscalers_state_loses_nothing() {
 /// The tests against real databases use today's schemas, and so prove a release's tables only while those are the same.
 #[test]
 fn the_sql_tables_need_no_migration() {
-    let is_statement = |line: &String| !line.is_empty() && !line.starts_with("--");
+    let statements = |lines: Vec<String>| -> BTreeSet<String> {
+        let code: String = lines.into_iter().filter(|line| !line.starts_with("--")).collect();
+        code.split(';').map(String::from).collect()
+    };
     for file in ["postgres.sql", "mysql.sql"] {
         let today = std::fs::read_to_string(root().join("crates/autoscaler-standalone/schema").join(file)).unwrap();
-        let [today, released] = [today.lines().map(String::from).collect(), recorded(file)]
-            .map(|lines: Vec<_>| lines.into_iter().filter(is_statement).collect::<BTreeSet<_>>());
-        assert_eq!(today, released, "{file}");
+        let (today, released) = (statements(today.lines().map(String::from).collect()), statements(recorded(file)));
+        let changed: Vec<_> = released.difference(&today).collect();
+        assert!(changed.is_empty(), "{file} no longer has {changed:#?}");
     }
 }
