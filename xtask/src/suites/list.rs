@@ -85,7 +85,8 @@ impl Suite {
                 Step::Install(&["checkstyle", "junit5"]),
                 Step::Script("helper/build", "--check"),
             ],
-            (Self::Sim, ..) if depth == Depth::Ci => vec![task(&["sim", "--schedules", "5000"])],
+            (Self::Sim, ..) if depth == Depth::Ci => simulations("5000", "200"),
+            (Self::Sim, ..) => simulations("1000000", "50000"),
             (Self::Chart, ..) => vec![Step::Script("lab/lab", "install_tools"), task(&["chart"])],
             (Self::Servers, ..) if depth == Depth::Full => {
                 vec![task(&["servers", "--flink", &lab::FLINK_RELEASES.join(",")])]
@@ -111,6 +112,12 @@ impl Suite {
         };
         Plan::Steps(steps)
     }
+}
+
+/// Every scenario, and so many schedules of the usual kind, and of each of the harsher ones.
+fn simulations(usual: &str, harsher: &str) -> Vec<Step> {
+    let from = |seed| task(&["sim", "--random-only", "--first-seed", seed, "--schedules", harsher]);
+    vec![task(&["sim", "--schedules", usual]), from("1000000000"), from("2000000000")]
 }
 
 fn only_on_the_newest_flink() -> Vec<&'static str> {

@@ -30,6 +30,7 @@ pub(crate) struct Options {
 }
 
 pub(crate) fn run(options: &Options) -> Result<()> {
+    ensure!(std::env::var_os("DREY_RECORD").is_none(), "unset DREY_RECORD, or the tests would overwrite a recording");
     let inputs = Inputs { java: absolute(options.java.as_ref())?, recordings: absolute(options.recordings.as_ref())? };
     if let Some(checkout) = &inputs.java {
         JavaCheckout::open(checkout).map_err(anyhow::Error::msg)?;
@@ -42,6 +43,9 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     let rows = run_each(chosen, |suite| suite.plan(depth, &inputs));
     shell::stage("Summary");
     print!("{}", report::render(&rows));
+    if let Ok(binary) = std::env::var("DREY_BINARY") {
+        println!("DREY_BINARY is set, so the binary under test was {binary}");
+    }
     let others: Vec<_> = Suite::value_variants().iter().filter(|it| !chosen.contains(it)).map(|it| it.name()).collect();
     if !others.is_empty() {
         println!("`--all` also runs: {}", others.join(", "));
