@@ -6,7 +6,8 @@ WORKDIR /source
 COPY . .
 # With a target named, the flag does not reach procedural macros, which cannot be static.
 RUN target=$(rustc --print host-tuple) \
- && RUSTFLAGS='-C target-feature=+crt-static' cargo rustc --release --locked --package drey --bin drey --target "$target" \
+ && RUSTFLAGS='-C target-feature=+crt-static -C link-arg=-Wl,-z,pack-relative-relocs' \
+    cargo rustc --release --locked --package drey --bin drey --target "$target" \
     -- -C link-arg=-Wl,-T,deploy/rarely-run.ld \
  && deploy/image-root.sh "target/$target/release/drey" /image
 

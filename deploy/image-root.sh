@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
-# image-root.sh BINARY DIRECTORY: lays out the image's files, for the Dockerfile and `cargo xtask image`.
+# image-root.sh BINARY DIRECTORY [LICENCES]: lays out the image's files, for the Dockerfile and `cargo xtask image`.
+# LICENCES is a file with those of the binary's crates.
 set -euo pipefail
-binary=$1 root=$2
+binary=$1 root=$2 licences=${3:-}
 umask 022
 
 # Not the machine's bundle, which may hold private roots.
@@ -13,6 +14,7 @@ install -D -m 755 "$binary" "$root/usr/local/bin/drey"
 # The command of the Java operator's chart.
 ln -s usr/local/bin/drey "$root/docker-entrypoint.sh"
 install -D -m 644 "$(dirname "$0")/../LICENSE" "$root/usr/share/doc/drey/LICENSE"
+[[ -z $licences ]] || install -m 644 "$licences" "$root/usr/share/doc/drey/THIRD-PARTY-LICENSES"
 
 mkdir -p "$root"/{etc/ssl/certs,opt/flink/{conf,plugins},"$zones"}
 awk 1 "$roots"/*.crt >"$root/etc/ssl/certs/ca-certificates.crt"

@@ -44,24 +44,45 @@ pub(crate) struct Binaries {
 impl Binaries {
     pub(crate) fn obtain(self) -> Result<Built> {
         if !self.binary.is_empty() {
-            return Ok(Built { files: self.binary, max_bytes: u64::MAX });
+            let binaries = self.binary.into_iter().map(Binary::at).collect::<Result<_>>()?;
+            return Ok(Built { binaries, max_bytes: u64::MAX });
         }
         let arches = if self.arch.is_empty() { vec![Arch::HOST] } else { self.arch };
-        let files = arches.into_iter().map(|arch| build("drey", arch)).collect::<Result<_>>()?;
-        Ok(Built { files, max_bytes: MAX_RELEASE_BYTES })
+        let binaries = arches.into_iter().map(|arch| Binary::at(build("drey", arch)?)).collect::<Result<_>>()?;
+        Ok(Built { binaries, max_bytes: MAX_RELEASE_BYTES })
+    }
+}
+
+pub(crate) struct Binary {
+    pub(crate) file: PathBuf,
+    pub(crate) arch: Arch,
+}
+
+impl Binary {
+    pub(crate) fn at(file: PathBuf) -> Result<Self> {
+        Ok(Self { arch: Arch::of(&file)?, file })
+    }
+
+    pub(crate) fn require_static(&self) -> Result<()> {
+        shell::require("readelf", "binutils")?;
+        let headers = shell::output(Command::new("readelf").arg("--program-headers").arg(&self.file), "")?;
+        let file = self.file.display();
+        ensure!(!headers.contains("INTERP"), "{file} needs shared libraries; build it as the Dockerfile does");
+        Ok(())
     }
 }
 
 /// A binary for each architecture.
 pub(crate) struct Built {
-    pub(crate) files: Vec<PathBuf>,
+    pub(crate) binaries: Vec<Binary>,
     /// Of an image, compressed.
     max_bytes: u64,
 }
 
 impl Built {
-    pub(crate) fn pack(&self, repository: &str, output: &Path) -> Result<()> {
-        let largest = pack_as(repository, &self.files, output)?;
+    /// `licences` is a file with those of the binary's crates.
+    pub(crate) fn pack(&self, repository: &str, licences: Option<&Path>, output: &Path) -> Result<()> {
+        let largest = pack_as(repository, &self.binaries, licences, output)?;
         println!("{} holds {}, of {largest} bytes compressed", output.display(), short_name(repository));
         ensure!(largest < self.max_bytes, "a release must be under {} bytes", self.max_bytes);
         Ok(())
@@ -97,7 +118,7 @@ impl Arch {
         format!("{}-unknown-linux-gnu", self.cpu())
     }
 
-    pub(crate) fn of(binary: &Path) -> Result<Self> {
+    fn of(binary: &Path) -> Result<Self> {
         let mut header = [0; 20];
         File::open(binary)
             .and_then(|mut file| file.read_exact(&mut header))
@@ -133,7 +154,7 @@ pub(crate) fn new_dist_dir(name: &str) -> Result<PathBuf> {
 
 pub(crate) fn run(Options { binaries, output }: Options) -> Result<()> {
     let output = output.map_or_else(|| dist_dir().map(|dist| dist.join(format!("drey-{VERSION}.tar"))), Ok)?;
-    binaries.obtain()?.pack(UNPUBLISHED, &output)
+    binaries.obtain()?.pack(UNPUBLISHED, None, &output)
 }
 
 /// A package's program for this machine, built as the image's is.
@@ -166,8 +187,8 @@ fn build(package: &str, arch: Arch) -> Result<PathBuf> {
 }
 
 /// As the image `drey`.
-pub(crate) fn pack(binaries: &[PathBuf], output: &Path) -> Result<()> {
-    pack_as(UNPUBLISHED, binaries, output).map(drop)
+pub(crate) fn pack(binary: PathBuf, output: &Path) -> Result<()> {
+    pack_as(UNPUBLISHED, &[Binary::at(binary)?], None, output).map(drop)
 }
 
 /// With the tag, as Docker shows it.
@@ -176,16 +197,16 @@ fn short_name(repository: &str) -> String {
 }
 
 /// Returns the size of the largest layer.
-fn pack_as(repository: &str, binaries: &[PathBuf], output: &Path) -> Result<u64> {
+fn pack_as(repository: &str, binaries: &[Binary], licences: Option<&Path>, output: &Path) -> Result<u64> {
     if tools::is_debian() {
         tools::install(&["ca-certificates", "tzdata"])?;
     }
     let layout = Layout::new()?;
     let mut images: Vec<Image> = Vec::new();
     for binary in binaries {
-        let arch = Arch::of(binary)?;
+        let arch = binary.arch;
         ensure!(images.iter().all(|image| image.arch != arch), "there are two binaries for {}", arch.name());
-        images.push(layout.add_image(binary, arch)?);
+        images.push(layout.add_image(binary, licences)?);
     }
     let index = |manifests: Vec<&Value>| json!({"schemaVersion": 2, "mediaType": format!("{MEDIA}.index.v1+json"), "manifests": manifests});
     let mut named = layout.add_json("index", &index(images.iter().map(|image| &image.manifest).collect()))?;
@@ -222,10 +243,10 @@ impl Layout {
         Ok(Self(directory))
     }
 
-    fn add_image(&self, binary: &Path, arch: Arch) -> Result<Image> {
+    fn add_image(&self, &Binary { ref file, arch }: &Binary, licences: Option<&Path>) -> Result<Image> {
         let (scratch, layer) = (tempfile::tempdir()?, self.0.path().join("layer"));
         let root = scratch.path().join("root");
-        shell::run(Command::new(shell::root().join("deploy/image-root.sh")).arg(binary).arg(&root))?;
+        shell::run(Command::new(shell::root().join("deploy/image-root.sh")).arg(file).arg(&root).args(licences))?;
         tar(&root, &layer)?;
         let content = digest(&layer)?;
         shell::run(Command::new("gzip").arg("--no-name").arg(&layer))?;
@@ -284,4 +305,15 @@ pub(crate) fn tar(directory: &Path, archive: &Path) -> Result<()> {
 pub(crate) fn digest(file: &Path) -> Result<String> {
     let line = shell::output(Command::new("sha256sum").arg(file), "")?;
     Ok(line.trim_start_matches('\\').chars().take(64).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_binary_with_shared_libraries_is_not_static() {
+        let error = Binary::at("/usr/bin/true".into()).unwrap().require_static().unwrap_err();
+        assert!(error.to_string().starts_with("/usr/bin/true needs shared libraries"), "{error}");
+    }
 }

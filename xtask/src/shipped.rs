@@ -2,10 +2,11 @@
 
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use crate::image::Binaries;
+use crate::image::{Arch, Binaries};
 use crate::{release, shell};
 
 /// `cargo xtask from-git`: the demo, with the binary that `cargo install` makes of the last commit.
@@ -34,12 +35,14 @@ fn cargo_home() -> Result<PathBuf> {
     std::env::var_os("CARGO_HOME").map(PathBuf::from).or_else(usual).context("set CARGO_HOME")
 }
 
-/// `cargo xtask from-release`: makes a release, and runs the scenarios of `install` on it.
+/// `cargo xtask from-release`: makes a release, and runs the scenarios of `install` on its binary, image and chart.
 pub(crate) fn from_release(binaries: Binaries) -> Result<()> {
     let elsewhere = tempfile::tempdir()?;
     let release = release::Release::for_the_lab(elsewhere.path().join("release"))?;
     release.make(&binaries.obtain()?)?;
+    shell::run(Command::new("tar").arg("-xzf").arg(release.archive_file(Arch::HOST)).current_dir(&elsewhere))?;
     let mut install = shell::xtask()?;
+    install.env("DREY_BINARY", elsewhere.path().join("drey"));
     install.arg("install").arg("--image").arg(release.image_file()).arg("--chart").arg(release.chart_file());
     shell::run(install.current_dir(&elsewhere))
 }

@@ -9,12 +9,13 @@ use anyhow::{Result, ensure};
 use crate::shell;
 
 /// Debian's packages for the programs that tasks ask for by name. `lab/lab` installs its own.
-const PACKAGES: [(&str, &[&str]); 7] = [
+const PACKAGES: [(&str, &[&str]); 8] = [
     ("aarch64-linux-gnu-gcc", &["crossbuild-essential-arm64"]),
     ("curl", &["curl"]),
     ("lua5.1", &["lua5.1"]),
     ("mvn", &["maven"]),
     ("openssl", &["openssl"]),
+    ("readelf", &["binutils"]),
     ("strip", &["binutils"]),
     ("x86_64-linux-gnu-gcc", &["crossbuild-essential-amd64"]),
 ];

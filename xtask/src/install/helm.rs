@@ -8,7 +8,7 @@ use drey_api::yaml;
 use drey_process::{Environment, Settings};
 use serde_json::Value;
 
-use crate::shell;
+use crate::{shell, tools};
 
 pub(super) fn chart() -> PathBuf {
     shell::root().join("charts/drey")
@@ -16,7 +16,7 @@ pub(super) fn chart() -> PathBuf {
 
 /// `HELM` names the program. Otherwise it is the lab's, or else the one on the PATH.
 pub(super) fn command() -> Command {
-    let cache = std::env::var_os("LAB_CACHE").map_or_else(|| "/var/tmp/flink-lab/cache".into(), PathBuf::from);
+    let cache = tools::cache_dir();
     let usual = || Some(cache.join("tools/bin/helm")).filter(|helm| helm.exists()).unwrap_or_else(|| "helm".into());
     Command::new(std::env::var_os("HELM").map_or_else(usual, PathBuf::from))
 }

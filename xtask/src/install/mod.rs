@@ -69,7 +69,7 @@ fn prepare(options: &Options) -> Result<()> {
     let archive = options.image.clone().unwrap_or_else(|| prepared("drey.tar"));
     if options.image.is_none() {
         shell::run(Command::new("strip").arg("-o").arg(prepared("drey")).arg(shell::drey()?))?;
-        image::pack(&[prepared("drey")], &archive)?;
+        image::pack(prepared("drey"), &archive)?;
     }
     // A release's image has another name, and some scenarios ask for this one.
     let usual_name = format!("{}:{}", image::UNPUBLISHED, image::VERSION);

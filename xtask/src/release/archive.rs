@@ -2,12 +2,12 @@
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 
 use super::files::{Release, compress};
-use crate::image::Arch;
+use crate::image::{Arch, Binary};
 use crate::shell;
 
 /// The binary's name in the archive.
@@ -19,16 +19,16 @@ pub(super) struct Archive {
 }
 
 impl Archive {
-    pub(super) fn pack(binary: &Path, release: &Release) -> Result<Self> {
-        let (arch, files) = (Arch::of(binary)?, tempfile::tempdir()?);
+    pub(super) fn pack(binary: &Binary, release: &Release) -> Result<Self> {
+        let (arch, files) = (binary.arch, tempfile::tempdir()?);
         let (own, others) = (shell::root().join("LICENSE"), release.licences_file());
         for (source, name, mode) in
-            [(binary, PROGRAM, 0o755), (&own, "LICENSE", 0o644), (&others, "THIRD-PARTY-LICENSES", 0o644)]
+            [(&binary.file, PROGRAM, 0o755), (&own, "LICENSE", 0o644), (&others, "THIRD-PARTY-LICENSES", 0o644)]
         {
             fs::copy(source, files.path().join(name))?;
             fs::set_permissions(files.path().join(name), Permissions::from_mode(mode))?;
         }
-        let file = release.file(&format!("linux-{}.tar.gz", arch.name()));
+        let file = release.archive_file(arch);
         compress(files.path(), &file)?;
         Ok(Self { arch, file })
     }

@@ -10,10 +10,10 @@ use crate::shell;
 /// The licence of each crate, by its name and version.
 pub(super) type Crates = BTreeMap<(String, String), String>;
 
-pub(super) fn linked(arches: impl Iterator<Item = Arch>) -> Result<Crates> {
+pub(super) fn linked(arches: &[Arch]) -> Result<Crates> {
     let mut tree = shell::cargo();
     tree.args(["tree", "--locked", "--package=drey", "--edges=normal,no-proc-macro", "--prefix=none", "--color=never"]);
-    tree.arg("--format=|{l}|{p}").args(arches.map(|arch| format!("--target={}", arch.target())));
+    tree.arg("--format=|{l}|{p}").args(arches.iter().map(|arch| format!("--target={}", arch.target())));
     shell::output(&mut tree, "")?.lines().filter(|line| !line.is_empty()).map(parse_line).collect()
 }
 

@@ -6,7 +6,7 @@ use std::process::Command;
 use anyhow::Result;
 
 use super::address::{ImageRepository, Repository};
-use crate::image::{self, VERSION};
+use crate::image::{self, Arch, VERSION};
 use crate::shell;
 
 pub(crate) struct Release {
@@ -27,6 +27,10 @@ impl Release {
 
     pub(crate) fn chart_file(&self) -> PathBuf {
         self.directory.join(format!("drey-{VERSION}.tgz"))
+    }
+
+    pub(crate) fn archive_file(&self, arch: Arch) -> PathBuf {
+        self.file(&format!("linux-{}.tar.gz", arch.name()))
     }
 
     pub(super) fn licences_file(&self) -> PathBuf {

@@ -19,7 +19,7 @@ use archive::Archive;
 pub(crate) use files::Release;
 use files::compress;
 
-use crate::image::{self, Arch, Binaries, Built};
+use crate::image::{self, Binaries, Binary, Built};
 use crate::install::bundle;
 use crate::shell;
 
@@ -48,20 +48,22 @@ pub(crate) fn run(Options { repository, image, tag, output, binaries }: Options)
     let directory = output.map_or_else(|| image::new_dist_dir("release"), Ok)?;
     let is_unused = !fs::read_dir(&directory).is_ok_and(|mut files| files.next().is_some());
     ensure!(is_unused, "{} is not empty", directory.display());
-    Release { repository, image, directory: std::path::absolute(directory)? }.make(&binaries.obtain()?)
+    let built = binaries.obtain()?;
+    built.binaries.iter().try_for_each(Binary::require_static)?;
+    Release { repository, image, directory: std::path::absolute(directory)? }.make(&built)
 }
 
 impl Release {
     pub(crate) fn make(&self, built: &Built) -> Result<()> {
         fs::create_dir_all(&self.directory).with_context(|| format!("cannot create {}", self.directory.display()))?;
         shell::stage("Listing the dependencies");
-        let arches = built.files.iter().map(|binary| Arch::of(binary)).collect::<Result<Vec<_>>>()?;
-        let crates = crates::linked(arches.into_iter())?;
+        let arches: Vec<_> = built.binaries.iter().map(|binary| binary.arch).collect();
+        let crates = crates::linked(&arches)?;
         sbom::write(&crates, &self.file("sbom.cdx.json"))?;
-        licences::write(&crates, &self.licences_file())?;
+        fs::write(self.licences_file(), licences::collect(&crates, &arches)?)?;
         shell::stage("Packing the image and the binaries");
-        built.pack(self.image.as_str(), &self.image_file())?;
-        let archives = built.files.iter().map(|binary| Archive::pack(binary, self)).collect::<Result<Vec<_>>>()?;
+        built.pack(self.image.as_str(), Some(&self.licences_file()), &self.image_file())?;
+        let archives = built.binaries.iter().map(|binary| Archive::pack(binary, self)).collect::<Result<Vec<_>>>()?;
         shell::stage("Writing the chart, the OLM bundle and the Krew manifest");
         chart::package(self)?;
         self.pack_bundle()?;
