@@ -161,6 +161,15 @@ const WEAKNESSES: &[Weakness] = &[
         ]],
     },
     Weakness {
+        name: "B10 A transition repeats the advice about an edit that it replaces",
+        scenario: "script_of_a_first_side_is_refused_and_then_allowed",
+        edits: &[[
+            "blue_green/transition.rs",
+            "!(old.runs() && old.stays_on_an_earlier_spec())",
+            "old.error().is_some()",
+        ]],
+    },
+    Weakness {
         name: "B4 A session cluster restarts under its jobs",
         scenario: "session_cluster_restarts_without_ha",
         edits: &[["deployment/session_jobs.rs", "!pass.options.get(&options::STOP_SESSION_JOBS)", "true"]],

@@ -19,7 +19,7 @@ use crate::flink::SavepointLuck;
 use crate::kube;
 use crate::user::Edit::{
     AllowNonRestoredState, Break, Code, FlinkVersion, Ignorable, Invalidate, Mend, Mode, RebuildStatus, Redeploy,
-    Rescale, Restart, Resume, SavepointNonce, Suspend, Undo,
+    Rescale, Restart, RestoreUnprovedState, Resume, SavepointNonce, Suspend, Undo,
 };
 use crate::user::Flaw::{BadImage, BrokenMain, LacksOperator, MainExits, UnreadySidecar};
 use crate::user::*;
@@ -166,6 +166,7 @@ scenarios! {
     script_gets_another_flink: Ha, Savepoint, [SQL], [(20, Edit(Suspend)), (20, Edit(FlinkVersion)), (5, Edit(Resume))] => BadSpec;
     script_of_a_pair_is_edited: PairWithHa, Savepoint, [SQL], [(20, Edit(Code))] => Running;
     script_of_a_pair_has_a_typo: Pair, Savepoint, [SQL], [(20, Edit(Break(BrokenMain)))] => KeptRunning;
+    script_of_a_first_side_is_refused_and_then_allowed: PairWithHa, Savepoint, [SQL], [(4, Edit(FlinkVersion)), (40, Edit(RestoreUnprovedState)), (0, Edit(Restart))] => Running;
     script_is_refused_and_the_cluster_is_lost: Ha, LastState, [SQL], [(20, Edit(Break(BrokenMain))), (20, DeploymentIsDeleted)] => KeptRunning;
 
     warm_upgrade: Ha, Savepoint, [WARM], [(20, Edit(Code)), (30, Edit(Restart))] => Running;

@@ -286,7 +286,9 @@ impl Pair<'_, '_> {
                 return Ok(self.abort(new.colour, old, &why));
             }
         }
-        for side in [new, old].into_iter().filter(|side| side.error().is_some()) {
+        // The transition replaces the spec that a running old side has refused, so that side's advice is out of date.
+        let old_if_troubled = Some(old).filter(|old| !(old.runs() && old.stays_on_an_earlier_spec()));
+        for side in [new].into_iter().chain(old_if_troubled).filter(|side| side.error().is_some()) {
             self.pass.report_also(Trouble::other(Reason::SideFailing, side.describe()));
         }
         let pace = if proof == Proof::NotReady { Pace::Watch } else { Pace::Poll };
