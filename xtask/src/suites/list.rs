@@ -85,7 +85,7 @@ impl Suite {
                 Step::Install(&["checkstyle", "junit5"]),
                 Step::Script("helper/build", "--check"),
             ],
-            (Self::Sim, ..) if depth == Depth::Ci => simulations("5000", "200"),
+            (Self::Sim, ..) if depth == Depth::Ci => simulations("5000", "2000"),
             (Self::Sim, ..) => simulations("1000000", "50000"),
             (Self::Chart, ..) => vec![Step::Script("lab/lab", "install_tools"), task(&["chart"])],
             (Self::Servers, ..) if depth == Depth::Full => {
