@@ -105,8 +105,6 @@ fn the_sql_tables_need_no_migration() {
     };
     for file in ["postgres.sql", "mysql.sql"] {
         let today = std::fs::read_to_string(root().join("crates/autoscaler-standalone/schema").join(file)).unwrap();
-        let (today, released) = (statements(today.lines().map(String::from).collect()), statements(recorded(file)));
-        let changed: Vec<_> = released.difference(&today).collect();
-        assert!(changed.is_empty(), "{file} no longer has {changed:#?}");
+        assert_eq!(statements(today.lines().map(String::from).collect()), statements(recorded(file)), "{file}");
     }
 }
